@@ -1,0 +1,1 @@
+common_sources += files('arena.c', 'buffer.c', 'memory.c', 'platform.c', 'text.c')

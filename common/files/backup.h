@@ -1,0 +1,28 @@
+// The backup file: the handed-over locks of a state, kept on disk in the background.
+#pragma once
+
+#include "common/files/files.h"
+
+typedef struct Backup Backup;
+
+// Touches no file yet.
+Backup *backup_new(Files files, const char *path);
+// Only once backup_is_idle, or when the disk will finish no more jobs.
+void backup_free(Backup *backup);
+
+// What the file holds, or NULL if there is none. If it is damaged, sets *problem to a message
+// that lasts until the next call and returns NULL.
+State *backup_read(Backup *backup, const char **problem);
+
+// Follows `state` from now on, replacing the file atomically once all of it is written. Call it
+// with NULL before freeing the state that it follows; the file then stays as it is.
+void backup_follow(Backup *backup, State *state);
+
+// Call after each pass, with the state at the end of batch `state->batch`. Starts writing what has
+// changed. Returns true if it has more to do without waiting for the disk.
+bool backup_pass(Backup *backup);
+
+// The hand-overs of the followed state up to this batch are on disk; 0 until the file is replaced.
+uint64_t backup_durable_batch(const Backup *backup);
+// The file is level with the state, and no job is running.
+bool backup_is_idle(const Backup *backup);

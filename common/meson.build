@@ -1,0 +1,12 @@
+common_sources = files('../proto/frame.c')
+subdir('base')
+subdir('table')
+subdir('state')
+subdir('files')
+subdir('config')
+subdir('net')
+
+common_dependencies = [wire, threads, libuv, openssl, xxhash, unistring]
+common = declare_dependency(
+  link_with: static_library('common', common_sources, dependencies: common_dependencies),
+  dependencies: common_dependencies)

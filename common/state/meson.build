@@ -1,0 +1,1 @@
+common_sources += files('sessions.c', 'state.c')

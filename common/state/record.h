@@ -1,0 +1,32 @@
+// The record (table id, epoch, replica) as a plain value.
+#pragma once
+
+#include "proto/cluster.pb-c.h"
+
+#include <stdbool.h>
+
+// Tokens stay below 2^53. Each state directory keeps a ceiling this far above the tokens granted,
+// so that a table that replaces a lost one can start above them even if the clock went back.
+#define TOKEN_HEADROOM ((uint64_t)1 << 32)
+
+typedef struct {
+    uint64_t table_id;
+    uint64_t epoch; // 0: there is no record.
+    uint64_t replica;
+} Record;
+
+static inline bool record_equal(Record a, Record b) {
+    return a.table_id == b.table_id && a.epoch == b.epoch && a.replica == b.replica;
+}
+
+static inline Record record_from(const Enq__Record *message) {
+    return message ? (Record){message->table_id, message->epoch, message->replica} : (Record){0};
+}
+
+static inline Enq__Record record_message(Record record) {
+    Enq__Record message = ENQ__RECORD__INIT;
+    message.table_id = record.table_id;
+    message.epoch = record.epoch;
+    message.replica = record.replica;
+    return message;
+}

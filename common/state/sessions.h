@@ -1,0 +1,67 @@
+// The replicated part of the client sessions: who they are, and what they must not forget.
+// Each change takes a buffer for its delta; a replica, which applies deltas, passes NULL.
+#pragma once
+
+#include "common/base/buffer.h"
+
+enum {
+    SESSION_SECRET_BYTES = 16,
+    MEMO_INLINE_BYTES = 20,
+};
+
+// A remembered frame.
+typedef struct {
+    uint64_t id; // 0 if the slot was never used.
+    uint32_t len;
+    uint8_t place[MEMO_INLINE_BYTES]; // The bytes, or a pointer to them if there are more.
+} Memo;
+
+typedef enum {
+    LANE_REPLIES,
+    LANE_NOTICES,
+    LANE_COUNT,
+} Lane;
+
+typedef struct {
+    uint8_t secret[SESSION_SECRET_BYTES];
+    uint64_t identity;
+    uint32_t lease_ms;
+    Bytes labels;
+} SessionProfile;
+
+typedef struct {
+    SessionProfile profile;
+    Memo *memos[LANE_COUNT];
+    uint32_t memo_count[LANE_COUNT];
+} Session;
+
+// A zeroed Sessions is empty.
+typedef struct {
+    Session **by_number;
+    uint32_t number_end;
+    uint32_t count;
+    size_t memo_bytes;
+    uint64_t checksum;
+} Sessions;
+
+void sessions_free(Sessions *sessions);
+
+static inline Session *sessions_get(const Sessions *sessions, uint64_t number) {
+    return number < sessions->number_end ? sessions->by_number[number] : NULL;
+}
+
+void sessions_open(Sessions *sessions, uint32_t number, const SessionProfile *profile,
+                   Buffer *deltas);
+void sessions_close(Sessions *sessions, uint32_t number, Buffer *deltas);
+void sessions_remember(Sessions *sessions, uint32_t number, Lane lane, uint32_t slot, uint64_t id,
+                       Bytes frame, Buffer *deltas);
+
+static inline const Memo *session_memo(const Session *session, Lane lane, uint32_t slot) {
+    return slot < session->memo_count[lane] ? &session->memos[lane][slot] : NULL;
+}
+
+Bytes memo_bytes(const Memo *memo);
+
+bool sessions_apply(Sessions *sessions, uint64_t tag, Reader *delta);
+bool sessions_snapshot_step(const Sessions *sessions, uint64_t *cursor, size_t bytes, Buffer *out);
+uint64_t sessions_recompute_checksum(const Sessions *sessions);

@@ -1,0 +1,2 @@
+subdir('enqctl')
+subdir('cluster')

@@ -1,0 +1,2 @@
+arbiter_sources = files()
+arbiter_dependencies = []

@@ -1,0 +1,1 @@
+server_core_sources += files()

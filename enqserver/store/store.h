@@ -1,0 +1,42 @@
+// The store: a file as the second copy, with its marker and its backup file.
+#pragma once
+
+#include "common/files/files.h"
+
+typedef struct Store Store;
+
+typedef struct {
+    const char *path;
+    const char *marker_path; // An enq.ServerMemory, outside the store.
+    const char *backup_path;
+} StoreSettings;
+
+// The driver has made sure that no other process writes these files.
+Store *store_new(Files files, const StoreSettings *settings);
+// Only once store_is_idle, or when the disk will finish no more jobs. Does not free the state.
+void store_free(Store *store);
+
+// Loads the store, or creates it on a first start, and syncs a new epoch. The caller owns the
+// state, which is not indexed. NULL means that the table is lost: *problem says how, and no file
+// was changed.
+State *store_open(Store *store, uint64_t wall_us, const char **problem);
+// After a loss: starts a new table from the backup file, and sets a damaged store aside.
+// NULL with *problem if the backup file is damaged.
+State *store_recover(Store *store, uint64_t wall_us, uint64_t quarantine_ms, const char **problem);
+
+// Call once the state is indexed, before the first append.
+void store_follow(Store *store, State *state);
+// The deltas, perhaps none, that brought the state to batch `state->batch`.
+void store_append(Store *store, Bytes deltas);
+// Call after each pass, with no deltas outstanding. Starts the write of what was appended, and
+// does a step of compaction. Returns true if it has more to do without waiting for the disk.
+bool store_pass(Store *store);
+
+uint64_t store_durable_batch(const Store *store);
+uint64_t store_backed_up_batch(const Store *store);
+size_t store_unwritten_bytes(const Store *store);
+// Nothing is left to write and no job is running.
+bool store_is_idle(const Store *store);
+
+// Reads the file back, while the store is idle. NULL if it is damaged. The caller frees it.
+State *store_read_back(Store *store);

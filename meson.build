@@ -1,0 +1,33 @@
+project('enq', 'c',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'werror=true', 'buildtype=release'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DENQ_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wformat=2', '-Wstrict-prototypes', '-Wvla',
+  '-fvisibility=hidden', '-fstack-protector-strong',
+  cc.get_supported_arguments('-fstack-clash-protection', '-fcf-protection'),
+  language: 'c')
+if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+
+root_include = include_directories('.')
+threads = dependency('threads')
+libuv = dependency('libuv')
+protobuf_c = dependency('libprotobuf-c')
+openssl = dependency('openssl', version: '>=3.0')
+xxhash = dependency('libxxhash')
+jansson = dependency('jansson')
+unistring = cc.find_library('unistring')
+
+subdir('proto')
+subdir('common')
+subdir('proto/libenq')
+subdir('enqserver')
+subdir('replicator')
+subdir('deploy')
+subdir('tests')

@@ -1,0 +1,3 @@
+foreach area : ['table', 'files', 'runtime', 'client', 'inspect', 'core']
+  subdir(area)
+endforeach
