@@ -1,0 +1,76 @@
+// TLS 1.3 over a non-blocking socket, with a certificate at both ends. The subject's
+// organizational unit is the role. It needs only OpenSSL, and never aborts, prints or raises
+// SIGPIPE, so that libenq can use it too.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum {
+    TLS_PROBLEM_BYTES = 512,
+    TLS_NAME_BYTES = 128,
+};
+
+// Each role may do what the ones before it may.
+typedef enum {
+    ROLE_NONE,
+    ROLE_CLIENT,
+    ROLE_OPERATOR,
+    ROLE_PEER, // A server or a replicator.
+} Role;
+
+typedef struct {
+    Role role;
+    uint64_t id;               // A hash of the subject, never 0. A renewed certificate keeps it.
+    char name[TLS_NAME_BYTES]; // The common name. Not yet printable.
+    int64_t expires_at_s;      // Unix time.
+} TlsIdentity;
+
+// PEM files.
+typedef struct {
+    const char *ca, *cert, *key;
+} TlsFiles;
+
+typedef struct TlsContext TlsContext; // Threads may share one.
+typedef struct TlsStream TlsStream;   // One thread at a time.
+
+// NULL with the cause in `problem`.
+TlsContext *tls_context_new(const TlsFiles *files, char problem[TLS_PROBLEM_BYTES]);
+void tls_context_free(TlsContext *context); // After its streams. NULL is fine.
+// Of its own certificate; `expires_at_s` is the CA's if that comes first.
+const TlsIdentity *tls_context_identity(const TlsContext *context);
+const char *role_name(Role role);
+
+// The other end must be a peer whose certificate names `host`, a DNS name or an IP address.
+// Both return NULL if memory is short. The caller keeps the socket, and closes it.
+TlsStream *tls_stream_dial(TlsContext *context, int socket, const char *host);
+// The other end must have at least this role.
+TlsStream *tls_stream_accept(TlsContext *context, int socket, Role least);
+void tls_stream_free(TlsStream *stream); // NULL is fine.
+
+typedef enum {
+    TLS_DONE,
+    TLS_WANTS_READ,
+    TLS_WANTS_WRITE,
+    TLS_FAILED,
+} TlsProgress;
+
+// Call until TLS_DONE. The side that dials learns that its own certificate was refused only from
+// its first tls_read, as EPROTO.
+TlsProgress tls_handshake(TlsStream *stream);
+// After the handshake.
+void tls_peer_identity(const TlsStream *stream, TlsIdentity *identity);
+
+// As recv and send: a count, 0 at the end of input, or -1 with errno, which is EAGAIN to poll and
+// try again and EPROTO for a TLS failure. After EAGAIN, tls_write must be offered the same bytes
+// again; they may have moved, and more may follow them.
+ssize_t tls_read(TlsStream *stream, void *data, size_t capacity);
+ssize_t tls_write(TlsStream *stream, const void *data, size_t len);
+// Input has left the socket but was not returned yet, so poll will not announce it: read again.
+bool tls_has_pending(const TlsStream *stream);
+
+// Why the last call failed, as static text.
+const char *tls_problem(const TlsStream *stream);
+// The failure was about a certificate, ours or theirs, so trying again will not help.
+bool tls_was_refused(const TlsStream *stream);
