@@ -1,0 +1,91 @@
+// A client's decisions: finding the serving server, the session's lease, ids, slots and retries.
+// Events and the time go in; effects come out through ClientDriver. One thread calls at a time.
+//
+// A driver's pass is: client_core_set_time, the events and new calls, client_core_end_pass, one
+// write per line, and then collecting what has finished.
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/base/instant.h"
+#include "proto/client.pb-c.h"
+#include "proto/libenq/enq.h"
+
+typedef struct ClientCore ClientCore;
+
+// A line is a place for one connection. Each host has two, so that a silent connection can be
+// kept while a fresh one is tried.
+enum {
+    LINES_PER_HOST = 2
+};
+
+// No effect calls back into the core before it returns.
+typedef struct ClientDriver ClientDriver;
+struct ClientDriver {
+    // Starts connecting to host `line / LINES_PER_HOST`. Sends may follow at once, and wait.
+    void (*dial)(ClientDriver *driver, unsigned line);
+    // Queues a copy of one whole frame.
+    void (*send)(ClientDriver *driver, unsigned line, Bytes frame);
+    // The core gets no further event from this connection.
+    void (*close)(ClientDriver *driver, unsigned line);
+};
+
+typedef struct {
+    unsigned host_count;
+    uint32_t lease_ms;         // 0 for the server's default.
+    const Enq__Labels *labels; // Or NULL. Must outlive the core.
+    bool observe, fail_fast, unasked; // See raw.h.
+} ClientSettings;
+
+// The time is on a clock that counts suspend. The first pass dials.
+ClientCore *client_core_new(const ClientSettings *settings, ClientDriver *driver, uint64_t now_us);
+// Has no effects.
+void client_core_free(ClientCore *core);
+
+void client_core_set_time(ClientCore *core, uint64_t now_us);
+// Runs what is due. Returns the time at which it wants the next pass, or NEVER.
+uint64_t client_core_end_pass(ClientCore *core);
+
+// Takes the whole frames at the start of `input`, and returns their length; give it the rest again
+// with what follows. It may close the line meanwhile; `input` must stay valid until it returns.
+size_t client_core_received(ClientCore *core, unsigned line, Bytes input);
+// The connection failed or broke, and the driver closed it. `problem` is for people, and copied.
+void client_core_broke(ClientCore *core, unsigned line, const char *problem);
+
+typedef struct {
+    uint64_t tag;        // 0 to collect with client_core_take, else with client_core_next.
+    uint32_t timeout_ms; // Beyond the request's wait_ms.
+    bool keep_trying;    // See ENQ_KEEP_TRYING.
+} CallOptions;
+
+// Copies the request's body, which is anything but a Hello; a Goodbye ends the session. Fails with
+// ENQ_SESSION_LOST, ENQ_LIMIT_EXCEEDED (no slot is free) or ENQ_INVALID (too long for a frame).
+enq_result client_core_start(ClientCore *core, const Enq__Request *request, CallOptions options,
+                             enq_call *call);
+void client_core_cancel(ClientCore *core, enq_call call);
+void client_core_abandon(ClientCore *core, enq_call call);
+
+typedef struct {
+    enq_reply_kind kind;
+    enq_result result;
+    enq_call call;
+    uint64_t tag, token;
+    uint64_t count; // In an ENQ_NOTICE without `reply`: how many notices were missed.
+    enq_state state;
+    // A packed enq.Reply if there is more to tell. Valid until the next call into the core.
+    Bytes reply;
+} ClientEvent;
+
+// ENQ_PENDING, ENQ_INVALID for a call that is unknown or tagged, or ENQ_OK with its answer.
+enq_result client_core_take(ClientCore *core, enq_call call, ClientEvent *answer);
+// False if nothing has happened.
+bool client_core_next(ClientCore *core, ClientEvent *event);
+
+typedef struct {
+    enq_state state; // At the time last set.
+    int line;        // Where the session is attached, or -1.
+    uint32_t session, lease_ms;
+    uint64_t table_id, epoch;
+    bool leaves_something; // It may hold locks, or has calls that the server has yet to answer.
+} ClientStatus;
+
+ClientStatus client_core_status(const ClientCore *core);
