@@ -37,7 +37,7 @@ typedef struct {
 // One row of `enqctl config`.
 typedef struct {
     const char *key;
-    const char *value;   // Expanded. Empty if unset.
+    const char *value; // Expanded. Empty if unset.
     const char *meaning;
     const Entry *origin; // NULL for a default.
 } EffectiveSetting;

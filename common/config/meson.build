@@ -1,1 +1,1 @@
-common_sources += files()
+common_sources += files('config.c', 'profile.c', 'settings.c', 'unused.c', 'values.c')

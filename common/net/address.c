@@ -5,7 +5,8 @@
 
 bool address_is_loopback(const struct sockaddr *address) {
     if (address->sa_family == AF_INET)
-        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 ==
+               IN_LOOPBACKNET;
     if (address->sa_family != AF_INET6)
         return address->sa_family == AF_UNIX;
     const struct in6_addr *ip = &((const struct sockaddr_in6 *)address)->sin6_addr;

@@ -1,1 +1,2 @@
-common_sources += files('address.c')
+tls_sources = files('tls.c', 'tls_context.c') # libenq builds these too.
+common_sources += tls_sources + files('address.c')

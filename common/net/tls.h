@@ -27,6 +27,11 @@ typedef struct {
     int64_t expires_at_s;      // Unix time.
 } TlsIdentity;
 
+// What a directory of certificates holds.
+#define TLS_CA_FILE "ca.pem"
+#define TLS_CERT_FILE "cert.pem"
+#define TLS_KEY_FILE "key.pem"
+
 // PEM files.
 typedef struct {
     const char *ca, *cert, *key;

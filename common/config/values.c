@@ -1,0 +1,181 @@
+#include "common/base/memory.h"
+#include "common/config/settings.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define DIGITS "0123456789"
+
+typedef struct {
+    const char *name;
+    uint64_t factor;
+} Unit;
+
+static const Unit time_units[] = {{"ms", 1}, {"s", 1000}, {"min", 60000}, {0}};
+static const Unit size_units[] = {{"KB", KIB}, {"MB", MIB}, {"GB", (uint64_t)KIB *MIB}, {0}};
+
+static bool parse_number(const char *text, uint64_t least, uint64_t most, uint32_t *number) {
+    uint64_t value = strtoull(text, NULL, 10);
+    if (!*text || text[strspn(text, DIGITS)] || value < least || value > most)
+        return false;
+    *number = (uint32_t)value;
+    return true;
+}
+
+const char *read_number(Config *config, const Setting *setting, const char *text, void *field) {
+    if (parse_number(text, setting->least, setting->most, field))
+        return NULL;
+    return profile_format(&config->profile, "a whole number from %" PRIu64 " to %" PRIu64,
+                          setting->least, setting->most);
+}
+
+// A fraction needs its unit, because "64.000" may as well mean 64000.
+static bool parse_quantity(const Setting *setting, const Unit *units, const char *text,
+                           uint64_t *quantity) {
+    size_t whole = strspn(text, DIGITS);
+    size_t fraction = text[whole] == '.' ? strspn(text + whole + 1, DIGITS) : 0;
+    const char *unit = text + whole + (fraction ? fraction + 1 : 0);
+    unit += strspn(unit, " \t");
+    if (whole == 0 || fraction > 2 || (fraction && !*unit))
+        return false;
+    for (; units->name; units++) {
+        if (strcasecmp(*unit ? unit : setting->unit, units->name) != 0)
+            continue;
+        double value = strtod(text, NULL) * (double)units->factor;
+        if (value < (double)setting->least || value > (double)setting->most)
+            return false;
+        *quantity = (uint64_t)(value * 2 + 1) / 2;
+        return true;
+    }
+    return false;
+}
+
+const char *read_milliseconds(Config *config, const Setting *setting, const char *text,
+                              void *field) {
+    uint64_t time_ms = 0;
+    if (!parse_quantity(setting, time_units, text, &time_ms))
+        return profile_format(&config->profile,
+                              "a time from %" PRIu64 "ms to %" PRIu64
+                              "min, in ms, s or min (%s if no unit is given)",
+                              setting->least, setting->most / 60000, setting->unit);
+    *(uint32_t *)field = (uint32_t)time_ms;
+    return NULL;
+}
+
+const char *read_bytes(Config *config, const Setting *setting, const char *text, void *field) {
+    if (parse_quantity(setting, size_units, text, field))
+        return NULL;
+    return profile_format(&config->profile,
+                          "a size from %" PRIu64 "KB to %" PRIu64
+                          "GB, in KB, MB or GB (%s if no unit is given)",
+                          setting->least / KIB, setting->most / KIB / MIB, setting->unit);
+}
+
+static int word_index(const char *const *words, const char *text) {
+    for (int index = 0; words[index]; index++)
+        if (strcasecmp(words[index], text) == 0)
+            return index;
+    return -1;
+}
+
+const char *read_choice(Config *config, const Setting *setting, const char *text, void *field) {
+    int index = word_index(setting->words, text);
+    if (index >= 0) {
+        *(unsigned *)field = (unsigned)index;
+        return NULL;
+    }
+    const char *list = setting->words[0];
+    for (const char *const *word = setting->words + 1; *word; word++)
+        list = profile_format(&config->profile, "%s%s%s", list, word[1] ? ", " : " or ", *word);
+    return list;
+}
+
+// SAP's keys for it are booleans.
+const char *read_replication(Config *config, const Setting *setting, const char *text,
+                             void *field) {
+    if (word_index((const char *[]){"true", "on", "yes", "1", NULL}, text) >= 0)
+        text = "tcp";
+    else if (word_index((const char *[]){"false", "off", "no", "0", NULL}, text) >= 0)
+        text = "store";
+    return read_choice(config, setting, text, field) ? "tcp (or true) or store (or false)" : NULL;
+}
+
+const char *read_text(Config *config, const Setting *setting, const char *text, void *field) {
+    (void)config;
+    (void)setting;
+    if (*text == '"' || *text == '\'')
+        return "a value without quotation marks";
+    if (strstr(text, " #") || strstr(text, "\t#"))
+        return "a value without a comment";
+    *(const char **)field = text;
+    return NULL;
+}
+
+const char *read_path(Config *config, const Setting *setting, const char *text, void *field) {
+    if (*text == '~')
+        return "a path without ~, which only a shell expands";
+    return read_text(config, setting, text, field);
+}
+
+// Strips the brackets of an IPv6 address. NULL if it is neither an address nor a name.
+static const char *parse_host(Profile *profile, const char *text) {
+    size_t len = strlen(text);
+    if (len > 2 && text[0] == '[' && text[len - 1] == ']')
+        text = profile_format(profile, "%.*s", (int)len - 2, text + 1);
+    struct in6_addr address;
+    if (strchr(text, ':'))
+        return inet_pton(AF_INET6, text, &address) == 1 ? text : NULL;
+    if (!text[strspn(text, DIGITS ".")])
+        return inet_pton(AF_INET, text, &address) == 1 ? text : NULL;
+    for (const char *at = text; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("-._", *at))
+            return NULL;
+    return len <= HOST_BYTES_MAX && isalnum((unsigned char)*text) ? text : NULL;
+}
+
+const char *read_host(Config *config, const Setting *setting, const char *text, void *field) {
+    (void)setting;
+    const char *host = parse_host(&config->profile, text);
+    if (!host)
+        return "a host name or an IP address, without a port";
+    *(const char **)field = host;
+    return NULL;
+}
+
+static bool parse_host_and_port(Profile *profile, char *text, const char **host, uint32_t *port) {
+    char *colon = strrchr(text, ':');
+    bool has_port = colon && (colon == strchr(text, ':') || colon[-1] == ']');
+    if (has_port) {
+        *colon = '\0';
+        if (!parse_number(colon + 1, 1, UINT16_MAX, port))
+            return false;
+    }
+    *host = parse_host(profile, text);
+    return *host != NULL;
+}
+
+const char *read_hosts(Config *config, const Setting *setting, const char *text, void *field) {
+    (void)setting;
+    static const char separators[] = ", \t";
+    HostList hosts = {0};
+    char *rest = NULL;
+    char *item = strtok_r(profile_format(&config->profile, "%s", text), separators, &rest);
+    for (; item; item = strtok_r(NULL, separators, &rest), hosts.count++) {
+        size_t at = hosts.count;
+        if (at == SERVER_HOSTS_MAX)
+            return profile_format(&config->profile, "at most %d hosts", SERVER_HOSTS_MAX);
+        hosts.ports[at] = config->server_port;
+        if (!parse_host_and_port(&config->profile, item, &hosts.names[at], &hosts.ports[at]))
+            break;
+        for (size_t earlier = 0; earlier < at; earlier++)
+            if (strcasecmp(hosts.names[earlier], hosts.names[at]) == 0 &&
+                hosts.ports[earlier] == hosts.ports[at])
+                return "each host once";
+    }
+    if (item || hosts.count == 0)
+        return "HOST or HOST:PORT, or several separated by commas";
+    *(HostList *)field = hosts;
+    return NULL;
+}
