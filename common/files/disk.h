@@ -24,4 +24,8 @@ struct Disk {
 
     // Runs `work` off the loop, then `done` on it, in a later pass. Jobs may run side by side.
     void (*in_background)(Disk *disk, void (*work)(void *), void (*done)(void *), void *context);
+
+    // Left at 0 for the usual sizes. A test sets them low, to meet many compactions of many steps.
+    size_t compaction_step_bytes;
+    size_t compaction_growth_bytes;
 };

@@ -1,1 +1,1 @@
-common_sources += files()
+common_sources += files('disk_posix.c')

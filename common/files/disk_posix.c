@@ -1,0 +1,178 @@
+#include "common/files/disk_posix.h"
+
+#include "common/base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    Disk disk;
+    uv_loop_t *loop;
+} PosixDisk;
+
+struct DiskFile {
+    int descriptor;
+};
+
+typedef struct {
+    uv_work_t request;
+    void (*work)(void *);
+    void (*done)(void *);
+    void *context;
+} Job;
+
+static int error_of(int result) {
+    return result < 0 ? errno : 0;
+}
+
+static int sync_directory_of(const char *path) {
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", path);
+    int directory = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0)
+        return errno;
+    int error = error_of(fsync(directory));
+    close(directory);
+    return error;
+}
+
+static int map_descriptor(int descriptor, Bytes *content) {
+    struct stat status;
+    if (fstat(descriptor, &status) < 0)
+        return errno;
+    if (!S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+    size_t len = (size_t)status.st_size;
+    if (len == 0)
+        return 0;
+    void *data = mmap(NULL, len, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (data == MAP_FAILED)
+        return errno;
+    // An unreadable sector shows here as an error, and not later as SIGBUS.
+    if (madvise(data, len, MADV_POPULATE_READ) < 0 && errno == EFAULT) {
+        munmap(data, len);
+        return EIO;
+    }
+    *content = bytes_of(data, len);
+    return 0;
+}
+
+static int posix_map(Disk *disk, const char *path, Bytes *content) {
+    (void)disk;
+    *content = bytes_of(NULL, 0);
+    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    int error = map_descriptor(descriptor, content);
+    close(descriptor);
+    return error;
+}
+
+static void posix_unmap(Disk *disk, Bytes content) {
+    (void)disk;
+    if (content.len > 0)
+        munmap(content.data, content.len);
+}
+
+static int posix_open(Disk *disk, const char *path, uint64_t keep_bytes, DiskFile **file) {
+    (void)disk;
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (descriptor < 0)
+        return errno;
+    int error = error_of(ftruncate(descriptor, (off_t)keep_bytes));
+    // The last writer may have been killed between giving the file its name and syncing that.
+    if (!error && keep_bytes > 0)
+        error = sync_directory_of(path);
+    if (error) {
+        close(descriptor);
+        return error;
+    }
+    *file = allocate_zeroed(sizeof **file);
+    (*file)->descriptor = descriptor;
+    return 0;
+}
+
+static int posix_append(Disk *disk, DiskFile *file, Bytes bytes) {
+    (void)disk;
+    for (size_t at = 0; at < bytes.len;) {
+        ssize_t written = write(file->descriptor, bytes.data + at, bytes.len - at);
+        if (written >= 0)
+            at += (size_t)written;
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
+static int posix_sync(Disk *disk, DiskFile *file) {
+    (void)disk;
+    return error_of(fdatasync(file->descriptor));
+}
+
+static void posix_close(Disk *disk, DiskFile *file) {
+    (void)disk;
+    close(file->descriptor);
+    free(file);
+}
+
+static int posix_rename(Disk *disk, const char *from, const char *to) {
+    (void)disk;
+    return rename(from, to) < 0 ? errno : sync_directory_of(to);
+}
+
+static int posix_remove(Disk *disk, const char *path) {
+    (void)disk;
+    if (unlink(path) < 0 && errno != ENOENT)
+        return errno;
+    int error = sync_directory_of(path);
+    return error == ENOENT ? 0 : error;
+}
+
+static void run_job(uv_work_t *request) {
+    Job *job = request->data;
+    job->work(job->context);
+}
+
+static void finish_job(uv_work_t *request, int status) {
+    Job *job = request->data;
+    REQUIRE(status == 0);
+    job->done(job->context);
+    free(job);
+}
+
+static void posix_in_background(Disk *disk, void (*work)(void *), void (*done)(void *),
+                                void *context) {
+    Job *job = allocate_zeroed(sizeof *job);
+    *job = (Job){.request.data = job, .work = work, .done = done, .context = context};
+    REQUIRE(uv_queue_work(((PosixDisk *)disk)->loop, &job->request, run_job, finish_job) == 0);
+}
+
+Disk *disk_posix_new(uv_loop_t *loop) {
+    signal(SIGXFSZ, SIG_IGN);
+    PosixDisk *posix = allocate_zeroed(sizeof *posix);
+    posix->loop = loop;
+    posix->disk = (Disk){
+        .map = posix_map,
+        .unmap = posix_unmap,
+        .open = posix_open,
+        .append = posix_append,
+        .sync = posix_sync,
+        .close = posix_close,
+        .rename = posix_rename,
+        .remove = posix_remove,
+        .in_background = posix_in_background,
+    };
+    return &posix->disk;
+}
+
+void disk_posix_free(Disk *disk) {
+    free(disk);
+}
