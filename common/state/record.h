@@ -30,3 +30,9 @@ static inline Enq__Record record_message(Record record) {
     message.replica = record.replica;
     return message;
 }
+
+// A replica that was given up for dead may have granted epochs that nobody heard of. The record
+// that replaces it skips this many, so that it stays the newer one if the replica comes back.
+enum {
+    EPOCHS_SKIPPED_FOR_THE_DEAD = 1000
+};

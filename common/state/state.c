@@ -34,6 +34,7 @@ State *state_found(uint64_t hash_key, const State *remains, uint64_t token_floor
     uint64_t last_token = remains ? table_last_token(remains->table) : 0;
     table_raise_token(state->table, MAX_OF(token_floor, last_token));
     state->quarantine_ms = quarantine_ms;
+    state->batch = 1; // In an acknowledgement, 0 means "none yet".
     return state;
 }
 

@@ -1,0 +1,6 @@
+# Does no I/O of its own, so that the simulator can link it.
+replicator_core = declare_dependency(
+  link_with: static_library('replicator_core',
+    files('following.c', 'granting.c', 'hosts.c', 'membership.c', 'memory.c', 'replicator.c'),
+    dependencies: common),
+  dependencies: common)

@@ -1,0 +1,63 @@
+#include "common/state/channel.h"
+
+#include "common/base/limits.h"
+#include "proto/frame.h"
+
+void channel_free(Channel *channel) {
+    buffer_free(&channel->frame);
+    buffer_free(&channel->last_view);
+    *channel = (Channel){0};
+}
+
+static void encode(Channel *channel, const Enq__PeerMessage *message) {
+    channel->frame.len = 0;
+    frame_append(&channel->frame, &message->base);
+}
+
+void channel_send(Channel *channel, const Enq__PeerMessage *message) {
+    encode(channel, message);
+    channel->platform->send(channel->platform, channel->link, buffer_bytes(&channel->frame));
+}
+
+void channel_send_view(Channel *channel, const Enq__PeerMessage *view, bool ping) {
+    encode(channel, view);
+    Bytes frame = buffer_bytes(&channel->frame);
+    if (!ping && bytes_equal(frame, buffer_bytes(&channel->last_view)))
+        return;
+    channel->platform->send(channel->platform, channel->link, frame);
+    channel->last_view.len = 0;
+    buffer_append(&channel->last_view, frame.data, frame.len);
+}
+
+void channel_begin_snapshot(Channel *channel) {
+    channel->sending_snapshot = true;
+    channel->cursor = (SnapshotCursor){0};
+}
+
+bool channel_continue_snapshot(Channel *channel, const State *state, size_t chunk_bytes) {
+    if (!channel->sending_snapshot ||
+        channel->platform->unsent(channel->platform, channel->link) >= SNAPSHOT_WINDOW_BYTES)
+        return false;
+    Buffer deltas = {0};
+    buffer_reserve(&deltas, chunk_bytes + 4 * KIB);
+    Enq__Chunk chunk = ENQ__CHUNK__INIT;
+    chunk.last = state_snapshot_step(state, &channel->cursor, chunk_bytes, &deltas);
+    chunk.deltas = buffer_bytes(&deltas);
+    if (chunk.last) {
+        chunk.checksum = state_checksum(state);
+        chunk.batch = state->batch;
+    }
+    channel_send(channel, PEER_MESSAGE(CHUNK, chunk, &chunk));
+    buffer_free(&deltas);
+    channel->sending_snapshot = !chunk.last;
+    return channel->sending_snapshot;
+}
+
+ChunkOutcome chunk_apply(State *incoming, const Enq__Chunk *chunk) {
+    if (!state_apply(incoming, chunk->deltas))
+        return CHUNK_DAMAGED;
+    if (!chunk->last)
+        return CHUNK_MORE;
+    incoming->batch = chunk->batch;
+    return state_checksum(incoming) == chunk->checksum ? CHUNK_WHOLE : CHUNK_DAMAGED;
+}

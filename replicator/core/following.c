@@ -1,0 +1,166 @@
+// Keeping the copy level with one server's table, and acknowledging it.
+#include "replicator/core/internal.h"
+
+void copy_replace(Replicator *replicator, State *copy) {
+    backup_follow(replicator->backup, NULL);
+    replicator->backup_follows = false;
+    EACH_HOST (replicator, host) {
+        if (host->channel.sending_snapshot)
+            host_drop(replicator, host, "the copy that it was loading is gone");
+    }
+    state_free(replicator->copy);
+    replicator->copy = copy;
+    replicator->decide_at_us = 0;
+}
+
+void source_end(Replicator *replicator) {
+    state_free(replicator->source.incoming);
+    replicator->source = (Source){0};
+}
+
+static void begin_acknowledging(Replicator *replicator) {
+    if (!replicator->backup_follows)
+        backup_follow(replicator->backup, replicator->copy);
+    replicator->backup_follows = true;
+    replicator->source.owes_ack = true;
+}
+
+// This is the fence: the replica follows only the latest grantee, in the latest epoch.
+static bool is_grantee(const Replicator *replicator, const Host *host, Record table) {
+    const Memory *memory = &replicator->memory;
+    return host->view.process == memory->grantee_process &&
+           record_equal(table, (Record){memory->table_id, memory->granted, memory->identity});
+}
+
+static bool spare_prefers(const Replicator *replicator, const Host *host, Record table) {
+    const Source *source = &replicator->source;
+    if (table.epoch < replicator->memory.active)
+        return false;
+    return !source->host || source->host == host || table.epoch > source->table.epoch ||
+           !host_is_alive(replicator, source->host);
+}
+
+void following_on_stream(Replicator *replicator, Host *host, const Enq__Stream *stream) {
+    Source *source = &replicator->source;
+    Record table = record_from(stream->table);
+    if (replicator->memory.is_replica) {
+        if (!is_grantee(replicator, host, table)) {
+            if (source->host == host)
+                source_end(replicator);
+            return;
+        }
+    } else if (!spare_prefers(replicator, host, table)) {
+        if (source->host == host)
+            source_end(replicator);
+        host_refuse(host, "this spare knows a newer epoch");
+        return;
+    } else if (source->host && source->host != host) {
+        host_refuse(source->host, "this spare follows another server now");
+    }
+    source_end(replicator);
+    const State *copy = replicator->copy;
+    if (!stream->snapshot &&
+        (!copy || !record_equal(copy->record, table) || copy->batch != stream->batch)) {
+        host_drop(replicator, host, "it would resume where this copy is not");
+        return;
+    }
+    // A saved copy that outlived a later acknowledgement would come back stale after a crash.
+    if (replicator->copy_file_exists)
+        files_remove(replicator->files, replicator->copy_path);
+    replicator->copy_file_exists = false;
+
+    LOG(replicator, INFO, "following %s in epoch %" PRIu64 " as %s, from %s", host->name,
+        table.epoch, replicator->memory.is_replica ? "the replica" : "a spare",
+        stream->snapshot ? "a snapshot" : "where the copy stands");
+    *source = (Source){.host = host, .table = table};
+    if (stream->snapshot) {
+        source->incoming = state_new(replicator_random(replicator));
+        source->incoming->record = table;
+        source->incoming->batch = stream->batch;
+    } else {
+        begin_acknowledging(replicator);
+    }
+}
+
+void following_on_batch(Replicator *replicator, const Enq__Batch *batch) {
+    Source *source = &replicator->source;
+    State *target = source->incoming ? source->incoming : replicator->copy;
+    if (batch->number != target->batch + 1) {
+        host_drop(replicator, source->host, "a batch is out of order");
+        return;
+    }
+    bool applied = state_apply(target, batch->deltas);
+    target->batch = batch->number;
+    if (applied && source->incoming)
+        return;
+    if (applied && state_checksum(target) == batch->checksum) {
+        source->owes_ack = true;
+        return;
+    }
+    bool copy_is_spoilt = !source->incoming;
+    LOG(replicator, ERROR, "the copy differs from the server's table after batch %" PRIu64,
+        batch->number);
+    host_drop(replicator, source->host, "a new snapshot is needed");
+    if (copy_is_spoilt)
+        copy_replace(replicator, NULL);
+}
+
+void following_on_chunk(Replicator *replicator, const Enq__Chunk *chunk) {
+    Source *source = &replicator->source;
+    ChunkOutcome outcome = source->incoming ? chunk_apply(source->incoming, chunk) : CHUNK_DAMAGED;
+    if (outcome == CHUNK_DAMAGED)
+        host_drop(replicator, source->host, "its snapshot is damaged");
+    if (outcome != CHUNK_WHOLE)
+        return;
+    if (replicator->memory.prepared.epoch != 0) {
+        replicator->memory.prepared = (Record){0};
+        memory_sync(replicator);
+    }
+    State *whole = source->incoming;
+    source->incoming = NULL;
+    source->host->channel.sending_snapshot = false;
+    copy_replace(replicator, whole);
+    LOG(replicator, INFO, "the copy is whole: %" PRIu64 " locks", table_row_count(whole->table));
+    begin_acknowledging(replicator);
+}
+
+void following_on_audit(Replicator *replicator) {
+    if (replicator->source.incoming)
+        return;
+    Enq__Audit audit = ENQ__AUDIT__INIT;
+    audit.batch = replicator->copy->batch;
+    audit.checksum = state_recompute_checksum(replicator->copy);
+    audit.locks = table_row_count(replicator->copy->table);
+    channel_send(&replicator->source.host->channel, PEER_MESSAGE(AUDIT, audit, &audit));
+}
+
+// Before it acknowledges, the disk must know that older tables and lower tokens no longer do.
+static void mark_active(Replicator *replicator) {
+    Memory *memory = &replicator->memory;
+    uint64_t token = table_last_token(replicator->copy->table);
+    bool ceiling_is_near = token + TOKEN_HEADROOM / 2 > memory->token_ceiling;
+    if (memory->active == memory->granted && !ceiling_is_near)
+        return;
+    memory->active = memory->granted;
+    if (ceiling_is_near)
+        memory->token_ceiling = token + TOKEN_HEADROOM;
+    memory_sync(replicator);
+}
+
+void following_acknowledge(Replicator *replicator) {
+    Source *source = &replicator->source;
+    if (!source->host || source->incoming)
+        return;
+    uint64_t backed_up = backup_durable_batch(replicator->backup);
+    if (!source->owes_ack && backed_up == source->backed_up_sent)
+        return;
+    if (replicator->memory.is_replica)
+        mark_active(replicator);
+    Enq__Ack ack = ENQ__ACK__INIT;
+    ack.batch = replicator->copy->batch;
+    ack.backed_up = backed_up;
+    ack.epoch = source->table.epoch;
+    channel_send(&source->host->channel, PEER_MESSAGE(ACK, ack, &ack));
+    source->owes_ack = false;
+    source->backed_up_sent = backed_up;
+}

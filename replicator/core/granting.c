@@ -1,0 +1,223 @@
+// Deciding which server may serve, and starting the first table.
+//
+// When to grant is a matter of availability only. Safety rests on the epoch: it is on disk before
+// the grant leaves, and no older one is acknowledged afterwards.
+#include "replicator/core/internal.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+__attribute__((format(printf, 2, 3))) static void wait_for(Replicator *replicator,
+                                                           const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(replicator->waiting_for, sizeof replicator->waiting_for, format, arguments);
+    va_end(arguments);
+}
+
+// Such a table holds every acknowledged change: it was whole when its epoch was granted, and no
+// later epoch has been acknowledged.
+bool table_is_current(const Replicator *replicator, Record table) {
+    const Memory *memory = &replicator->memory;
+    return table.table_id == memory->table_id && table.replica == memory->identity &&
+           table.epoch >= memory->active;
+}
+
+bool has_current_copy(const Replicator *replicator) {
+    return replicator->copy && table_is_current(replicator, replicator->copy->record);
+}
+
+static bool is_asking(const Replicator *replicator, const Host *host) {
+    return host_is_alive(replicator, host) && host->view.asks &&
+           host->view.grant_seen >= host->grant_sent;
+}
+
+uint32_t standby_count(Replicator *replicator) {
+    uint32_t count = 0;
+    EACH_HOST (replicator, host) {
+        count += is_asking(replicator, host);
+    }
+    return count;
+}
+
+static Host *grantee_host(Replicator *replicator) {
+    EACH_HOST (replicator, host) {
+        if (strcmp(host->name, replicator->memory.grantee_host) == 0)
+            return host;
+    }
+    return NULL;
+}
+
+// NULL while the latest grantee may still be serving.
+static const char *why_grantee_is_done(Replicator *replicator) {
+    const Memory *memory = &replicator->memory;
+    if (memory->grantee_process == 0)
+        return "no server has served this table yet";
+    const Host *host = grantee_host(replicator);
+    if (host && host->refused)
+        return "the last server is gone: its host refuses connections";
+    if (host && host->view.process != 0) {
+        if (host->view.process != memory->grantee_process)
+            return "the last server is gone: a new process answers on its host";
+        if (host->view.grant_seen >= host->grant_sent && host->view.grant != memory->granted)
+            return "the last server has handed over";
+    }
+    if (pulse_is_silent(&replicator->pulse, replicator->grantee_heard_us))
+        return "the last server has been silent for enq/failover_timeout";
+    return NULL;
+}
+
+// A replicator that was away may have been replaced meanwhile, and only its last grantee could
+// have done that. With an arbiter the server finds out for itself.
+static bool confirm_membership(Replicator *replicator) {
+    const Host *witness = grantee_host(replicator);
+    bool all_confirm = true;
+    EACH_HOST (replicator, host) {
+        bool confirms = host->view.record.replica == replicator->memory.identity;
+        all_confirm &= confirms;
+        replicator->confirmed |= host->view.arbiter || (confirms && host == witness);
+    }
+    replicator->confirmed |= all_confirm;
+    if (!replicator->confirmed)
+        wait_for(replicator,
+                 "the replicator has restarted, and waits for %s to confirm that it "
+                 "is still the replica",
+                 witness ? witness->name : "every host in enq/serverhost");
+    return replicator->confirmed;
+}
+
+// A standby that did not just give up, and on another machine, keeps the two copies apart.
+static Host *best_standby(Replicator *replicator, bool with_table) {
+    Host *best = NULL;
+    int best_rank = -1;
+    EACH_HOST (replicator, host) {
+        if (!is_asking(replicator, host) ||
+            (with_table && !table_is_current(replicator, host->view.table)))
+            continue;
+        int rank = 2 * (host->view.process != replicator->memory.grantee_process) +
+                   !host->view.shares_machine;
+        if (rank > best_rank) {
+            best = host;
+            best_rank = rank;
+        }
+    }
+    return best;
+}
+
+static void grant(Replicator *replicator, Host *host, const char *why) {
+    Memory *memory = &replicator->memory;
+    bool sends_copy = has_current_copy(replicator);
+    source_end(replicator);
+    memory->granted = MAX_OF(memory->granted, host->view.record.epoch) + 1;
+    memory_set_grantee(replicator, host);
+    memory_sync(replicator);
+    LOG(replicator, INFO, "granting epoch %" PRIu64 " to %s: %s", memory->granted, host->name, why);
+
+    Record record = {memory->table_id, memory->granted, memory->identity};
+    if (sends_copy)
+        replicator->copy->record = record;
+    host->grant_sent = memory->granted;
+    hosts_send_views(replicator, false);
+    Enq__Record granted = record_message(record);
+    Enq__Grant message = ENQ__GRANT__INIT;
+    message.record = &granted;
+    message.keep_table = !sends_copy;
+    message.founding = memory->active == 0;
+    channel_send(&host->channel, PEER_MESSAGE(GRANT, grant, &message));
+    EACH_HOST (replicator, other) {
+        other->channel.sending_snapshot = false;
+    }
+    if (sends_copy)
+        channel_begin_snapshot(&host->channel);
+}
+
+// Without an arbiter every new replicator turns to the same host, which takes only one of them.
+static Host *founding_server(Replicator *replicator) {
+    Host *first = replicator->hosts;
+    const Host *unheard = NULL;
+    bool arbiter = false;
+    bool chosen = false;
+    EACH_HOST (replicator, host) {
+        if (host->view.record.epoch != 0 &&
+            host->view.record.replica != replicator->memory.identity)
+            return NULL;
+        chosen |= host->view.record.epoch != 0;
+        arbiter |= host->view.arbiter;
+        if (host->view.process == 0)
+            unheard = host;
+        if (strcmp(host->name, first->name) < 0)
+            first = host;
+    }
+    if (arbiter || (chosen && !unheard))
+        return best_standby(replicator, false);
+    if (!unheard)
+        return is_asking(replicator, first) ? first : NULL;
+    wait_for(replicator,
+             "a first table starts only when every host in enq/serverhost confirms "
+             "that it has never known one, and %s has not answered",
+             unheard->name);
+    return NULL;
+}
+
+static void found_table(Replicator *replicator, const char *why) {
+    Memory *memory = &replicator->memory;
+    // A spare that holds a copy knows that there has been a table.
+    if (replicator->copy && !has_current_copy(replicator))
+        return;
+    Host *host = founding_server(replicator);
+    if (!host)
+        return;
+    // Nothing else remembers a table, but handed-over locks are never dropped unasked.
+    const char *problem = NULL;
+    State *remains = backup_read(replicator->backup, &problem);
+    if (problem) {
+        wait_for(replicator, "%s", problem);
+        return;
+    }
+    if (!memory->is_replica)
+        memory->table_id = replicator_random(replicator);
+    memory->is_replica = true;
+    replicator->confirmed = true;
+    State *table =
+        state_found(replicator_random(replicator), remains, hosts_token_floor(replicator), 0);
+    state_free(remains);
+    table->record = (Record){memory->table_id, memory->granted, memory->identity};
+    copy_replace(replicator, table);
+    if (host->channel.link)
+        grant(replicator, host, why);
+}
+
+static bool some_server_has_the_table(Replicator *replicator) {
+    EACH_HOST (replicator, host) {
+        if (table_is_current(replicator, host->view.table))
+            return true;
+    }
+    return false;
+}
+
+void granting_decide(Replicator *replicator) {
+    const Memory *memory = &replicator->memory;
+    replicator->waiting_for[0] = '\0';
+    replicator->loss = false;
+    if (!memory->is_replica) {
+        if (memory->active == 0 && !replicator->source.host)
+            found_table(replicator, "this is the first start");
+        return;
+    }
+    bool confirmed = memory->active == 0 || confirm_membership(replicator);
+    const char *why = why_grantee_is_done(replicator);
+    if (!confirmed || !why)
+        return;
+    if (memory->active == 0) {
+        found_table(replicator, why);
+        return;
+    }
+    Host *standby = best_standby(replicator, !has_current_copy(replicator));
+    if (standby) {
+        grant(replicator, standby, why);
+    } else if (!has_current_copy(replicator) && !some_server_has_the_table(replicator)) {
+        replicator->loss = true;
+        wait_for(replicator, "the replica has no copy, and no server in reach has the table; if "
+                             "none will come back with it, run `enqctl recover --accept-loss`");
+    }
+}

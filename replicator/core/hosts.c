@@ -1,0 +1,178 @@
+// The links to the server hosts: their events, and the views that cross them.
+#include "proto/frame.h"
+#include "replicator/core/internal.h"
+
+// A link may be dead without a reset ever arriving, and only a new dial finds that out.
+enum {
+    TIMEOUTS_BEFORE_REDIAL = 2
+};
+
+static void forget_link(Replicator *replicator, Host *host) {
+    if (replicator->source.host == host)
+        source_end(replicator);
+    channel_free(&host->channel);
+    *host = (Host){.name = host->name};
+    replicator->decide_at_us = 0;
+}
+
+void host_drop(Replicator *replicator, Host *host, const char *why) {
+    if (host->view.process != 0)
+        LOG(replicator, WARNING, "closing the link to %s: %s", host->name, why);
+    replicator->files.platform->close(replicator->files.platform, host->channel.link);
+    forget_link(replicator, host);
+}
+
+void host_refuse(Host *host, const char *reason) {
+    Enq__Refusal refusal = ENQ__REFUSAL__INIT;
+    refusal.reason = (char *)reason;
+    channel_send(&host->channel, PEER_MESSAGE(REFUSAL, refusal, &refusal));
+}
+
+bool host_is_alive(const Replicator *replicator, const Host *host) {
+    return host->view.process != 0 && !pulse_is_silent(&replicator->pulse, host->channel.heard_us);
+}
+
+void hosts_drop_silent(Replicator *replicator) {
+    const Pulse *pulse = &replicator->pulse;
+    EACH_HOST (replicator, host) {
+        if (host->channel.link && pulse_silence_us(pulse, host->channel.heard_us) >=
+                                      TIMEOUTS_BEFORE_REDIAL * pulse->timeout_us)
+            host_drop(replicator, host, "the server is silent");
+    }
+}
+
+uint64_t hosts_token_floor(Replicator *replicator) {
+    uint64_t floor = MAX_OF(replicator->pulse.now.wall_us, replicator->memory.token_ceiling);
+    EACH_HOST (replicator, host) {
+        floor = MAX_OF(floor, host->view.token_ceiling);
+    }
+    return floor;
+}
+
+void hosts_send_views(Replicator *replicator, bool ping) {
+    const Memory *memory = &replicator->memory;
+    const State *copy = replicator->copy;
+    Enq__Record prepared = record_message(memory->prepared);
+    Enq__Record successor = record_message(memory->successor);
+    Enq__Record copy_record = record_message(copy ? copy->record : (Record){0});
+    Enq__ReplicatorView view = ENQ__REPLICATOR_VIEW__INIT;
+    view.version = REPLICATION_VERSION;
+    view.process = replicator->process;
+    view.host = (char *)replicator->settings.host;
+    view.identity = memory->identity;
+    view.replica = memory->is_replica;
+    view.table_id = memory->table_id;
+    view.granted = memory->granted;
+    view.active = memory->active;
+    view.prepared = &prepared;
+    view.successor = &successor;
+    view.copy = &copy_record;
+    view.batch = copy ? copy->batch : 0;
+    view.locks = copy ? table_row_count(copy->table) : 0;
+    view.standbys = standby_count(replicator);
+    view.token_ceiling = memory->token_ceiling;
+    view.waiting_for = replicator->waiting_for;
+    view.loss = replicator->loss;
+    EACH_HOST (replicator, host) {
+        if (host->channel.link)
+            channel_send_view(&host->channel, PEER_MESSAGE(REPLICATOR, replicator, &view), ping);
+    }
+}
+
+void replicator_connected(Replicator *replicator, size_t host, Link *link) {
+    forget_link(replicator, &replicator->hosts[host]);
+    replicator->hosts[host].channel = (Channel){.platform = replicator->files.platform,
+                                                .link = link,
+                                                .heard_us = replicator->pulse.now.steady_us};
+}
+
+void replicator_dial_refused(Replicator *replicator, size_t host) {
+    if (!replicator->hosts[host].refused)
+        replicator->decide_at_us = 0;
+    replicator->hosts[host].refused = true;
+}
+
+void replicator_disconnected(Replicator *replicator, size_t host) {
+    if (replicator->hosts[host].view.process != 0)
+        LOG(replicator, INFO, "the link to %s broke", replicator->hosts[host].name);
+    forget_link(replicator, &replicator->hosts[host]);
+}
+
+void replicator_heard(Replicator *replicator, size_t host) {
+    uint64_t now_us = replicator->pulse.now.steady_us;
+    replicator->hosts[host].channel.heard_us = now_us;
+    if (replicator->hosts[host].view.process == replicator->memory.grantee_process)
+        replicator->grantee_heard_us = now_us;
+}
+
+static void on_view(Replicator *replicator, Host *host, const Enq__ServerView *view) {
+    if (view->version != REPLICATION_VERSION || view->process == 0) {
+        LOG(replicator, ERROR, "the server at %s speaks replication version %u, not %d", host->name,
+            view->version, REPLICATION_VERSION);
+        host_drop(replicator, host, "its version is not supported");
+        return;
+    }
+    if (host->view.process == 0)
+        LOG(replicator, INFO, "connected to the server at %s", host->name);
+    host->view = (ServerView){
+        .process = view->process,
+        .shares_machine = strcmp(view->host, replicator->settings.host) == 0,
+        .record = record_from(view->record),
+        .table = record_from(view->table),
+        .grant = view->grant,
+        .grant_seen = view->grant_seen,
+        .asks = view->asks,
+        .arbiter = view->arbiter,
+        .token_ceiling = view->token_ceiling,
+    };
+    membership_on_view(replicator, host);
+    replicator->decide_at_us = 0;
+}
+
+static void dispatch(Replicator *replicator, Host *host, const Enq__PeerMessage *message) {
+    // What a server streamed before it learnt that it is not followed is dropped.
+    bool followed = replicator->source.host == host;
+    switch (message->body_case) {
+    case ENQ__PEER_MESSAGE__BODY_BATCH:
+        if (followed)
+            following_on_batch(replicator, message->batch);
+        break;
+    case ENQ__PEER_MESSAGE__BODY_CHUNK:
+        if (followed)
+            following_on_chunk(replicator, message->chunk);
+        break;
+    case ENQ__PEER_MESSAGE__BODY_AUDIT:
+        if (followed)
+            following_on_audit(replicator);
+        break;
+    case ENQ__PEER_MESSAGE__BODY_SERVER:
+        on_view(replicator, host, message->server);
+        break;
+    case ENQ__PEER_MESSAGE__BODY_STREAM:
+        following_on_stream(replicator, host, message->stream);
+        break;
+    case ENQ__PEER_MESSAGE__BODY_PREPARE:
+        membership_on_prepare(replicator, host, message->prepare);
+        break;
+    case ENQ__PEER_MESSAGE__BODY_RETIRE:
+        membership_on_retire(replicator, host, message->retire);
+        break;
+    default:
+        host_drop(replicator, host, "it sent a message that no server sends");
+    }
+}
+
+void replicator_frame(Replicator *replicator, size_t host, Bytes payload) {
+    if (replicator->stopping)
+        return;
+    Host *sender = &replicator->hosts[host];
+    const Enq__PeerMessage *message =
+        frame_decode(&enq__peer_message__descriptor, payload, &replicator->arena);
+    if (message &&
+        (sender->view.process != 0 || message->body_case == ENQ__PEER_MESSAGE__BODY_SERVER))
+        dispatch(replicator, sender, message);
+    else
+        host_drop(replicator, sender, "it sent a malformed message");
+    replicator_heard(replicator, host);
+    arena_reset(&replicator->arena);
+}

@@ -1,0 +1,128 @@
+// What the parts of the replicator's core share. docs/replication.md gives the rules.
+#pragma once
+
+#include "common/base/limits.h"
+#include "common/files/backup.h"
+#include "common/state/channel.h"
+#include "common/state/pulse.h"
+#include "replicator/core/replicator.h"
+
+#include <inttypes.h>
+#include <linux/limits.h>
+
+#define LOG(replicator, level, ...)                                                                \
+    platform_log((replicator)->files.platform, LOG_TOPIC_ROLE, LOG_##level##_LEVEL, __VA_ARGS__)
+
+// The latest enq.ServerView from a host.
+typedef struct {
+    uint64_t process; // 0 until the server has greeted.
+    bool shares_machine;
+    Record record;
+    Record table;
+    uint64_t grant;
+    uint64_t grant_seen;
+    bool asks;
+    bool arbiter;
+    uint64_t token_ceiling;
+} ServerView;
+
+typedef struct {
+    const char *name;
+    Channel channel;
+    ServerView view;
+    bool refused;        // The last dial was.
+    uint64_t grant_sent; // On this link.
+} Host;
+
+// Kept in the state directory: see enq.ReplicatorMemory.
+typedef struct {
+    uint64_t identity;
+    bool is_replica;
+    uint64_t table_id;
+    uint64_t granted; // No older epoch is acknowledged.
+    uint64_t active;  // No older table is taken.
+    char grantee_host[HOST_BYTES_MAX + 1];
+    uint64_t grantee_process;
+    Record prepared;
+    Record successor;
+    uint64_t token_ceiling;
+} Memory;
+
+// The stream from the one server that this replicator follows.
+typedef struct {
+    Host *host; // NULL if there is none.
+    Record table;
+    State *incoming; // A snapshot that is not whole yet.
+    bool owes_ack;
+    uint64_t backed_up_sent;
+    Record preparing; // An adoption that waits for the backup file.
+} Source;
+
+struct Replicator {
+    ReplicatorSettings settings;
+    Files files;
+    Pulse pulse;
+    Arena arena;
+    uint64_t process;
+    uint64_t decide_at_us; // Events that bear on a decision set it to 0.
+    bool stopping;
+    bool saved;
+
+    char memory_path[PATH_MAX];
+    char copy_path[PATH_MAX];
+    Memory memory;
+
+    State *copy; // Whole, or NULL.
+    bool copy_file_exists;
+    Backup *backup;
+    bool backup_follows;
+    Source source;
+
+    Host hosts[SERVER_HOSTS_MAX];
+    uint64_t grantee_heard_us;
+    bool confirmed; // Since this process started, it has learnt that it still is the replica.
+    bool loss;
+    char waiting_for[512];
+};
+
+#define EACH_HOST(replicator, host)                                                                \
+    for (Host *host = (replicator)->hosts;                                                         \
+         (host) < (replicator)->hosts + (replicator)->settings.server_host_count; (host)++)
+
+static inline uint64_t replicator_random(Replicator *replicator) {
+    return replicator->files.platform->random(replicator->files.platform);
+}
+
+// memory.c
+void memory_load(Replicator *replicator);
+void memory_sync(Replicator *replicator);
+void memory_set_grantee(Replicator *replicator, const Host *host);
+
+// hosts.c
+void host_drop(Replicator *replicator, Host *host, const char *why);
+void host_refuse(Host *host, const char *reason);
+void hosts_send_views(Replicator *replicator, bool ping);
+void hosts_drop_silent(Replicator *replicator);
+bool host_is_alive(const Replicator *replicator, const Host *host);
+uint64_t hosts_token_floor(Replicator *replicator);
+
+// following.c
+void copy_replace(Replicator *replicator, State *copy);
+void source_end(Replicator *replicator);
+void following_on_stream(Replicator *replicator, Host *host, const Enq__Stream *stream);
+void following_on_batch(Replicator *replicator, const Enq__Batch *batch);
+void following_on_chunk(Replicator *replicator, const Enq__Chunk *chunk);
+void following_on_audit(Replicator *replicator);
+void following_acknowledge(Replicator *replicator);
+
+// granting.c
+bool table_is_current(const Replicator *replicator, Record table);
+bool has_current_copy(const Replicator *replicator);
+uint32_t standby_count(Replicator *replicator);
+void granting_decide(Replicator *replicator);
+
+// membership.c
+void membership_on_view(Replicator *replicator, Host *host);
+void membership_on_prepare(Replicator *replicator, Host *host, const Enq__Prepare *prepare);
+void membership_on_retire(Replicator *replicator, Host *host, const Enq__Retire *retire);
+void membership_finish_preparing(Replicator *replicator);

@@ -1,0 +1,103 @@
+// The replicator's life: start, each loop pass, and the clean stop.
+#include "replicator/core/internal.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+Replicator *replicator_new(const ReplicatorSettings *settings, Files files, Instant now) {
+    REQUIRE(settings->server_host_count > 0 && settings->server_host_count <= SERVER_HOSTS_MAX);
+    Replicator *replicator = allocate_zeroed(sizeof *replicator);
+    replicator->settings = *settings;
+    replicator->files = files;
+    replicator->pulse = pulse_start(now, settings->failover_timeout_ms);
+    replicator->process = replicator_random(replicator);
+    for (size_t index = 0; index < settings->server_host_count; index++)
+        replicator->hosts[index].name = settings->server_hosts[index];
+    snprintf(replicator->memory_path, PATH_MAX, "%s/replica", settings->state_dir);
+    snprintf(replicator->copy_path, PATH_MAX, "%s/saved-copy", settings->state_dir);
+    replicator->backup = backup_new(files, settings->backup_path);
+
+    memory_load(replicator);
+    replicator->copy = files_read_copy(files, replicator->copy_path);
+    replicator->copy_file_exists = replicator->copy != NULL;
+    LOG(replicator, INFO, "replicator %016" PRIx64 " starts as %s, %s", replicator->memory.identity,
+        replicator->memory.is_replica ? "the replica" : "a spare",
+        replicator->copy ? "with its saved copy" : "without a copy");
+    return replicator;
+}
+
+void replicator_free(Replicator *replicator) {
+    backup_free(replicator->backup);
+    source_end(replicator);
+    state_free(replicator->copy);
+    EACH_HOST (replicator, host) {
+        channel_free(&host->channel);
+    }
+    arena_free(&replicator->arena);
+    free(replicator);
+}
+
+void replicator_set_time(Replicator *replicator, Instant now) {
+    pulse_set_time(&replicator->pulse, now);
+}
+
+static void decide(Replicator *replicator) {
+    char waited_for[sizeof replicator->waiting_for];
+    memcpy(waited_for, replicator->waiting_for, sizeof waited_for);
+    hosts_drop_silent(replicator);
+    granting_decide(replicator);
+    if (replicator->waiting_for[0] && strcmp(waited_for, replicator->waiting_for) != 0)
+        LOG(replicator, INFO, "%s", replicator->waiting_for);
+    hosts_send_views(replicator, pulse_take_ping(&replicator->pulse));
+    replicator->decide_at_us = pulse_next_us(&replicator->pulse, replicator->grantee_heard_us);
+}
+
+static void save_copy(Replicator *replicator) {
+    source_end(replicator);
+    const Memory *memory = &replicator->memory;
+    if (replicator->copy && (memory->is_replica || memory->prepared.epoch != 0)) {
+        files_write_copy(replicator->files, replicator->copy_path, replicator->copy);
+        LOG(replicator, INFO, "saved the copy: %" PRIu64 " locks",
+            table_row_count(replicator->copy->table));
+    }
+    replicator->saved = true;
+}
+
+uint64_t replicator_end_pass(Replicator *replicator) {
+    bool busy = backup_pass(replicator->backup);
+    if (replicator->stopping) {
+        if (!replicator->saved)
+            save_copy(replicator);
+        return busy ? 0 : NEVER;
+    }
+    following_acknowledge(replicator);
+    membership_finish_preparing(replicator);
+    if (replicator->pulse.now.steady_us >= replicator->decide_at_us)
+        decide(replicator);
+    EACH_HOST (replicator, host) {
+        busy |= channel_continue_snapshot(&host->channel, replicator->copy,
+                                          replicator->settings.snapshot_chunk_bytes);
+    }
+    return busy ? 0 : replicator->decide_at_us;
+}
+
+void replicator_stop(Replicator *replicator) {
+    if (!replicator->stopping)
+        LOG(replicator, INFO, "stopping: nothing more is acknowledged");
+    replicator->stopping = true;
+}
+
+bool replicator_has_stopped(const Replicator *replicator) {
+    return replicator->saved && backup_is_idle(replicator->backup);
+}
+
+ReplicatorReport replicator_report(const Replicator *replicator) {
+    const Source *source = &replicator->source;
+    return (ReplicatorReport){
+        .identity = replicator->memory.identity,
+        .is_replica = replicator->memory.is_replica,
+        .is_following = source->host && !source->incoming,
+        .copy = replicator->copy,
+        .waiting_for = replicator->waiting_for,
+    };
+}
