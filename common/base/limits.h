@@ -52,6 +52,10 @@ enum {
     LOG_QUEUE_BYTES_MAX = 4 * MIB,
     CLIENT_LOG_LINES_PER_SECOND_MAX = 20,
 
+    // Files: the least growth after which each is compacted
+    STORE_GROWTH_BYTES = 16 * MIB,
+    BACKUP_GROWTH_BYTES = 1 * MIB,
+
     // Replication
     SERVER_HOSTS_MAX = 16,
     REPLICATORS_MAX = 16,

@@ -1,1 +1,2 @@
-common_sources += files('disk_posix.c')
+common_sources += files(
+  'access.c', 'backup.c', 'blocks.c', 'disk_posix.c', 'files.c', 'journal.c', 'state_file.c')

@@ -1,1 +1,1 @@
-server_core_sources += files()
+server_core_sources += files('marker.c', 'store.c')

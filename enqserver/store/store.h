@@ -21,7 +21,7 @@ void store_free(Store *store);
 // was changed.
 State *store_open(Store *store, uint64_t wall_us, const char **problem);
 // After a loss: starts a new table from the backup file, and sets a damaged store aside.
-// NULL with *problem if the backup file is damaged.
+// NULL with *problem if the backup file is damaged. A store that has come back is opened instead.
 State *store_recover(Store *store, uint64_t wall_us, uint64_t quarantine_ms, const char **problem);
 
 // Call once the state is indexed, before the first append.
@@ -31,6 +31,9 @@ void store_append(Store *store, Bytes deltas);
 // Call after each pass, with no deltas outstanding. Starts the write of what was appended, and
 // does a step of compaction. Returns true if it has more to do without waiting for the disk.
 bool store_pass(Store *store);
+// At the end of a clean stop: notes the last token in the marker, so that an older copy of the
+// store is refused even if it is from the same epoch.
+void store_seal(Store *store);
 
 uint64_t store_durable_batch(const Store *store);
 uint64_t store_backed_up_batch(const Store *store);

@@ -1,0 +1,30 @@
+// A file that follows a state. Deltas are appended and synced off the loop, in one block for all
+// that arrived during the last write. When the file has grown enough, a draft is written beside it:
+// a snapshot, taken in steps, interleaved with the same deltas. The draft then takes its place.
+// A disk error fails the process.
+#pragma once
+
+#include "common/files/state_file.h"
+
+typedef struct Journal Journal;
+
+// Touches no file yet.
+Journal *journal_new(Files files, const char *path, FileKind kind);
+// Only once journal_is_idle, or when the disk will finish no more jobs.
+void journal_free(Journal *journal);
+
+// Goes on in the file that `file->state` was read from: drops a torn tail and syncs the state's
+// present record before it returns.
+void journal_resume(Journal *journal, const StateFile *file);
+// Replaces the file with `state`, in the background. NULL leaves the file as it is.
+void journal_restart(Journal *journal, const State *state);
+
+// The deltas, perhaps none, that brought the state to where it is.
+void journal_append(Journal *journal, Bytes deltas);
+// With no deltas outstanding. Returns true if it has more to do without waiting for the disk.
+bool journal_pass(Journal *journal);
+
+// How far the file is level with the state; zero from a restart until the file is replaced.
+const Stamp *journal_durable(const Journal *journal);
+size_t journal_unwritten_bytes(const Journal *journal);
+bool journal_is_idle(const Journal *journal);

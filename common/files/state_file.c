@@ -1,0 +1,93 @@
+#include "common/files/state_file.h"
+
+enum {
+    STAMP_WHOLE,
+    STAMP_TABLE_ID,
+    STAMP_EPOCH,
+    STAMP_REPLICA,
+    STAMP_BATCH,
+    STAMP_LAST_TOKEN,
+    STAMP_CHECKSUM,
+    STAMP_WORDS,
+    STAMP_BYTES = STAMP_WORDS * sizeof(uint64_t),
+};
+
+Stamp stamp_of(const State *state) {
+    return (Stamp){
+        .record = state->record,
+        .batch = state->batch,
+        .last_token = table_last_token(state->table),
+        .checksum = state_checksum(state),
+        .whole = true,
+    };
+}
+
+void stamp_append(Buffer *deltas, Stamp stamp) {
+    const uint64_t words[STAMP_WORDS] = {
+        [STAMP_WHOLE] = stamp.whole,        [STAMP_TABLE_ID] = stamp.record.table_id,
+        [STAMP_EPOCH] = stamp.record.epoch, [STAMP_REPLICA] = stamp.record.replica,
+        [STAMP_BATCH] = stamp.batch,        [STAMP_LAST_TOKEN] = stamp.last_token,
+        [STAMP_CHECKSUM] = stamp.checksum,
+    };
+    for (size_t i = 0; i < STAMP_WORDS; i++)
+        buffer_put_fixed64(deltas, words[i]);
+}
+
+static Stamp stamp_at(const uint8_t *data) {
+    uint64_t words[STAMP_WORDS];
+    for (size_t i = 0; i < STAMP_WORDS; i++)
+        words[i] = fixed64_at(data + i * sizeof(uint64_t));
+    return (Stamp){
+        .record = {words[STAMP_TABLE_ID], words[STAMP_EPOCH], words[STAMP_REPLICA]},
+        .batch = words[STAMP_BATCH],
+        .last_token = words[STAMP_LAST_TOKEN],
+        .checksum = words[STAMP_CHECKSUM],
+        .whole = words[STAMP_WHOLE] != 0,
+    };
+}
+
+bool state_file_snapshot_step(FileKind kind, const State *state, SnapshotCursor *cursor,
+                              size_t bytes, Buffer *out) {
+    if (kind == FILE_BACKUP)
+        return table_snapshot_handed_over_step(state->table, &cursor->position, bytes, out);
+    return state_snapshot_step(state, cursor, bytes, out);
+}
+
+static bool apply_block(StateFile *file, FileKind kind, Bytes body) {
+    if (body.len < STAMP_BYTES)
+        return false;
+    Bytes deltas = bytes_of(body.data, body.len - STAMP_BYTES);
+    Stamp stamp = stamp_at(deltas.data + deltas.len);
+    if (!state_apply(file->state, deltas))
+        return false;
+    if (!stamp.whole)
+        return !file->stamp.whole;
+    file->stamp = stamp;
+    // The stamp describes the whole state, of which a backup file holds only a part.
+    return kind == FILE_BACKUP || stamp.checksum == state_checksum(file->state);
+}
+
+StateFile state_file_read(Files files, const char *path, FileKind kind) {
+    StateFile file = {0};
+    BlockReader reader;
+    file.exists = files_begin_reading(files, path, kind, &reader);
+    if (!file.exists)
+        return file;
+    file.state = state_new(files.platform->random(files.platform));
+    for (Bytes body; block_reader_next(&reader, &body) && apply_block(&file, kind, body);)
+        if (file.stamp.whole && file.snapshot_bytes == 0)
+            file.snapshot_bytes = reader.offset;
+    if (reader.status == BLOCKS_END && file.stamp.whole) {
+        file.state->record = file.stamp.record;
+        file.state->batch = file.stamp.batch;
+        file.salt = reader.salt;
+        file.good_bytes = reader.offset;
+        file.torn_bytes = reader.content.len - reader.offset;
+    } else {
+        file.problem = reading_problem(&reader, path);
+        state_free(file.state);
+        file.state = NULL;
+    }
+    files.disk->unmap(files.disk, reader.content);
+    return file;
+}

@@ -1,0 +1,34 @@
+// A state in a file. Each block holds deltas and ends in a stamp.
+#pragma once
+
+#include "common/files/access.h"
+
+// Where the state stood after a block's deltas. Zero while the file's snapshot is not yet whole.
+typedef struct {
+    Record record;
+    uint64_t batch;
+    uint64_t last_token;
+    uint64_t checksum;
+    bool whole;
+} Stamp;
+
+Stamp stamp_of(const State *state);
+void stamp_append(Buffer *deltas, Stamp stamp);
+
+// As state_snapshot_step, for the part of the state that this kind of file holds.
+bool state_file_snapshot_step(FileKind kind, const State *state, SnapshotCursor *cursor,
+                              size_t bytes, Buffer *out);
+
+typedef struct {
+    bool exists;
+    State *state;    // The caller's. NULL if the file is missing or damaged.
+    Problem problem; // If it is damaged.
+    Stamp stamp;     // The last one that could be read, also in a damaged file.
+    uint64_t salt;
+    uint64_t snapshot_bytes; // Up to the first whole stamp.
+    uint64_t good_bytes;
+    uint64_t torn_bytes;
+} StateFile;
+
+// Changes no file.
+StateFile state_file_read(Files files, const char *path, FileKind kind);

@@ -1,0 +1,74 @@
+#include "enqserver/store/marker.h"
+
+#include "proto/replication.pb-c.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#define LINEAGE_MASK (UINT64_MAX << 32)
+
+Marker marker_read(Files files, const char *path) {
+    Arena arena = {0};
+    Marker marker = {0};
+    Enq__ServerMemory *memory =
+        files_read_message(files, path, &enq__server_memory__descriptor, &arena);
+    if (memory)
+        marker = (Marker){record_from(memory->record), memory->token_ceiling, memory->store};
+    arena_free(&arena);
+    return marker;
+}
+
+Marker marker_write(Files files, const char *path, const Stamp *stamp) {
+    Enq__Record record = record_message(stamp->record);
+    Enq__ServerMemory memory = ENQ__SERVER_MEMORY__INIT;
+    memory.record = &record;
+    memory.token_ceiling = stamp->last_token + TOKEN_HEADROOM;
+    memory.store = true;
+    files_write_message(files, path, &memory.base);
+    return (Marker){stamp->record, memory.token_ceiling, true};
+}
+
+uint64_t successor_table_id(uint64_t lost_table_id, uint64_t random) {
+    if (lost_table_id == 0)
+        return random;
+    uint64_t id = (lost_table_id & LINEAGE_MASK) | (random & ~LINEAGE_MASK) | 1;
+    return id == lost_table_id ? id ^ 2 : id;
+}
+
+__attribute__((format(printf, 2, 3))) static bool loss(Problem *problem, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(problem->text, sizeof problem->text, format, arguments);
+    va_end(arguments);
+    return true;
+}
+
+bool marker_finds_loss(const Marker *marker, const StateFile *file, const char *store_path,
+                       Problem *problem) {
+    Record known = marker->record, found = file->stamp.record;
+    if (file->exists && !file->state)
+        return loss(problem, "the store %s", file->problem.text);
+    if (known.epoch == 0)
+        return false;
+    if (found.epoch > known.epoch && ((found.table_id ^ known.table_id) & LINEAGE_MASK) == 0)
+        return false;
+    if (!marker->store)
+        return loss(problem,
+                    "this state directory was last used with enq/replication = tcp, for table "
+                    "%016" PRIx64 ", and the store %s does not hold that table's locks",
+                    known.table_id, store_path);
+    if (!file->exists)
+        return loss(problem, "the store %s is missing; it held table %016" PRIx64, store_path,
+                    known.table_id);
+    if (found.table_id != known.table_id)
+        return loss(problem, "the store %s holds table %016" PRIx64 ", not table %016" PRIx64,
+                    store_path, found.table_id, known.table_id);
+    if (found.epoch < known.epoch)
+        return loss(problem, "the store %s has gone back from epoch %" PRIu64 " to %" PRIu64,
+                    store_path, known.epoch, found.epoch);
+    if (file->stamp.last_token + TOKEN_HEADROOM < marker->token_ceiling)
+        return loss(problem, "the store %s has gone back from token %" PRIu64 " to %" PRIu64,
+                    store_path, marker->token_ceiling - TOKEN_HEADROOM, file->stamp.last_token);
+    return false;
+}

@@ -1,0 +1,24 @@
+// The marker: what this host knows of the store, kept outside it. It is how a store that has gone,
+// or gone back, differs from a first start.
+#pragma once
+
+#include "common/files/state_file.h"
+
+typedef struct {
+    Record record; // Zero if this host has never known a table.
+    uint64_t token_ceiling;
+    bool store; // False if the state directory was last used with a replicator.
+} Marker;
+
+Marker marker_read(Files files, const char *path);
+// Writes the marker of a store that is durable up to `stamp`, and returns it.
+Marker marker_write(Files files, const char *path, const Stamp *stamp);
+
+// True if the store at `store_path`, present or not, is not the one that the marker knows or a
+// later one. Then `problem` says why.
+bool marker_finds_loss(const Marker *marker, const StateFile *file, const char *store_path,
+                       Problem *problem);
+
+// An id for the table that replaces a lost one. It keeps half of the old id, by which the markers
+// on other hosts tell a successor from a stranger's store.
+uint64_t successor_table_id(uint64_t lost_table_id, uint64_t random);
