@@ -1,0 +1,1 @@
+memory_disk_sources = files('memory_disk.c')
