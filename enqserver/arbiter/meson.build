@@ -1,2 +1,2 @@
-arbiter_sources = files()
+arbiter_sources = files('record_text.c')
 arbiter_dependencies = []
