@@ -23,6 +23,8 @@ BUILD = pathlib.Path(os.environ.get("ENQ_BUILD", ROOT / "build")).resolve()
 CLIENT_PORT = 3200
 REPLICATOR_PORT = 3300
 PATIENCE_S = 30
+# KEY=VALUE words for every daemon, to run all scenarios in another configuration.
+EXTRA_SETTINGS = os.environ.get("ENQ_TEST_SETTINGS", "").split()
 
 PROGRAM_FOLDERS = ["enqserver", "enqserver/daemon", "replicator", "replicator/daemon",
                    "deploy/enqctl", "deploy/enqctl/inspect", "bin"]
@@ -166,7 +168,7 @@ class Daemon(Process):
 
     def command(self):
         pairs = [f"{key}={value}" for key, value in self.settings.items() if value is not None]
-        return self.argv + pairs
+        return self.argv + EXTRA_SETTINGS + pairs
 
 
 def reserve_network():
