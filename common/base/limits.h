@@ -56,6 +56,10 @@ enum {
     STORE_GROWTH_BYTES = 16 * MIB,
     BACKUP_GROWTH_BYTES = 1 * MIB,
 
+    // The record in Pacemaker's CIB
+    CIB_NODES_MAX = 32,
+    CIB_ANSWER_BYTES_MAX = 64 * KIB,
+
     // Replication
     SERVER_HOSTS_MAX = 16,
     REPLICATORS_MAX = 16,

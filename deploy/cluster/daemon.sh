@@ -1,0 +1,144 @@
+# shellcheck shell=sh
+# Starts, stops and questions one enq daemon, for the resource agents and for enq-service.
+#
+# The caller sets `program` (enqserver or enqreplicator), `profile`, `user` and `timeout_s`, and
+# defines `complain MESSAGE`. A daemon is known by its user and its command line. Its pid file
+# tells a crash from a stop, but no signal is ever sent on the file's word.
+# shellcheck disable=SC2154,SC2119,SC2120
+
+bindir=@bindir@
+patience_s=3 # A daemon that does not answer in this time is hung.
+
+pid_file() {
+    echo "${ENQ_RUN_DIR:-/run/enq}/$program$(printf %s "$profile" | tr / -).pid"
+}
+
+# Prints the pid. Returns 1 if the daemon does not run, and more if that is unknown.
+daemon_pid() {
+    id -u "$user" >/dev/null 2>&1 || return 1
+    pgrep --oldest --euid "$user" --full --exact \
+        "$(printf %s "$bindir/$program pf=$profile" | sed 's/[].[^$*+?(){}|\\]/\\&/g')"
+}
+
+# A zombie has released its sockets and its state directory once its last thread is gone.
+has_exited() {
+    ! ps -L -o stat= -p "$1" | grep -qv '^Z'
+}
+
+# Repeats a command until it succeeds, for at most SECONDS and a bit.
+within() {
+    within_end=$(($(uptime_s) + $1))
+    shift
+    until "$@"; do
+        [ "$(uptime_s)" -le "$within_end" ] || return 1
+        sleep 0.02
+    done
+}
+
+uptime_s() {
+    IFS=. read -r seconds _ </proc/uptime
+    echo "$seconds"
+}
+
+# Replaces this shell with a command that runs as the daemon's user, and in `extra_group`.
+become_user() {
+    [ "$(id -u)" = 0 ] || exec "$@"
+    groups=$(id -G "$user" | tr ' ' ,)${extra_group:+,$extra_group}
+    home=$(getent passwd "$user" | cut -d: -f6)
+    exec setpriv --reuid "$user" --regid "${groups%%,*}" --groups "$groups" --no-new-privs \
+        env -i PATH="$PATH" HOME="$home" "$@"
+}
+
+# ctl SECONDS ARGUMENT...
+ctl() (
+    seconds=$1
+    shift
+    become_user timeout -s KILL $((seconds + 2)) \
+        "$bindir/enqctl" "pf=$profile" --timeout "$seconds" "$@"
+)
+
+setting() {
+    ctl 5 config "$1"
+}
+
+# Runs enqctl against the server on this host alone.
+ctl_here() {
+    address=$(setting enq/listen) || return
+    case $address in
+    0.0.0.0 | ::) address=127.0.0.1 ;;
+    *:*) address="[$address]" ;;
+    esac
+    ctl "$patience_s" -H "$address" "$@"
+}
+
+# Returns the status of `enqctl status`: 0 or 1 if the daemon answers.
+daemon_status() {
+    case $program in
+    enqserver) ctl_here "$@" status ;;
+    enqreplicator) ctl "$patience_s" "$@" status --replica ;;
+    esac
+}
+
+is_silence() {
+    [ "$1" = 3 ] || [ "$1" = 137 ]
+}
+
+# A daemon that cannot be asked, say after a slip in its profile, is not hung: a restart would
+# only turn the slip into an outage.
+daemon_is_hung() {
+    daemon_status >/dev/null
+    is_silence $?
+}
+
+daemon_is_installed() {
+    for file in "$bindir/$program" "$bindir/enqctl"; do
+        [ -x "$file" ] || complain "$file is not installed" || return
+    done
+    id -u "$user" >/dev/null 2>&1 || complain "there is no user $user" || return
+    [ -f "$profile" ] || complain "there is no profile $profile"
+}
+
+profile_is_valid() {
+    problem=$(setting enq/replication 2>&1 >/dev/null) || complain "$problem"
+}
+
+has_answered_or_exited() {
+    daemon_status >/dev/null 2>&1
+    [ $? -le 1 ] || has_exited "$1"
+}
+
+# Prints the pid. What the daemon writes to its standard error goes to syslog.
+launch() {
+    {
+        cd / || return
+        # shellcheck disable=SC2016
+        (become_user setsid sh -c 'echo $$ >&3; exec "$@" 3>&-' sh "$bindir/$program" "pf=$profile") \
+            </dev/null 2>&1 | setsid logger --tag "$program" --priority daemon.info 3>&- &
+    } 3>&1 >/dev/null 2>&1
+}
+
+# Returns once the daemon answers. A server need not serve yet: it may be waiting for its replica.
+daemon_start() {
+    pid=$(daemon_pid) || pid=$(launch | head -n 1)
+    within $((timeout_s * 2 / 3)) has_answered_or_exited "$pid" ||
+        complain "$program does not answer" || return
+    ! has_exited "$pid" || complain "$program exited at its start; its log says why" || return
+    mkdir -p "$(dirname "$(pid_file)")" && echo "$pid" >"$(pid_file)"
+}
+
+# A third of the time goes to saving the table; a daemon that takes longer is killed.
+daemon_stop() {
+    rm -f "$(pid_file)"
+    pid=$(daemon_pid)
+    case $? in
+    0) ;;
+    1) return 0 ;;
+    *) complain "cannot tell whether $program runs" || return ;;
+    esac
+    kill -TERM "$pid"
+    kill -CONT "$pid" 2>/dev/null
+    within $((timeout_s / 3)) has_exited "$pid" && return
+    echo "$program did not stop in $((timeout_s / 3)) s; killing it" >&2
+    kill -KILL "$pid"
+    within $((timeout_s / 6)) has_exited "$pid" || complain "$program outlives SIGKILL"
+}
