@@ -1,0 +1,21 @@
+// The command table.
+#include "deploy/enqctl/frame/command.h"
+
+// In the order of the help. COMMAND(x) names a `const Command x_command`.
+#define EACH_COMMAND(COMMAND)                                                                      \
+    COMMAND(lock)                                                                                  \
+    COMMAND(unlock)                                                                                \
+    COMMAND(release)                                                                               \
+    COMMAND(hand_over)                                                                             \
+    COMMAND(status)                                                                                \
+    /* Inspecting */                                                                               \
+    /* Operating */                                                                                \
+    /* Setting up */                                                                               \
+    /* Testing */
+
+#define DECLARE(name) extern const Command name##_command;
+#define POINT_TO(name) &name##_command,
+
+EACH_COMMAND(DECLARE)
+
+const Command *const commands[] = {EACH_COMMAND(POINT_TO) NULL};

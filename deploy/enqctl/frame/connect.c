@@ -1,0 +1,46 @@
+#include "deploy/enqctl/frame/connect.h"
+
+enq_options ctl_client_options(const Ctl *ctl) {
+    const Config *config = ctl->config;
+    return (enq_options){
+        .size = sizeof(enq_options),
+        .hosts = config->servers,
+        .timeout_ms = ctl->timeout_ms,
+        .tls_ca = config->tls.ca,
+        .tls_certificate = config->tls.cert,
+        .tls_key = config->tls.key,
+    };
+}
+
+enq_client *ctl_connect(Ctl *ctl, const enq_options *options) {
+    enq_options defaults = ctl_client_options(ctl);
+    enq_client *client = NULL;
+    ctl_check(ctl, enq_open(options ? options : &defaults, &client));
+    return client;
+}
+
+enq_client *ctl_observe(Ctl *ctl, const char *address) {
+    enq_options options = ctl_client_options(ctl);
+    options.hosts = address;
+    enq_client *client = NULL;
+    ctl_check(ctl, raw_open(&options, &(RawOptions){.observe = true}, &client));
+    return client;
+}
+
+enq_client *ctl_observe_serving(Ctl *ctl) {
+    Survey survey;
+    if (!survey_await_serving(ctl, 0, ctl->timeout_ms, &survey))
+        ctl_fail(ctl, EXIT_UNREACHABLE, survey.best ? "not_serving" : "unreachable", "%s",
+                 survey_problem(&survey));
+    enq_client *client = ctl_observe(ctl, survey.serving->address);
+    survey_free(&survey);
+    return client;
+}
+
+enq_result cluster_call(enq_client *client, Enq__ClusterRequest command) {
+    Enq__Request request = ENQ__REQUEST__INIT;
+    command.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&enq__cluster_request__descriptor);
+    request.body_case = ENQ__REQUEST__BODY_CLUSTER;
+    request.cluster = &command;
+    return raw_call(client, &request, NULL);
+}

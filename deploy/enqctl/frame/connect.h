@@ -1,0 +1,54 @@
+// Reaching the cluster. What returns a client ends the program if it cannot; enq_close it.
+#pragma once
+
+#include "deploy/enqctl/frame/output.h"
+
+// The hosts, timeout and certificates that the command line and the profile give.
+enq_options ctl_client_options(const Ctl *ctl);
+// A client with a session, which follows the serving server. `options` may be NULL.
+enq_client *ctl_connect(Ctl *ctl, const enq_options *options);
+// A client without a session, for one server (HOST:PORT) in any role.
+enq_client *ctl_observe(Ctl *ctl, const char *address);
+// The same for the server that serves, waiting up to the timeout for there to be one.
+enq_client *ctl_observe_serving(Ctl *ctl);
+// Sends an operator's command, and waits. The details are in raw_last_reply.
+enq_result cluster_call(enq_client *client, Enq__ClusterRequest command);
+
+enum {
+    ADDRESS_SIZE = HOST_BYTES_MAX + sizeof "[]:65535"
+};
+
+typedef struct {
+    const char *name;
+    char address[ADDRESS_SIZE];
+    Enq__Status *status; // NULL if it did not answer.
+    const char *problem; // Why it did not.
+} HostStatus;
+
+// What every host says of itself at one moment.
+typedef struct {
+    HostStatus hosts[SERVER_HOSTS_MAX];
+    size_t count, answered;
+    const HostStatus *serving; // In the highest epoch; NULL if none serves.
+    const HostStatus *best;    // `serving`, or else the one that knows most; NULL if none answered.
+    Arena arena;
+} Survey;
+
+typedef enum {
+    SURVEY_UNTIL_SERVING, // Returns as soon as one host serves.
+    SURVEY_BRIEFLY,       // Then gives the others a moment more.
+    SURVEY_EVERY_HOST,    // Waits for each host's answer or timeout.
+} SurveyPatience;
+
+// Asks all hosts side by side, for --timeout if that is given and else for 3 s. Never ends the
+// program. Do not copy a Survey.
+void survey_take(const Ctl *ctl, SurveyPatience patience, Survey *survey);
+void survey_free(Survey *survey);
+// Surveys until a server serves in an epoch above `epoch`; false after `timeout_ms`.
+// `survey` holds the last one either way.
+bool survey_await_serving(const Ctl *ctl, uint64_t epoch, uint32_t timeout_ms, Survey *survey);
+// Why nothing serves, for people. Lasts as long as the survey.
+const char *survey_problem(Survey *survey);
+// The document of `enqctl status --json`, and its exit code.
+json_t *json_of_survey(Survey *survey);
+ExitCode exit_code_of_survey(const Survey *survey);

@@ -1,0 +1,77 @@
+// The values of options and operands.
+#include "common/base/memory.h"
+#include "deploy/enqctl/frame/output.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const GivenOption *find_given(const Ctl *ctl, const char *name) {
+    for (size_t i = ctl->given_count; i-- > 0;)
+        if (strcmp(ctl->given[i].option->name, name) == 0)
+            return &ctl->given[i];
+    return NULL;
+}
+
+bool option_given(const Ctl *ctl, const char *name) {
+    return find_given(ctl, name) != NULL;
+}
+
+const char *option_text(const Ctl *ctl, const char *name, const char *fallback) {
+    const GivenOption *given = find_given(ctl, name);
+    return given ? given->value : fallback;
+}
+
+uint64_t option_number(Ctl *ctl, const char *name, uint64_t fallback, uint64_t min, uint64_t max) {
+    const char *text = option_text(ctl, name, NULL);
+    return text ? parse_number(ctl, name, text, min, max) : fallback;
+}
+
+uint64_t option_duration_ms(Ctl *ctl, const char *name, uint64_t fallback_ms, uint64_t max_ms) {
+    const char *text = option_text(ctl, name, NULL);
+    return text ? parse_duration_ms(ctl, name, text, max_ms) : fallback_ms;
+}
+
+uint64_t parse_number(Ctl *ctl, const char *what, const char *text, uint64_t min, uint64_t max) {
+    errno = 0;
+    uint64_t number = strtoull(text, NULL, 10);
+    if (!*text || text[strspn(text, "0123456789")] || errno || number < min || number > max)
+        ctl_fail_usage(ctl, "%s must be a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                       what, min, max, text);
+    return number;
+}
+
+uint64_t parse_duration_ms(Ctl *ctl, const char *what, const char *text, uint64_t max_ms) {
+    static const struct {
+        const char *name;
+        double ms;
+    } units[] = {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
+    char *unit = NULL;
+    double number = strtod(text, &unit);
+    bool is_decimal = unit > text && unit == text + strspn(text, "0123456789.");
+    for (size_t i = 0; is_decimal && i < ARRAY_COUNT(units); i++) {
+        if (strcmp(unit, units[i].name) != 0)
+            continue;
+        double ms = number * units[i].ms;
+        if (ms > (double)max_ms || ms >= 0x1p63)
+            ctl_fail_usage(ctl, "%s can be at most %" PRIu64 " seconds", what, max_ms / 1000);
+        return (uint64_t)(ms + 0.999);
+    }
+    ctl_fail_usage(ctl, "%s must be seconds, or a time such as 250ms, 5m or 2h, not '%s'", what,
+                   text);
+}
+
+const char *parse_argument(Ctl *ctl, const char *text) {
+    if (!option_given(ctl, "--generic"))
+        return text;
+    char *argument = arena_allocate(&ctl->arena, strlen(text) * strlen(ENQ_WILDCARD) + 1);
+    char *end = argument;
+    for (; *text; text++) {
+        if (*text == '@')
+            end = stpcpy(end, ENQ_WILDCARD);
+        else
+            *end++ = *text;
+    }
+    *end = 0;
+    return argument;
+}

@@ -1,0 +1,34 @@
+#include "deploy/enqctl/frame/process.h"
+
+#include <signal.h>
+#include <time.h>
+
+static volatile sig_atomic_t caught_signal;
+
+uint64_t steady_us(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+void sleep_ms(uint64_t ms) {
+    nanosleep(&(struct timespec){(time_t)(ms / 1000), (long)(ms % 1000) * 1000000}, NULL);
+}
+
+static void remember_signal(int number) {
+    caught_signal = number;
+}
+
+void catch_stop_signals(void) {
+    struct sigaction action = {.sa_handler = remember_signal, .sa_flags = SA_RESETHAND};
+    struct sigaction hang_up;
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGHUP, NULL, &hang_up);
+    if (hang_up.sa_handler != SIG_IGN) // As under nohup.
+        sigaction(SIGHUP, &action, NULL);
+}
+
+int stop_signal(void) {
+    return caught_signal;
+}

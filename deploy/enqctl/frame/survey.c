@@ -1,0 +1,159 @@
+// Asking every host for its status.
+#include "common/base/memory.h"
+#include "deploy/enqctl/frame/connect.h"
+#include "deploy/enqctl/frame/loop.h"
+#include "deploy/enqctl/frame/process.h"
+#include "proto/frame.h"
+
+enum {
+    SURVEY_MS_DEFAULT = 3000,
+    STRAGGLER_MS = 250,
+    RESURVEY_MS = 20,
+    // A frozen host delays the discovery of its successor by no more than this, at first.
+    FIRST_AWAITING_SURVEY_MS = 250,
+};
+
+typedef struct {
+    Member member;
+    Survey *survey;
+    HostStatus *host;
+} Question;
+
+static const char *keep_text(Survey *survey, const char *text) {
+    return (const char *)arena_copy(&survey->arena, bytes_of(text, strlen(text) + 1)).data;
+}
+
+static bool knows_more(const Enq__Status *a, const Enq__Status *b) {
+    if (a->serving != b->serving)
+        return a->serving;
+    if (a->epoch != b->epoch)
+        return a->epoch > b->epoch;
+    return a->primary && !b->primary;
+}
+
+static void take_answer(Member *member, const enq_reply *reply) {
+    Question *question = (Question *)member;
+    Survey *survey = question->survey;
+    HostStatus *host = question->host;
+    if (reply->kind != ENQ_ANSWER)
+        return;
+    const Enq__ClusterReply *answer = raw_last_reply()->detail->cluster;
+    if (!answer || !answer->status) {
+        host->problem = keep_text(survey, last_message(reply->result));
+        return;
+    }
+    Buffer packed = {0};
+    message_append(&packed, &answer->status->base);
+    host->status = frame_decode(&enq__status__descriptor,
+                                arena_copy(&survey->arena, buffer_bytes(&packed)), &survey->arena);
+    buffer_free(&packed);
+    REQUIRE(host->status != NULL);
+    survey->answered++;
+    if (!survey->best || knows_more(host->status, survey->best->status))
+        survey->best = host;
+    if (survey->best->status->serving)
+        survey->serving = survey->best;
+}
+
+static void ask(Loop *loop, Question *question, enq_options options) {
+    Enq__StatusRequest status = ENQ__STATUS_REQUEST__INIT;
+    Enq__ClusterRequest command = ENQ__CLUSTER_REQUEST__INIT;
+    Enq__Request request = ENQ__REQUEST__INIT;
+    command.command_case = ENQ__CLUSTER_REQUEST__COMMAND_STATUS;
+    command.status = &status;
+    request.body_case = ENQ__REQUEST__BODY_CLUSTER;
+    request.cluster = &command;
+
+    options.hosts = question->host->address;
+    enq_result result = loop_add(loop, &question->member, options, (RawOptions){.observe = true});
+    if (result == ENQ_OK)
+        result = raw_start(question->member.client, &request, 1, NULL);
+    if (result != ENQ_OK)
+        question->host->problem = keep_text(question->survey, last_message(result));
+}
+
+static bool is_complete(const Survey *survey) {
+    for (size_t i = 0; i < survey->count; i++)
+        if (!survey->hosts[i].status && !survey->hosts[i].problem)
+            return false;
+    return true;
+}
+
+static void take_within(const Ctl *ctl, SurveyPatience patience, uint32_t timeout_ms,
+                        Survey *survey) {
+    const HostList *list = &ctl->config->hosts;
+    *survey = (Survey){.count = list->count};
+    enq_options options = ctl_client_options(ctl);
+    options.timeout_ms = timeout_ms;
+    Question questions[SERVER_HOSTS_MAX];
+    Loop loop;
+    loop_open(&loop);
+    for (size_t i = 0; i < list->count; i++) {
+        HostStatus *host = &survey->hosts[i];
+        host->name = list->names[i];
+        snprintf(host->address, sizeof host->address, strchr(host->name, ':') ? "[%s]:%u" : "%s:%u",
+                 host->name, list->ports[i]);
+        questions[i] = (Question){.member.on_reply = take_answer, .survey = survey, .host = host};
+        ask(&loop, &questions[i], options);
+    }
+    uint64_t deadline_us = NEVER; // Until one serves, each question has its own timeout.
+    while (!is_complete(survey) && loop.now_us < deadline_us) {
+        loop_turn(&loop);
+        if (survey->serving && patience != SURVEY_EVERY_HOST && deadline_us == NEVER)
+            deadline_us = loop.now_us + (patience == SURVEY_BRIEFLY ? STRAGGLER_MS * US_PER_MS : 0);
+    }
+    loop_close(&loop, 0);
+    for (size_t i = 0; i < survey->count; i++)
+        if (!survey->hosts[i].status && !survey->hosts[i].problem)
+            survey->hosts[i].problem = "no answer yet";
+}
+
+void survey_take(const Ctl *ctl, SurveyPatience patience, Survey *survey) {
+    uint32_t timeout_ms = option_given(ctl, "--timeout") ? ctl->timeout_ms : SURVEY_MS_DEFAULT;
+    take_within(ctl, patience, timeout_ms, survey);
+}
+
+void survey_free(Survey *survey) {
+    arena_free(&survey->arena);
+}
+
+bool survey_await_serving(const Ctl *ctl, uint64_t epoch, uint32_t timeout_ms, Survey *survey) {
+    uint64_t start_us = steady_us();
+    for (uint64_t spent_ms = 0;;) {
+        uint64_t round_ms =
+            MAX_OF(FIRST_AWAITING_SURVEY_MS, MIN_OF(spent_ms, timeout_ms - spent_ms));
+        take_within(ctl, SURVEY_UNTIL_SERVING, (uint32_t)round_ms, survey);
+        if (survey->serving && survey->serving->status->epoch > epoch)
+            return true;
+        spent_ms = (steady_us() - start_us) / US_PER_MS + RESURVEY_MS;
+        if (spent_ms >= timeout_ms || stop_signal())
+            return false;
+        survey_free(survey);
+        sleep_ms(RESURVEY_MS);
+    }
+}
+
+const char *survey_problem(Survey *survey) {
+    Buffer text = {0};
+    for (size_t i = 0; i < survey->count; i++) {
+        const HostStatus *host = &survey->hosts[i];
+        const char *parts[] = {
+            i > 0          ? "; "
+            : survey->best ? "no server serves: "
+                           : "no server answers: ",
+            !host->status && strstr(host->problem, host->address) ? "" : host->address,
+            !host->status && strstr(host->problem, host->address) ? "" : ": ",
+            host->status ? host->status->reason : host->problem,
+        };
+        for (size_t part = 0; part < ARRAY_COUNT(parts); part++)
+            buffer_append(&text, parts[part], strlen(parts[part]));
+    }
+    buffer_append(&text, "", 1);
+    const char *kept = keep_text(survey, (const char *)text.data);
+    buffer_free(&text);
+    return kept;
+}
+
+ExitCode exit_code_of_survey(const Survey *survey) {
+    return survey->serving ? EXIT_DONE : survey->best ? EXIT_REFUSED : EXIT_UNREACHABLE;
+}

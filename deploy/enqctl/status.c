@@ -1,0 +1,230 @@
+// enqctl status: who serves, and whether a failover now is safe.
+#include "deploy/enqctl/frame/connect.h"
+#include "deploy/enqctl/frame/process.h"
+
+#include <inttypes.h>
+#include <time.h>
+#include <unistd.h>
+
+static json_t *json_of_text(const char *text) {
+    return json_of_bytes(bytes_of_string(text));
+}
+
+static const char *server_role(const Enq__Status *status) {
+    return status->primary ? "primary" : "standby";
+}
+
+static const char *phase_name(const Enq__ReplicatorStatus *replicator) {
+    static const char *const names[] = {"idle", "copying", "in_sync", "silent"};
+    return replicator->phase <= ENQ__REPLICATOR_STATUS__PHASE__SILENT ? names[replicator->phase]
+                                                                      : "unknown";
+}
+
+// A server that does not serve cannot count, and 0 would look like an empty table.
+static json_t *json_of_count(const Enq__Status *status, uint64_t count) {
+    return status->serving ? json_integer((json_int_t)count) : json_null();
+}
+
+static json_t *json_of_replicators(const Enq__Status *status) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < status->n_replicators; i++) {
+        const Enq__ReplicatorStatus *replicator = status->replicators[i];
+        // clang-format off
+        json_array_append_new(list, json_pack("{so so ss ss sb sb sI sI so}",
+            "identity", json_of_id(replicator->identity),
+            "host", json_of_text(replicator->host),
+            "role", replicator->replica ? "replica" : "spare",
+            "phase", phase_name(replicator),
+            "has_copy", replicator->has_copy,
+            "shares_host", replicator->shares_host,
+            "lag_batches", (json_int_t)replicator->lag_batches,
+            "lag_bytes", (json_int_t)replicator->lag_bytes,
+            "locks", replicator->has_copy ? json_integer((json_int_t)replicator->locks)
+                                          : json_null()));
+        // clang-format on
+    }
+    return list;
+}
+
+static json_t *json_of_host(const HostStatus *host) {
+    const Enq__Status *status = host->status;
+    if (!status)
+        return json_pack("{so sb sb so}", "address", json_of_text(host->address), "reachable",
+                         false, "serving", false, "reason", json_of_text(host->problem));
+    const Enq__Record *record = status->record;
+    // clang-format off
+    return json_pack("{so sb ss sb so so sI so so so ss so sI sb so sI so sb sb so so so sI sI}",
+        "address", json_of_text(host->address),
+        "reachable", true,
+        "role", server_role(status),
+        "serving", status->serving,
+        "reason", json_of_text(status->reason),
+        "table_id", status->table_id ? json_of_id(status->table_id) : json_null(),
+        "epoch", (json_int_t)status->epoch,
+        "locks", json_of_count(status, status->locks),
+        "sessions", json_of_count(status, status->sessions),
+        "waiters", json_of_count(status, status->waiters),
+        "replication", status->store ? "store" : "tcp",
+        "replicators", json_of_replicators(status),
+        "standbys", (json_int_t)status->standbys,
+        "failover_safe", status->failover_safe,
+        "failover_verdict", json_of_text(status->failover_verdict),
+        "quarantine_ms", (json_int_t)status->quarantine_ms,
+        "record", !record ? json_null() : json_pack("{so sI so}",
+            "table_id", json_of_id(record->table_id),
+            "epoch", (json_int_t)record->epoch,
+            "replica", json_of_id(record->replica)),
+        "holds_table", status->holds_table,
+        "loss", status->loss,
+        "arbiter_problem", json_of_text(status->arbiter_problem),
+        "host", json_of_text(status->host),
+        "version", json_of_text(status->version),
+        "uptime_s", (json_int_t)status->uptime_s,
+        "takeovers", (json_int_t)status->takeovers);
+    // clang-format on
+}
+
+json_t *json_of_survey(Survey *survey) {
+    json_t *document =
+        survey->best ? json_of_host(survey->best)
+                     : json_pack("{sb sn sb so sn sn sn sb}", "reachable", false, "role", "serving",
+                                 false, "reason", json_of_text(survey_problem(survey)), "table_id",
+                                 "epoch", "locks", "failover_safe", false);
+    json_t *servers = json_array();
+    for (size_t i = 0; i < survey->count; i++)
+        json_array_append_new(servers, json_of_host(&survey->hosts[i]));
+    const char *result = survey->serving ? "ok" : survey->best ? "not_serving" : "unreachable";
+    json_object_set_new(document, "result", json_string(result));
+    json_object_set_new(document, "servers", servers);
+    return document;
+}
+
+static void print_summary(const Survey *survey) {
+    const Enq__Status *status = survey->best->status;
+    if (status->serving)
+        print_line("Service   serving on %s", survey->best->address);
+    else
+        print_line("Service   NOT SERVING: %s", status->reason);
+    if (status->table_id)
+        print_line("Table     %016" PRIx64 ", epoch %" PRIu64 "%s", status->table_id, status->epoch,
+                   status->store ? ", replicated to a store" : "");
+    if (status->serving)
+        print_line("Locks     %s (sessions %s, waiters %s)", count_text(status->locks).text,
+                   count_text(status->sessions).text, count_text(status->waiters).text);
+    else
+        print_line("Locks     unavailable");
+    print_line("Failover  %s%s%s", status->failover_safe ? "safe" : "NOT SAFE",
+               *status->failover_verdict ? ": " : "", status->failover_verdict);
+    if (status->quarantine_ms)
+        print_line("Warning   a loss was accepted, so nothing is granted for another %s",
+                   duration_text(status->quarantine_ms * US_PER_MS).text);
+    if (*status->arbiter_problem)
+        print_line("Warning   arbiter: %s", status->arbiter_problem);
+    if (status->loss)
+        print_line("Warning   no copy of the table is in reach; see enqctl recover --help");
+}
+
+static void print_servers(const Survey *survey) {
+    Grid grid = {0};
+    grid_row(&grid, "SERVER", "HOST", "ROLE", "EPOCH", "UP", "VERSION", "STATE", NULL);
+    for (size_t i = 0; i < survey->count; i++) {
+        const HostStatus *host = &survey->hosts[i];
+        const Enq__Status *status = host->status;
+        if (!status) {
+            grid_row(&grid, host->address, "-", "unreachable", "-", "-", "-", host->problem, NULL);
+            continue;
+        }
+        grid_row(&grid, host->address, status->host, server_role(status),
+                 count_text(status->epoch).text,
+                 status->uptime_s ? duration_text(status->uptime_s * 1000000).text : "0 s",
+                 status->version, status->serving ? "serving" : status->reason, NULL);
+    }
+    grid_print(&grid);
+}
+
+static void print_replicators(const Enq__Status *status) {
+    Grid grid = {0};
+    grid_row(&grid, "REPLICATOR", "HOST", "ROLE", "STATE", "LOCKS", "LAG", NULL);
+    for (size_t i = 0; i < status->n_replicators; i++) {
+        const Enq__ReplicatorStatus *replicator = status->replicators[i];
+        grid_cell(&grid, "%016" PRIx64, replicator->identity);
+        grid_cell(&grid, "%s%s", replicator->host,
+                  replicator->shares_host ? " (the server's host)" : "");
+        grid_cell(&grid, "%s", replicator->replica ? "replica" : "spare");
+        grid_cell(&grid, "%s", phase_name(replicator));
+        grid_cell(&grid, "%s",
+                  replicator->has_copy ? count_text(replicator->locks).text : "no copy");
+        grid_cell(&grid, "%s batches, %s bytes", count_text(replicator->lag_batches).text,
+                  count_text(replicator->lag_bytes).text);
+        grid_end_row(&grid);
+    }
+    putchar('\n');
+    grid_print(&grid);
+}
+
+static void print_survey(const Survey *survey) {
+    if (survey->best) {
+        print_summary(survey);
+    } else {
+        print_line("Service   UNREACHABLE: no server answers");
+        print_line("Locks     unavailable");
+    }
+    putchar('\n');
+    print_servers(survey);
+    if (survey->best && survey->best->status->n_replicators > 0)
+        print_replicators(survey->best->status);
+}
+
+static void print_watch_heading(void) {
+    char now[32];
+    strftime(now, sizeof now, "%F %T", localtime(&(time_t){time(NULL)}));
+    printf("%sTime      %s\n", isatty(STDOUT_FILENO) ? "\033[H\033[J" : "\n", now);
+}
+
+static int run_status(Ctl *ctl) {
+    bool watches = option_given(ctl, "--watch") || option_given(ctl, "--interval") ||
+                   option_given(ctl, "--count");
+    uint64_t interval_ms = option_duration_ms(ctl, "--interval", 1000, WAIT_MS_MAX);
+    uint64_t left = option_number(ctl, "--count", watches ? UINT64_MAX : 1, 1, UINT32_MAX);
+    if (watches)
+        catch_stop_signals();
+    for (;;) {
+        Survey survey;
+        survey_take(ctl, SURVEY_BRIEFLY, &survey);
+        if (ctl->json) {
+            print_json(json_of_survey(&survey));
+        } else {
+            if (watches)
+                print_watch_heading();
+            print_survey(&survey);
+        }
+        ExitCode code = exit_code_of_survey(&survey);
+        survey_free(&survey);
+        if (--left > 0 && fflush(stdout) == 0 && !stop_signal())
+            sleep_ms(interval_ms);
+        if (left == 0 || ferror(stdout) || stop_signal())
+            return code;
+    }
+}
+
+const Command status_command = {
+    .name = "status",
+    .summary = "Show who serves, and whether a failover now is safe",
+    .description = "Asks every server side by side. Exits with 0 if one serves, with 1 if one runs "
+                   "but none serves, and with 3 if none answers. While none serves, the count of "
+                   "locks is unavailable (null in JSON).",
+    .options =
+        (const Option[]){
+            {"--watch", NULL, "Repeat until interrupted; with --json, one document a line"},
+            {"--interval", "SECONDS", "The pause of --watch; default 1"},
+            {"--count", "N", "End --watch after N reports"},
+            {0},
+        },
+    .examples =
+        (const Example[]){
+            {"Look at a cluster", "enqctl -H enq1,enq2 status"},
+            {"Follow a failover", "enqctl status --watch --interval 0.2"},
+            {0},
+        },
+    .run = run_status,
+};
