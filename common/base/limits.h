@@ -60,6 +60,9 @@ enum {
     CIB_NODES_MAX = 32,
     CIB_ANSWER_BYTES_MAX = 64 * KIB,
 
+    // The client library
+    LIBRARY_EVENT_BYTES_MAX = 4 * MIB,
+
     // Replication
     SERVER_HOSTS_MAX = 16,
     REPLICATORS_MAX = 16,

@@ -218,7 +218,8 @@ enq_result enq_list(enq_client *client, const enq_filter *filter, uint64_t *curs
 //
 // Calls run in the order started, up to 4096 uncollected at a time. They are sent together by the
 // next enq_flush, or call that waits. Collect a call whose `tag` is 0 with enq_wait, and any other
-// with enq_next. A start that fails has no answer to collect. `call` may be NULL.
+// with enq_next. A start that fails has no answer to collect; one that succeeds leaves the thread's
+// enq_reply alone. `call` may be NULL.
 
 enq_result enq_start_lock(enq_client *client, const enq_request *request, uint64_t tag,
                           enq_call *call);

@@ -10,6 +10,8 @@
 #include "proto/client.pb-c.h"
 #include "proto/libenq/enq.h"
 
+#define SESSION_LOST_MESSAGE "the server no longer knows this session, and its locks are gone"
+
 typedef struct ClientCore ClientCore;
 
 // A line is a place for one connection. Each host has two, so that a silent connection can be
@@ -31,8 +33,9 @@ struct ClientDriver {
 
 typedef struct {
     unsigned host_count;
-    uint32_t lease_ms;         // 0 for the server's default.
-    const Enq__Labels *labels; // Or NULL. Must outlive the core.
+    const char *const *host_names;    // For messages, or NULL. Must outlive the core.
+    uint32_t lease_ms;                // 0 for the server's default.
+    const Enq__Labels *labels;        // Or NULL. Must outlive the core.
     bool observe, fail_fast, unasked; // See raw.h.
 } ClientSettings;
 
@@ -44,12 +47,16 @@ void client_core_free(ClientCore *core);
 void client_core_set_time(ClientCore *core, uint64_t now_us);
 // Runs what is due. Returns the time at which it wants the next pass, or NEVER.
 uint64_t client_core_end_pass(ClientCore *core);
+// That time again, after further events or calls.
+uint64_t client_core_due_us(const ClientCore *core);
 
 // Takes the whole frames at the start of `input`, and returns their length; give it the rest again
 // with what follows. It may close the line meanwhile; `input` must stay valid until it returns.
 size_t client_core_received(ClientCore *core, unsigned line, Bytes input);
 // The connection failed or broke, and the driver closed it. `problem` is for people, and copied.
 void client_core_broke(ClientCore *core, unsigned line, const char *problem);
+// The same, for a cause that trying again will not cure, such as a bad certificate.
+void client_core_rejected(ClientCore *core, unsigned line, const char *problem);
 
 typedef struct {
     uint64_t tag;        // 0 to collect with client_core_take, else with client_core_next.

@@ -1,0 +1,192 @@
+// Opening and closing a client.
+#include "proto/libenq/library.h"
+
+#include <errno.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    DEFAULT_PORT = 3200,
+    DEFAULT_TIMEOUT_MS = 10000,
+    PASSWD_BYTES = 4 * KIB,
+};
+
+static bool is_set(const char *text) {
+    return text && *text;
+}
+
+// The system's names come in any encoding, and a label must be UTF-8.
+static Bytes keep_as_ascii(Arena *arena, const char *text) {
+    Bytes kept = arena_copy(arena, bytes_of(text, strnlen(text, LABEL_BYTES_MAX)));
+    for (size_t i = 0; i < kept.len; i++)
+        if (kept.data[i] > '~')
+            kept.data[i] = '?';
+    return kept;
+}
+
+static Bytes default_user(Arena *arena) {
+    char text[PASSWD_BYTES];
+    struct passwd entry, *found = NULL;
+    getpwuid_r(geteuid(), &entry, text, sizeof text, &found);
+    if (!found)
+        snprintf(text, sizeof text, "%u", (unsigned)geteuid());
+    return keep_as_ascii(arena, found ? found->pw_name : text);
+}
+
+static Bytes default_host(Arena *arena) {
+    char text[HOST_BYTES_MAX + 1] = "";
+    gethostname(text, sizeof text - 1);
+    return keep_as_ascii(arena, text);
+}
+
+static Bytes default_process(Arena *arena) {
+    char text[LABEL_BYTES_MAX];
+    snprintf(text, sizeof text, "%.64s[%d]", program_invocation_short_name, (int)getpid());
+    return keep_as_ascii(arena, text);
+}
+
+static void keep_labels(enq_client *client, const enq_labels *given) {
+    Arena *arena = &client->kept;
+    Enq__Labels *labels = &client->labels;
+    *labels = labels_message(given);
+    labels->client = arena_copy(arena, labels->client);
+    labels->transaction = arena_copy(arena, labels->transaction);
+    labels->object = arena_copy(arena, labels->object);
+    labels->user = labels->user.len ? arena_copy(arena, labels->user) : default_user(arena);
+    labels->host = labels->host.len ? arena_copy(arena, labels->host) : default_host(arena);
+    labels->process =
+        labels->process.len ? arena_copy(arena, labels->process) : default_process(arena);
+}
+
+static enq_result find_hosts(Lines *lines, const enq_options *options, const RawOptions *raw) {
+    const char *problem =
+        raw->socket_path ? hosts_local(raw->socket_path, &lines->endpoints, &lines->endpoint_count)
+                         : hosts_parse(is_set(options->hosts) ? options->hosts : "127.0.0.1",
+                                       options->port ? options->port : DEFAULT_PORT,
+                                       pump_clock_us(), &lines->endpoints, &lines->endpoint_count);
+    return problem ? reply_because(ENQ_INVALID, "%s", problem) : ENQ_OK;
+}
+
+static enq_result load_certificates(Lines *lines, const enq_options *options) {
+    TlsFiles files = {options->tls_ca, options->tls_certificate, options->tls_key};
+    int given = is_set(files.ca) + is_set(files.cert) + is_set(files.key);
+    if (given == 0)
+        return ENQ_OK;
+    if (given < 3)
+        return reply_because(ENQ_INVALID, "TLS needs a CA, a certificate and a key");
+    char problem[TLS_PROBLEM_BYTES];
+    lines->tls = tls_context_new(&files, problem);
+    return lines->tls ? ENQ_OK : reply_because(ENQ_INVALID, "%s", problem);
+}
+
+static enq_result start(enq_client *client, const enq_options *options, const RawOptions *raw) {
+    Lines *lines = &client->lines;
+    for (unsigned i = 0; i < lines->endpoint_count; i++)
+        client->host_names[i] = lines->endpoints[i].label;
+    client->timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
+    client->is_observer = raw->observe || raw->socket_path;
+    keep_labels(client, &options->labels);
+    ClientSettings settings = {.host_count = lines->endpoint_count,
+                               .host_names = client->host_names,
+                               .lease_ms = options->lease_ms,
+                               .labels = &client->labels,
+                               .observe = client->is_observer,
+                               .fail_fast = raw->fail_fast,
+                               .unasked = raw->unasked};
+    lines_init(lines);
+    client->core = lines->core = client_core_new(&settings, &lines->driver, pump_clock_us());
+    errno = pump_start(client);
+    if (errno)
+        return reply_because(ENQ_LIMIT_EXCEEDED, "cannot start the background thread: %s",
+                             strerrordesc_np(errno));
+    return reply_plainly(ENQ_OK);
+}
+
+static void free_client(enq_client *client) {
+    pump_stop(client);
+    lines_free(&client->lines);
+    if (client->core)
+        client_core_free(client->core);
+    arena_free(&client->scratch);
+    arena_free(&client->kept);
+    free(client);
+}
+
+enq_result raw_open(const enq_options *options, const RawOptions *raw, enq_client **opened) {
+    static const enq_options defaults = {.size = sizeof defaults};
+    *opened = NULL;
+    options = options ? options : &defaults;
+    if (!is_known_size(options, sizeof *options))
+        return reply_because(ENQ_INVALID, "set the options' size to sizeof(enq_options)");
+    enq_client *client = allocate_zeroed(sizeof *client);
+    pump_init(client, options);
+    enq_result result = find_hosts(&client->lines, options, raw);
+    if (!result && !raw->socket_path)
+        result = load_certificates(&client->lines, options);
+    if (!result)
+        result = start(client, options, raw);
+    if (result)
+        free_client(client);
+    else
+        *opened = client;
+    return result;
+}
+
+enq_result enq_open(const enq_options *options, enq_client **client) {
+    return raw_open(options, &(RawOptions){0}, client);
+}
+
+static enq_result say_goodbye(enq_client *client, bool must_wait) {
+    Enq__Request request = ENQ__REQUEST__INIT;
+    request.body_case = ENQ__REQUEST__BODY_GOODBYE;
+    enq_call call = 0;
+    enq_result started = start_request(client, &request, 0, 0, &call);
+    if (started || must_wait)
+        return finish_call(client, started, &call);
+    enq_flush(client);
+    return reply_plainly(ENQ_OK);
+}
+
+enq_result enq_close(enq_client *client, uint32_t timeout_ms) {
+    if (!client)
+        return reply_plainly(ENQ_OK);
+    if (!pump_enter(client)) {
+        pump_disinherit(client);
+        return reply_plainly(ENQ_OK);
+    }
+    client->timeout_ms = timeout_ms;
+    bool must_wait = client_core_status(client->core).leaves_something;
+    pump_leave(client);
+    enq_result result =
+        client->is_observer ? reply_plainly(ENQ_OK) : say_goodbye(client, must_wait);
+    free_client(client);
+    return result;
+}
+
+static ClientStatus current_status(enq_client *client) {
+    if (!pump_enter(client))
+        return (ClientStatus){.state = ENQ_LOST, .line = -1};
+    pump_read_clock(client);
+    ClientStatus status = client_core_status(client->core);
+    pump_leave(client);
+    return status;
+}
+
+enq_state enq_session_state(enq_client *client) {
+    return current_status(client).state;
+}
+
+RawSession raw_session(enq_client *client) {
+    ClientStatus status = current_status(client);
+    const char *server = status.line < 0 ? NULL : client->host_names[status.line / LINES_PER_HOST];
+    return (RawSession){server, status.session, status.lease_ms, status.table_id, status.epoch};
+}
+
+void raw_set_timeout(enq_client *client, uint32_t timeout_ms) {
+    if (!pump_enter(client))
+        return;
+    client->timeout_ms = timeout_ms;
+    pump_leave(client);
+}

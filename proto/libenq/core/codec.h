@@ -1,0 +1,28 @@
+// Requests to bytes and bytes to replies. Lock requests and plain replies are coded by hand,
+// because protobuf-c's reflection would be most of a pipelined client's cost.
+#pragma once
+
+#include "common/base/buffer.h"
+#include "proto/client.pb-c.h"
+
+// Sets `body` to the request's body. A lock request's lacks its wait_ms, which changes on a retry.
+void codec_pack_body(Buffer *body, const Enq__Request *request);
+
+typedef struct {
+    uint64_t id;
+    uint32_t slot;
+    Enq__GiveUp give_up;
+    Enq__Request__BodyCase kind;
+    uint32_t wait_ms;
+} Envelope;
+
+// The most that an envelope adds to a body.
+enum {
+    ENVELOPE_BYTES_MAX = 48
+};
+
+// Sets `frame` to the whole frame.
+void codec_pack_frame(Buffer *frame, const Envelope *envelope, Bytes body);
+
+// Sets `id`, `result`, `token` and `count`. False if the reply has more, or is malformed.
+bool codec_unpack_plain_reply(Bytes payload, Enq__Reply *reply);

@@ -1,0 +1,182 @@
+// What the parts of the client core share.
+#pragma once
+
+#include "common/base/arena.h"
+#include "common/base/limits.h"
+#include "common/base/memory.h"
+#include "proto/libenq/core/client_core.h"
+#include "proto/libenq/core/codec.h"
+#include "proto/libenq/core/timeouts.h"
+
+#include <sys/queue.h>
+
+enum {
+    NO_LINE = -1,
+    PROBLEM_BYTES = 200,
+};
+
+// A call has two lives. It is *running* until the server has given its last answer, and *claimed*
+// until the caller has collected or abandoned it. Its slot is reused only when both are over, so
+// that a grant can be undone for as long as the caller does not know of it.
+typedef struct Call Call;
+struct Call {
+    enq_call name; // Its first id, or 0 while the slot is free.
+    Envelope envelope;
+    CallOptions options;
+    Buffer body;
+
+    bool running, claimed;
+    bool answered;          // The caller's answer is ready.
+    bool maybe_ran;         // It was sent on some connection.
+    bool is_prompt;         // It is sent, and does not wait, so silence is suspicious.
+    bool is_command;        // It changes the cluster, and must not be repeated.
+    bool outlasts;          // Its effect does not end with the session.
+    uint8_t replies_due;    // On this connection.
+    uint64_t sent_us;       // First, on this connection.
+    uint64_t wait_until_us; // 0 if it does not wait.
+    uint64_t resume_us;     // Not 0 while it sits out a quarantine.
+    uint64_t deadline_us;
+
+    enq_result result;
+    uint64_t token, count;
+    Buffer reply;
+
+    TAILQ_ENTRY(Call) in_running;
+    TAILQ_ENTRY(Call) in_answered; // Or among the free.
+};
+
+typedef TAILQ_HEAD(CallList, Call) CallList;
+
+typedef struct {
+    Call **by_slot;
+    uint32_t slot_count;
+    CallList running; // By id, which is the order in which they must run.
+    CallList answered, free;
+    uint32_t prompt_count, waiting_count;
+    uint64_t due_us; // No deadline is earlier.
+} Calls;
+
+typedef enum {
+    HOST_CLOSED,
+    HOST_GREETED,
+    HOST_STANDING_BY,
+} HostPhase;
+
+// The search's attempt on one host.
+typedef struct {
+    HostPhase phase;
+    unsigned line;
+    uint64_t hello_id, hello_sent_us;
+    uint64_t due_us;
+    uint32_t patience_us;
+    bool failed, rejected;
+    char problem[PROBLEM_BYTES];
+} Host;
+
+typedef struct QueuedEvent QueuedEvent;
+
+typedef struct {
+    STAILQ_HEAD(, QueuedEvent) queue;
+    QueuedEvent *taken; // Its bytes are still lent to the driver.
+    size_t bytes;
+    uint64_t dropped;
+} Events;
+
+typedef struct {
+    Buffer key; // Empty until the first Welcome.
+    uint32_t number, lease_ms;
+    uint64_t table_id, epoch;
+    uint64_t renewed_us; // When the latest answered request was sent.
+    uint64_t beat_id;    // 0 if no heartbeat is out.
+    uint64_t beat_sent_us;
+    uint64_t quiet_since_us; // Since when the server has owed an answer and given none.
+    uint64_t notices_seen;
+    bool may_hold_locks, lost;
+    enq_state reported;
+} ClientSession;
+
+struct ClientCore {
+    ClientSettings settings;
+    ClientDriver *driver;
+    uint64_t now_us;
+    uint64_t sequence;
+    bool wants_pass;
+
+    int line; // The connection that calls go to.
+    bool has_connected, searching;
+    uint64_t search_began_us;
+    Host *hosts;
+
+    ClientSession session;
+    Calls calls;
+    Events events;
+
+    Buffer frame;
+    Arena arena;
+};
+
+// A reply carries only the id, so the id carries the slot.
+static inline uint64_t next_id(ClientCore *core, uint32_t slot) {
+    return ++core->sequence * SESSION_SLOTS_MAX + slot;
+}
+
+// A reply, and the bytes that it came from if it has more than the plain fields.
+typedef struct {
+    const Enq__Reply *reply;
+    Bytes rich;
+} Received;
+
+// calls.c: a call's life on the wire
+void calls_send_all(ClientCore *core);
+void calls_forget_connection(ClientCore *core);
+// False if no call has the reply's id.
+bool calls_received(ClientCore *core, Received received);
+void calls_run_timers(ClientCore *core);
+void calls_time_out_all(ClientCore *core);
+void calls_refuse_all(ClientCore *core, Received refusal);
+void calls_end_with_session(ClientCore *core);
+
+// slots.c: a call's life with its caller
+void slots_init(Calls *calls);
+void slots_free(Calls *calls);
+Call *slots_claim(Calls *calls);
+Call *slots_find_claimed(const Calls *calls, enq_call name);
+// Hands the result to the caller, or reports it as late if the caller has gone.
+void slots_answer(ClientCore *core, Call *call, Received received);
+void slots_answer_locally(ClientCore *core, Call *call, enq_result result, const char *message);
+void slots_unclaim(Calls *calls, Call *call);
+void slots_recycle_if_over(Calls *calls, Call *call);
+
+// search.c
+void search_begin(ClientCore *core);
+void search_end(ClientCore *core);
+// Gives up the current connection, which is closed, and looks for another.
+void search_after_break(ClientCore *core, const char *problem);
+void search_received(ClientCore *core, Host *host, Received received);
+void search_failed(ClientCore *core, Host *host, const char *problem);
+void search_run_timers(ClientCore *core);
+uint64_t search_due_us(const ClientCore *core);
+// Appends what each host last did.
+void search_describe(const ClientCore *core, Buffer *text);
+// Closes the current connection.
+void search_hang_up(ClientCore *core, const char *problem);
+
+// session.c
+enq_state session_state(const ClientCore *core);
+void session_welcomed(ClientCore *core, const Enq__Welcome *welcome, uint64_t hello_sent_us);
+// A request that will be answered at once is about to be sent.
+void session_expect_answer(ClientCore *core);
+// The server is alive and serving.
+void session_heard(ClientCore *core);
+void session_renewed(ClientCore *core, uint64_t sent_us);
+void session_received(ClientCore *core, Received received);
+void session_lose(ClientCore *core);
+void session_run_timers(ClientCore *core);
+uint64_t session_due_us(const ClientCore *core);
+uint64_t session_beat_interval_us(const ClientCore *core);
+
+// events.c
+void events_init(Events *events);
+void events_free(Events *events);
+void events_push(Events *events, ClientEvent event);
+bool events_pop(Events *events, ClientEvent *event);

@@ -1,0 +1,228 @@
+// Finding the serving server. Every host is greeted side by side, and the first Welcome wins. The
+// search runs while there is no connection, and beside one that has fallen silent.
+#include "proto/frame.h"
+#include "proto/libenq/core/internal.h"
+
+#include <stdio.h>
+
+#define EACH_HOST(host, core)                                                                      \
+    for (Host * (host) = (core)->hosts; (host) < (core)->hosts + (core)->settings.host_count;      \
+         (host)++)
+
+static Host *current_host(const ClientCore *core) {
+    return core->line == NO_LINE ? NULL : &core->hosts[core->line / LINES_PER_HOST];
+}
+
+static void note(Host *host, const char *problem, const char *cause) {
+    snprintf(host->problem, sizeof host->problem, "%s%s%s", problem, *cause ? ": " : "", cause);
+}
+
+static void close_attempt(ClientCore *core, Host *host) {
+    if (host->phase != HOST_CLOSED)
+        core->driver->close(core->driver, host->line);
+    host->phase = HOST_CLOSED;
+}
+
+void search_begin(ClientCore *core) {
+    core->searching = true;
+    core->search_began_us = core->now_us;
+    EACH_HOST (host, core) {
+        host->due_us = core->now_us;
+        host->patience_us = PATIENCE_US_MIN;
+        host->failed = host->rejected = false;
+        note(host, "no answer", "");
+    }
+    // Its silence may be the connection's fault, but more often it is busy.
+    Host *silent = current_host(core);
+    if (silent)
+        silent->due_us += MIN_OF(session_beat_interval_us(core), PATIENCE_US_MIN);
+}
+
+void search_end(ClientCore *core) {
+    core->searching = false;
+    EACH_HOST (host, core) {
+        close_attempt(core, host);
+    }
+}
+
+static void forget_connection(ClientCore *core) {
+    core->line = NO_LINE;
+    core->session.beat_id = 0;
+    calls_forget_connection(core);
+}
+
+void search_after_break(ClientCore *core, const char *problem) {
+    Host *host = current_host(core);
+    forget_connection(core);
+    if (!core->searching)
+        search_begin(core);
+    note(host, problem, "");
+    if (host->phase == HOST_CLOSED)
+        host->due_us = core->now_us + REDIAL_US_MIN;
+}
+
+void search_hang_up(ClientCore *core, const char *problem) {
+    core->driver->close(core->driver, core->line);
+    search_after_break(core, problem);
+}
+
+static void retry_later(ClientCore *core, Host *host) {
+    uint64_t delay_us = (core->now_us - core->search_began_us) / REDIAL_DIVISOR;
+    host->due_us = core->now_us + MIN_OF(MAX_OF(delay_us, REDIAL_US_MIN), REDIAL_US_MAX);
+}
+
+static bool is_hopeless(const ClientCore *core) {
+    bool rejected = false;
+    EACH_HOST (host, core) {
+        if (!host->failed)
+            return false;
+        rejected |= host->rejected;
+    }
+    return core->line == NO_LINE &&
+           (core->settings.fail_fast || (rejected && core->session.key.len == 0));
+}
+
+void search_failed(ClientCore *core, Host *host, const char *problem) {
+    host->phase = HOST_CLOSED;
+    host->failed = true;
+    note(host, problem, "");
+    retry_later(core, host);
+    if (!is_hopeless(core))
+        return;
+    calls_time_out_all(core);
+    EACH_HOST (each, core) {
+        each->failed = each->rejected = false;
+    }
+}
+
+static void greet(ClientCore *core, Host *host) {
+    Enq__Hello hello = ENQ__HELLO__INIT;
+    hello.version = PROTOCOL_VERSION;
+    hello.session_key = buffer_bytes(&core->session.key);
+    hello.lease_ms = core->settings.lease_ms;
+    hello.labels = (Enq__Labels *)core->settings.labels;
+    hello.observe = core->settings.observe;
+    hello.notices_seen = core->session.notices_seen;
+    Enq__Request request = ENQ__REQUEST__INIT;
+    request.id = next_id(core, 0);
+    request.body_case = ENQ__REQUEST__BODY_HELLO;
+    request.hello = &hello;
+
+    host->phase = HOST_GREETED;
+    host->hello_id = request.id;
+    host->hello_sent_us = core->now_us;
+    host->due_us = core->now_us + host->patience_us;
+    core->frame.len = 0;
+    frame_append(&core->frame, &request.base);
+    core->driver->send(core->driver, host->line, buffer_bytes(&core->frame));
+}
+
+static void attach(ClientCore *core, Host *host, Received received) {
+    if (core->line != NO_LINE) {
+        core->driver->close(core->driver, core->line);
+        forget_connection(core);
+    }
+    core->line = (int)host->line;
+    host->line ^= 1;
+    host->phase = HOST_CLOSED;
+    search_end(core);
+    if (core->settings.unasked && core->has_connected)
+        events_push(&core->events, (ClientEvent){.kind = ENQ_ANSWER, .reply = received.rich});
+    core->has_connected = true;
+    calls_send_all(core);
+}
+
+static void turn_away(ClientCore *core, Host *host, const char *problem, const char *cause) {
+    close_attempt(core, host);
+    note(host, problem, cause);
+    retry_later(core, host);
+}
+
+static void take_welcome(ClientCore *core, Host *host, Received received) {
+    const Enq__Welcome *welcome = received.reply->detail ? received.reply->detail->welcome : NULL;
+    if (core->settings.observe) {
+        attach(core, host, received);
+    } else if (!welcome || welcome->session_key.len == 0 || welcome->lease_ms == 0) {
+        turn_away(core, host, "its Welcome is malformed", "");
+    } else if (welcome->epoch < core->session.epoch) {
+        turn_away(core, host, "it serves an old epoch", "");
+    } else {
+        session_welcomed(core, welcome, host->hello_sent_us);
+        attach(core, host, received);
+    }
+}
+
+static void take_hello_answer(ClientCore *core, Host *host, Received received) {
+    const Enq__Reply *reply = received.reply;
+    const char *cause = reply->detail ? reply->detail->message : "";
+    bool has_session = core->session.key.len > 0;
+    host->patience_us = PATIENCE_US_MIN;
+    host->failed = host->rejected = false;
+    if (reply->result == ENQ__RESULT__OK) {
+        take_welcome(core, host, received);
+    } else if (reply->result == ENQ__RESULT__NOT_SERVING) {
+        host->phase = HOST_STANDING_BY;
+        host->due_us = core->now_us + STANDBY_GREETING_US;
+        note(host, "not serving", cause);
+    } else if (reply->result == ENQ__RESULT__SESSION_LOST && has_session) {
+        session_lose(core);
+    } else {
+        turn_away(core, host, "it refused the session", cause);
+        if (!core->has_connected)
+            calls_refuse_all(core, received);
+    }
+}
+
+void search_received(ClientCore *core, Host *host, Received received) {
+    const Enq__Reply *reply = received.reply;
+    // A server that has no room refuses before it has read the Hello.
+    bool answers_hello = reply->id == host->hello_id || (reply->id == 0 && reply->result);
+    if (host->phase == HOST_GREETED && answers_hello)
+        take_hello_answer(core, host, received);
+    else if (host->phase == HOST_STANDING_BY && reply->detail && reply->detail->now_serving)
+        greet(core, host);
+}
+
+void search_run_timers(ClientCore *core) {
+    if (!core->searching)
+        return;
+    EACH_HOST (host, core) {
+        if (host->due_us > core->now_us)
+            continue;
+        if (host->phase == HOST_GREETED) {
+            close_attempt(core, host);
+            note(host, "no answer", "");
+            host->patience_us = MIN_OF(host->patience_us * 2, PATIENCE_US_MAX);
+        }
+        if (host->phase == HOST_CLOSED)
+            core->driver->dial(core->driver, host->line);
+        greet(core, host);
+    }
+}
+
+uint64_t search_due_us(const ClientCore *core) {
+    uint64_t due_us = NEVER;
+    if (!core->searching)
+        return due_us;
+    EACH_HOST (host, core) {
+        due_us = MIN_OF(due_us, host->due_us);
+    }
+    return due_us;
+}
+
+static void append_text(Buffer *text, const char *part) {
+    buffer_append(text, part, strlen(part));
+}
+
+void search_describe(const ClientCore *core, Buffer *text) {
+    const char *const *names = core->settings.host_names;
+    if (!core->searching || !names)
+        return;
+    for (unsigned i = 0; i < core->settings.host_count; i++) {
+        append_text(text, i == 0 ? " (" : "; ");
+        append_text(text, names[i]);
+        append_text(text, ": ");
+        append_text(text, core->hosts[i].problem);
+    }
+    append_text(text, ")");
+}

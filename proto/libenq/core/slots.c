@@ -1,0 +1,126 @@
+// The slots that calls live in, and how their answers reach the caller.
+#include "proto/frame.h"
+#include "proto/libenq/core/internal.h"
+
+#include <stdlib.h>
+
+void slots_init(Calls *calls) {
+    TAILQ_INIT(&calls->running);
+    TAILQ_INIT(&calls->answered);
+    TAILQ_INIT(&calls->free);
+    calls->due_us = NEVER;
+}
+
+void slots_free(Calls *calls) {
+    for (uint32_t slot = 0; slot < calls->slot_count; slot++) {
+        buffer_free(&calls->by_slot[slot]->body);
+        buffer_free(&calls->by_slot[slot]->reply);
+        free(calls->by_slot[slot]);
+    }
+    free(calls->by_slot);
+}
+
+static Call *add_slot(Calls *calls) {
+    uint32_t slot = calls->slot_count++;
+    if ((slot & (slot - 1)) == 0)
+        calls->by_slot = reallocate(calls->by_slot, MAX_OF(slot * 2, 1) * sizeof(Call *));
+    Call *call = calls->by_slot[slot] = allocate_zeroed(sizeof(Call));
+    call->envelope.slot = slot;
+    return call;
+}
+
+// The slot freed last comes first, which keeps the server's memory of the session small.
+Call *slots_claim(Calls *calls) {
+    Call *call = TAILQ_FIRST(&calls->free);
+    if (call)
+        TAILQ_REMOVE(&calls->free, call, in_answered);
+    else if (calls->slot_count < SESSION_SLOTS_MAX)
+        call = add_slot(calls);
+    else
+        return NULL;
+    call->claimed = true;
+    return call;
+}
+
+Call *slots_find_claimed(const Calls *calls, enq_call name) {
+    uint32_t slot = name % SESSION_SLOTS_MAX;
+    Call *call = slot < calls->slot_count ? calls->by_slot[slot] : NULL;
+    return call && call->claimed && call->name == name ? call : NULL;
+}
+
+void slots_recycle_if_over(Calls *calls, Call *call) {
+    if (call->running || call->claimed)
+        return;
+    call->name = 0;
+    TAILQ_INSERT_HEAD(&calls->free, call, in_answered);
+}
+
+void slots_unclaim(Calls *calls, Call *call) {
+    if (call->answered && call->options.tag)
+        TAILQ_REMOVE(&calls->answered, call, in_answered);
+    call->claimed = call->answered = false;
+    slots_recycle_if_over(calls, call);
+}
+
+void slots_answer(ClientCore *core, Call *call, Received received) {
+    const Enq__Reply *reply = received.reply;
+    if (!call->claimed || call->answered) {
+        events_push(&core->events, (ClientEvent){.kind = ENQ_LATE_ANSWER,
+                                                 .result = (enq_result)reply->result,
+                                                 .call = call->name,
+                                                 .tag = call->options.tag,
+                                                 .token = reply->token,
+                                                 .count = reply->count,
+                                                 .reply = received.rich});
+        return;
+    }
+    call->answered = true;
+    call->result = (enq_result)reply->result;
+    call->token = reply->token;
+    call->count = reply->count;
+    call->reply.len = 0;
+    buffer_append(&call->reply, received.rich.data, received.rich.len);
+    if (call->options.tag)
+        TAILQ_INSERT_TAIL(&core->calls.answered, call, in_answered);
+}
+
+void slots_answer_locally(ClientCore *core, Call *call, enq_result result, const char *message) {
+    Enq__Detail detail = ENQ__DETAIL__INIT;
+    detail.message = (char *)message;
+    Enq__Reply reply = ENQ__REPLY__INIT;
+    reply.result = (Enq__Result)result;
+    reply.detail = &detail;
+    core->frame.len = 0;
+    message_append(&core->frame, &reply.base);
+    slots_answer(core, call, (Received){&reply, buffer_bytes(&core->frame)});
+}
+
+static void collect(Calls *calls, Call *call, ClientEvent *answer) {
+    *answer = (ClientEvent){.kind = ENQ_ANSWER,
+                            .result = call->result,
+                            .call = call->name,
+                            .tag = call->options.tag,
+                            .token = call->token,
+                            .count = call->count,
+                            .reply = buffer_bytes(&call->reply)};
+    slots_unclaim(calls, call);
+}
+
+enq_result client_core_take(ClientCore *core, enq_call name, ClientEvent *answer) {
+    Call *call = slots_find_claimed(&core->calls, name);
+    if (!call || call->options.tag)
+        return ENQ_INVALID;
+    if (!call->answered)
+        return ENQ_PENDING;
+    collect(&core->calls, call, answer);
+    return ENQ_OK;
+}
+
+// Answers come first, so that no notice overtakes the grant that it is about.
+bool client_core_next(ClientCore *core, ClientEvent *event) {
+    Call *call = TAILQ_FIRST(&core->calls.answered);
+    if (!call)
+        return events_pop(&core->events, event);
+    collect(&core->calls, call, event);
+    return true;
+}

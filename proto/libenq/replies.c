@@ -1,0 +1,166 @@
+// Each thread's last reply. A plain one touches no memory but the struct.
+#include "proto/frame.h"
+#include "proto/libenq/library.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+    MESSAGE_BYTES_MAX = 1 * KIB
+};
+
+typedef struct {
+    enq_reply reply;
+    Enq__Reply *decoded; // NULL if the reply is plain.
+    Arena arena;
+    Enq__Reply raw;
+    Enq__Detail raw_detail;
+} LastReply;
+
+static _Thread_local LastReply last = {.reply.message = ""};
+static pthread_key_t arena_key;
+
+static void free_arena(void *arena) {
+    arena_free(arena);
+}
+
+static void create_arena_key(void) {
+    REQUIRE(pthread_key_create(&arena_key, free_arena) == 0);
+}
+
+static Arena *empty_arena(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!last.arena.blocks) {
+        pthread_once(&once, create_arena_key);
+        pthread_setspecific(arena_key, &last.arena);
+    }
+    arena_reset(&last.arena);
+    return &last.arena;
+}
+
+static const char *string_of(Bytes bytes) {
+    if (bytes.len == 0)
+        return "";
+    char *string = memcpy(arena_allocate(&last.arena, bytes.len + 1), bytes.data, bytes.len);
+    string[bytes.len] = '\0';
+    return string;
+}
+
+static enq_labels labels_of(const Enq__Labels *labels) {
+    static const Enq__Labels none = ENQ__LABELS__INIT;
+    labels = labels ? labels : &none;
+    return (enq_labels){string_of(labels->user),        string_of(labels->client),
+                        string_of(labels->transaction), string_of(labels->object),
+                        string_of(labels->host),        string_of(labels->process)};
+}
+
+static const enq_row *row_of(const Enq__Row *message) {
+    if (!message)
+        return NULL;
+    enq_row *row = arena_allocate(&last.arena, sizeof *row);
+    *row = (enq_row){
+        .name = string_of(message->name),
+        .argument = string_of(message->argument),
+        .owner = string_of(message->owner),
+        .update_owner = string_of(message->update_owner),
+        .labels = labels_of(message->labels),
+        .token = message->token,
+        .granted_at_s = message->granted_at_s,
+        .owner_count = message->owner_count,
+        .update_count = message->update_count,
+        .mode = (size_t)message->mode < strlen(MODE_LETTERS) ? MODE_LETTERS[message->mode] : '?',
+        .backup = (char)(message->backup != 0),
+    };
+    return row;
+}
+
+static void add_detail(enq_reply *reply, const Enq__Detail *detail) {
+    const char **cycle = arena_allocate(&last.arena, detail->n_cycle * sizeof *cycle);
+    for (size_t i = 0; i < detail->n_cycle; i++)
+        cycle[i] = string_of(detail->cycle[i]);
+    reply->cycle = cycle;
+    reply->cycle_count = detail->n_cycle;
+    reply->message = *detail->message ? detail->message : reply->message;
+    reply->row = row_of(detail->notice ? detail->notice->row : detail->holder);
+    reply->lock_index = detail->lock_index;
+    reply->retry_after_ms = detail->retry_after_ms;
+    if (detail->notice)
+        reply->cause = (enq_cause)detail->notice->cause;
+}
+
+const enq_reply *reply_from_event(const ClientEvent *event) {
+    static const enq_reply blank = {.message = ""};
+    LastReply *mine = &last;
+    enq_reply *reply = &mine->reply;
+    *reply = blank;
+    reply->kind = event->kind;
+    reply->result = event->result;
+    reply->call = event->call;
+    reply->tag = event->tag;
+    reply->token = event->token;
+    reply->count = event->count;
+    reply->state = event->state;
+    if (event->result)
+        reply->message = enq_result_name(event->result);
+    if (event->kind == ENQ_NOTICE)
+        reply->cause = ENQ_MISSED;
+    mine->decoded = NULL;
+    if (event->reply.len > 0)
+        mine->decoded = frame_decode(&enq__reply__descriptor, event->reply, empty_arena());
+    if (mine->decoded) {
+        reply->not_held = mine->decoded->not_held;
+        reply->not_held_count = mine->decoded->n_not_held;
+        if (mine->decoded->detail)
+            add_detail(reply, mine->decoded->detail);
+    }
+    return reply;
+}
+
+void reply_add_rows(Enq__Row *const *messages, size_t count) {
+    const enq_row **rows = arena_allocate(&last.arena, count * sizeof *rows);
+    for (size_t i = 0; i < count; i++)
+        rows[i] = row_of(messages[i]);
+    last.reply.rows = rows;
+    last.reply.row_count = count;
+}
+
+enq_result reply_plainly(enq_result result) {
+    return reply_from_event(&(ClientEvent){.result = result})->result;
+}
+
+enq_result reply_because(enq_result result, const char *format, ...) {
+    char message[MESSAGE_BYTES_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    reply_plainly(result);
+    empty_arena();
+    last.reply.message = string_of(bytes_of_string(message));
+    return result;
+}
+
+enq_result reply_inherited(void) {
+    return reply_because(ENQ_INVALID, "the client belongs to the parent process: open a new one");
+}
+
+const enq_reply *enq_last_reply(void) {
+    return &last.reply;
+}
+
+const Enq__Reply *raw_last_reply(void) {
+    Enq__Reply *raw = last.decoded;
+    if (!raw) {
+        raw = &last.raw;
+        *raw = (Enq__Reply)ENQ__REPLY__INIT;
+        raw->result = (Enq__Result)last.reply.result;
+        raw->token = last.reply.token;
+        raw->count = last.reply.count;
+    }
+    if (!raw->detail) {
+        last.raw_detail = (Enq__Detail)ENQ__DETAIL__INIT;
+        last.raw_detail.message = (char *)last.reply.message;
+        raw->detail = &last.raw_detail;
+    }
+    return raw;
+}
