@@ -102,7 +102,7 @@ static void swap_record(Arbiter *arbiter, Record expected, Record wanted, const 
     (void)host;
     ArbiterClient *client = (ArbiterClient *)arbiter;
     place(client, (Call){.is_swap = true, .expected = expected, .wanted = wanted});
-    process_step(client->process);
+    process_step(client->process, STEP_DECISION);
 }
 
 void arbiter_client_reset(ArbiterClient *client, Process *process,

@@ -181,7 +181,7 @@ Link *link_dial(Process *process, Machine to, Port port, unsigned index) {
     connection->next = network.connections;
     network.connections = connection;
     *dialler = (Link){.port = port, .index = index, .machine = process->machine, .other = acceptor};
-    *acceptor = (Link){.port = port, .machine = to, .other = dialler};
+    *acceptor = (Link){.port = port, .dialler_name = process->name, .machine = to, .other = dialler};
     attach(dialler, process);
     transmit(dialler, 0);
     return dialler;

@@ -14,6 +14,7 @@ struct Link {
     Port port;
     unsigned index;
     void *handle;
+    const char *dialler_name;
     bool refused; // Why it broke: nothing listened.
 
     // For the network.

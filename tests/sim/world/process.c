@@ -35,13 +35,14 @@ static uint64_t platform_random(Platform *platform) {
 
 static void platform_write_log(Platform *platform, LogTopic topic, LogLevel level,
                                const char *line) {
-    (void)topic;
     Process *process = (Process *)platform;
     if (process->state == PROCESS_DYING)
         return;
     TRACE(process->name, "logs: %s", line);
     if (process_watch.logged)
         process_watch.logged(process, level, line);
+    if (topic == LOG_TOPIC_ROLE)
+        process_step(process, STEP_DECISION);
 }
 
 static void platform_give_up(Platform *platform, const char *line) {
@@ -77,19 +78,14 @@ static void bury(Process *process) {
     process->wake_us = NEVER;
 }
 
-void process_run_aside(Process *process, Action *action, void *subject) {
+static void execute(Process *process, void (*part)(Process *)) {
     REQUIRE(!processes.executing);
     processes.executing = process;
     if (setjmp(process->on_failure) == 0)
-        action(subject);
+        part(process);
     processes.executing = NULL;
     if (process->state == PROCESS_DYING)
         bury(process);
-}
-
-static void start_program(void *subject) {
-    Process *process = subject;
-    process->program->start(process);
 }
 
 void process_start(Process *process) {
@@ -98,23 +94,30 @@ void process_start(Process *process) {
     TRACE(process->name, "STARTS");
     process->state = PROCESS_RUNNING;
     process->life++;
-    process->stopping = process->exiting = false;
+    process->stopping = process->signalled = process->exiting = false;
     process->steady_offset_us = any_scale(MS, 1000000 * MS);
     process_wake(process);
-    process_run_aside(process, start_program, process);
+    execute(process, process->program->start);
 }
 
 void process_stop(Process *process) {
     if (!process_is_alive(process) || process->stopping)
         return;
     TRACE(process->name, "IS TOLD TO STOP");
-    process->stopping = true;
+    process->stopping = process->signalled = true;
     process_wake(process);
+}
+
+bool process_takes_stop_signal(Process *process) {
+    bool signalled = process->signalled;
+    process->signalled = false;
+    return signalled;
 }
 
 static void end_process(Process *process, bool cleanly) {
     TRACE(process->name, cleanly ? "EXITS" : "IS KILLED");
     process->state = PROCESS_DYING;
+    process->program->die(process);
     if (process_watch.ended)
         process_watch.ended(process, cleanly);
     if (process != processes.executing)
@@ -165,9 +168,9 @@ void process_post(Process *process, Action *action, void *subject) {
     process_wake(process);
 }
 
-void process_step(Process *process) {
+void process_step(Process *process, Step step) {
     if (process_watch.stepped && process->state == PROCESS_RUNNING)
-        process_watch.stepped(process);
+        process_watch.stepped(process, step);
 }
 
 static void read_mail(Process *process) {
@@ -189,8 +192,7 @@ static void sleep_until(Process *process, uint64_t steady_us) {
         wake_within(process, delay_us * 1000000 / (uint64_t)(1000000 + process->drift_ppm));
 }
 
-static void run_pass(void *subject) {
-    Process *process = subject;
+static void run_pass(Process *process) {
     processes.passes++;
     process->wake_us = NEVER;
     process->program->begin_pass(process);
@@ -220,7 +222,7 @@ bool world_advance(uint64_t until_us) {
     }
     timeline.now_us = next_us;
     if (next)
-        process_run_aside(next, run_pass, next);
+        execute(next, run_pass);
     else
         timeline_run_next();
     return true;

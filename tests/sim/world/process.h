@@ -25,6 +25,7 @@ typedef struct Process Process;
 // What drives a core. A pass is begin_pass, the events, then end_pass.
 typedef struct {
     void (*start)(Process *process);
+    void (*die)(Process *process); // Perhaps within a pass. `release` follows, outside one.
     void (*release)(Process *process);
     void (*begin_pass)(Process *process);
     void (*opened)(Process *process, Link *link);
@@ -51,6 +52,7 @@ struct Process {
     ProcessState state;
     unsigned life;  // Counts its starts.
     bool stopping;  // It was asked to stop cleanly.
+    bool signalled; // And has yet to notice.
     bool exiting;   // Its program has ended, in this pass.
     bool may_fail;  // Otherwise Platform.fail is a violation.
     int drift_ppm;  // Of its steady clock.
@@ -61,12 +63,19 @@ struct Process {
     jmp_buf on_failure;
 };
 
+// The moments at which a fault is most likely to do harm.
+typedef enum {
+    STEP_DECISION, // It has changed its role, or asked the arbiter for a swap.
+    STEP_DISK,     // It has changed a file.
+    STEP_STREAM,   // It has read a message of the replication stream, other than a view.
+    STEP_KINDS,
+} Step;
+
 // Whoever wants to know, such as the checker. Each may be NULL.
 typedef struct {
     void (*ended)(Process *process, bool cleanly);
     void (*logged)(Process *process, LogLevel level, const char *line);
-    // The process is at a step of the protocol, or on either side of a write to its disk.
-    void (*stepped)(Process *process);
+    void (*stepped)(Process *process, Step step);
 } ProcessWatch;
 
 extern ProcessWatch process_watch;
@@ -92,10 +101,9 @@ static inline bool process_is_alive(const Process *process) {
     return process->state == PROCESS_RUNNING || process->state == PROCESS_PAUSED;
 }
 
+bool process_takes_stop_signal(Process *process);
 Instant process_now(const Process *process);
 void process_wake(Process *process);
 // Runs `action` within the process's next pass, unless it dies first.
 void process_post(Process *process, Action *action, void *subject);
-// Runs `action` as one of its threads would, between passes.
-void process_run_aside(Process *process, Action *action, void *subject);
-void process_step(Process *process);
+void process_step(Process *process, Step step);

@@ -32,8 +32,9 @@ void timeline_absorb(uint64_t value);
 // The arguments are evaluated only when tracing, so they must not draw random numbers.
 #define TRACE(who, ...) (timeline.trace ? trace_line(who, __VA_ARGS__) : (void)0)
 __attribute__((format(printf, 2, 3))) void trace_line(const char *who, const char *format, ...);
-// Traces the message's fields that are set, after `prefix`.
-void trace_message(const char *who, const char *prefix, const ProtobufCMessage *message);
+// Only when tracing: shows the fields that are set.
+void trace_frame(const char *who, const char *sender, const ProtobufCMessageDescriptor *type,
+                 Bytes payload);
 
 // Ends the run as a failure.
 __attribute__((format(printf, 1, 2))) void violation(const char *format, ...);

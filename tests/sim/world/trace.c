@@ -2,6 +2,7 @@
 #include "tests/sim/world/timeline.h"
 
 #include "common/base/text.h"
+#include "proto/frame.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -98,9 +99,14 @@ static void print_fields(const ProtobufCMessage *message) {
     }
 }
 
-void trace_message(const char *who, const char *prefix, const ProtobufCMessage *message) {
+void trace_frame(const char *who, const char *sender, const ProtobufCMessageDescriptor *type,
+                 Bytes payload) {
+    Arena arena = {0};
+    const ProtobufCMessage *message = frame_decode(type, payload, &arena);
     start_line(who);
-    fputs(prefix, timeline.trace);
-    print_fields(message);
+    fprintf(timeline.trace, "from %s:", sender);
+    if (message)
+        print_fields(message);
     fputc('\n', timeline.trace);
+    arena_free(&arena);
 }

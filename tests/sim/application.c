@@ -1,0 +1,243 @@
+#include "tests/sim/application.h"
+
+#include "common/base/memory.h"
+#include "proto/frame.h"
+#include "tests/sim/checker.h"
+#include "tests/sim/world/cluster.h"
+#include "tests/sim/world/network.h"
+
+#include <stddef.h>
+
+#define LOCK_NAME "ORDERS"
+
+Application applications[CLIENTS_MAX];
+
+#define EACH_ERRAND(errand, application)                                                           \
+    for (Errand * (errand) = (application)->errands;                                               \
+         (errand) < (application)->errands + (application)->errand_end; (errand)++)
+
+// ---- The client core's driver ----
+
+static Application *application_of(ClientDriver *driver) {
+    return (Application *)((char *)driver - offsetof(Application, driver));
+}
+
+static void dial(ClientDriver *driver, unsigned line) {
+    Application *application = application_of(driver);
+    application->lines[line] =
+        link_dial(&application->process, line / LINES_PER_HOST, PORT_CLIENTS, line);
+}
+
+static void send_frame(ClientDriver *driver, unsigned line, Bytes frame) {
+    Application *application = application_of(driver);
+    link_send(&application->process.platform, application->lines[line], frame);
+}
+
+static void close_line(ClientDriver *driver, unsigned line) {
+    Application *application = application_of(driver);
+    link_close(&application->process.platform, application->lines[line]);
+}
+
+static void open_session(Process *process) {
+    Application *application = (Application *)process;
+    ClientSettings settings = {.host_count = cluster.layout.server_count};
+    application->session = checker_new_session();
+    application->core =
+        client_core_new(&settings, &application->driver, process_now(process).steady_us);
+}
+
+enq_state application_state(Application *application) {
+    client_core_set_time(application->core, process_now(&application->process).steady_us);
+    enq_state state = client_core_status(application->core).state;
+    if (state == ENQ_SAFE)
+        application->session->safe_until_us = timeline.now_us;
+    return state;
+}
+
+// ---- Calls ----
+
+static enq_result start_call(Application *application, Errand *errand) {
+    const Owner *owner = errand->owner;
+    Bytes id = bytes_of_string(owner->id);
+    Enq__Lock locks[ARRAY_COUNT(owner->keys->arguments)], *list[ARRAY_COUNT(locks)];
+    for (size_t index = 0; index < ARRAY_COUNT(locks); index++) {
+        enq__lock__init(list[index] = &locks[index]);
+        locks[index].name = bytes_of_string(LOCK_NAME);
+        locks[index].argument = bytes_of_string(owner->keys->arguments[index]);
+        locks[index].mode = owner->mode == 'S'   ? ENQ__MODE__S
+                            : owner->mode == 'X' ? ENQ__MODE__X
+                                                 : ENQ__MODE__E;
+    }
+    Enq__LockRequest lock = ENQ__LOCK_REQUEST__INIT;
+    Enq__Release release = ENQ__RELEASE__INIT;
+    Enq__HandOver hand_over = ENQ__HAND_OVER__INIT;
+    Enq__TokenCheck check = ENQ__TOKEN_CHECK__INIT;
+    Enq__Request request = ENQ__REQUEST__INIT;
+    switch (owner->call) {
+    case CALL_LOCK:
+    case CALL_UNLOCK:
+        lock.owner = id;
+        lock.locks = lock.unlocks = list;
+        *(owner->call == CALL_LOCK ? &lock.n_locks : &lock.n_unlocks) = owner->keys->count;
+        lock.wait_ms = errand->patience.wait_ms;
+        lock.detached = owner->binding == DETACHED;
+        request.body_case = ENQ__REQUEST__BODY_LOCK;
+        request.lock = &lock;
+        break;
+    case CALL_RELEASE:
+        release.update_owner = id;
+        request.body_case = ENQ__REQUEST__BODY_RELEASE;
+        request.release = &release;
+        break;
+    case CALL_HAND_OVER:
+        hand_over.update_owner = id;
+        request.body_case = ENQ__REQUEST__BODY_HAND_OVER;
+        request.hand_over = &hand_over;
+        break;
+    case CALL_CHECK_TOKEN:
+        check.name = locks[0].name;
+        check.argument = locks[0].argument;
+        check.token = owner->last_token;
+        request.body_case = ENQ__REQUEST__BODY_CHECK_TOKEN;
+        request.check_token = &check;
+        break;
+    }
+    CallOptions options = {.tag = (uint64_t)(errand - application->errands) + 1,
+                           .timeout_ms = errand->patience.timeout_ms,
+                           .keep_trying = errand->patience.keep_trying};
+    return client_core_start(application->core, &request, options, &errand->name);
+}
+
+static void finish(Application *application, Errand *errand, Answer answer) {
+    static const char *const VERBS[] = {"lock", "unlock", "release", "hand over", "check token"};
+    Owner *owner = errand->owner;
+    TRACE(application->process.name, "%s: %s: result %d", owner->id, VERBS[owner->call],
+          answer.result);
+    for (Application *each = applications; each < applications + CLIENTS_MAX; each++)
+        if (process_is_alive(&each->process))
+            application_state(each);
+    checker_answered(owner, answer);
+    if (errand->done)
+        after(0, errand->done, errand->subject);
+    *errand = (Errand){0};
+}
+
+void application_call(Application *application, Owner *owner, CallKind kind, Patience patience,
+                      Action *done, void *subject) {
+    REQUIRE(process_is_alive(&application->process));
+    Errand *errand = application->errands;
+    while (errand->owner)
+        REQUIRE(++errand < application->errands + CALLS_IN_FLIGHT_MAX);
+    application->errand_end =
+        MAX_OF(application->errand_end, (size_t)(errand - application->errands) + 1);
+    *errand = (Errand){.owner = owner, .patience = patience, .done = done, .subject = subject};
+    checker_called(owner, application->session, kind);
+    process_wake(&application->process);
+}
+
+void application_cancel(Application *application, const Owner *owner) {
+    EACH_ERRAND(errand, application) {
+        errand->cancel |= errand->owner == owner;
+    }
+    process_wake(&application->process);
+}
+
+static void take_answer(Application *application, const ClientEvent *event) {
+    static Arena arena; // Keeps its one block from run to run.
+    Errand *errand = &application->errands[event->tag - 1];
+    REQUIRE(errand->owner && errand->name == event->call);
+    bool runs_on = errand->owner->call != CALL_CHECK_TOKEN || errand->patience.keep_trying;
+    if (event->result == ENQ_OUTCOME_UNKNOWN && runs_on)
+        return; // A late answer follows, or the end of the session.
+    const Enq__Reply *reply = frame_decode(&enq__reply__descriptor, event->reply, &arena);
+    Answer answer = {event->result, event->token, event->count, reply->n_not_held, {0}};
+    if (reply->detail && reply->detail->holder)
+        answer.holder = reply->detail->holder->update_owner;
+    finish(application, errand, answer);
+    arena_reset(&arena);
+}
+
+static void end_session(Process *process) {
+    Application *application = (Application *)process;
+    application->session->over = true;
+    EACH_ERRAND(errand, application) {
+        if (errand->owner)
+            finish(application, errand, (Answer){.result = ENQ_OUTCOME_UNKNOWN});
+    }
+    client_core_free(application->core);
+}
+
+static void take_events(Application *application) {
+    ClientStatus status = client_core_status(application->core);
+    if (status.table_id != 0)
+        checker_welcomed(application->session, status.table_id);
+    for (ClientEvent event; client_core_next(application->core, &event);) {
+        if (event.kind == ENQ_ANSWER || event.kind == ENQ_LATE_ANSWER)
+            take_answer(application, &event);
+        else if (event.kind == ENQ_NOTICE)
+            violation("%s was told that a lock was taken from it", application->process.name);
+    }
+    if (status.state != ENQ_LOST)
+        return;
+    TRACE(application->process.name, "has lost its session");
+    checker_session_lost(application->session, application->was_safe);
+    end_session(&application->process);
+    open_session(&application->process);
+    process_wake(&application->process);
+}
+
+// ---- The program ----
+
+static void die(Process *process) {
+    application_state((Application *)process);
+}
+
+static void begin_pass(Process *process) {
+    Application *application = (Application *)process;
+    application->was_safe = application_state(application) == ENQ_SAFE;
+}
+
+static void opened(Process *process, Link *link) {
+    (void)process;
+    (void)link;
+}
+
+static size_t received(Process *process, Link *link, Bytes input) {
+    Bytes rest = input, payload;
+    while (timeline.trace && frame_next(&rest, input.len, &payload) == FRAME_WHOLE)
+        trace_frame(process->name, HOST_NAMES[link->other->machine], &enq__reply__descriptor,
+                    payload);
+    return client_core_received(((Application *)process)->core, link->index, input);
+}
+
+static void broke(Process *process, Link *link) {
+    client_core_broke(((Application *)process)->core, link->index, "the connection broke");
+}
+
+static uint64_t end_pass(Process *process) {
+    Application *application = (Application *)process;
+    EACH_ERRAND(errand, application) {
+        enq_result started = errand->owner && !errand->name ? start_call(application, errand) : 0;
+        if (started != ENQ_OK)
+            finish(application, errand, (Answer){.result = started});
+        if (errand->owner && errand->cancel)
+            client_core_cancel(application->core, errand->name);
+        errand->cancel = false;
+    }
+    uint64_t next_us = client_core_end_pass(application->core);
+    take_events(application);
+    return next_us;
+}
+
+static const Program APPLICATION_PROGRAM = {open_session, die,      end_session, begin_pass,
+                                            opened,       received, broke,       end_pass};
+
+void applications_begin(void) {
+    static const char *const NAMES[CLIENTS_MAX] = {"client 1", "client 2", "client 3", "client 4"};
+    for (unsigned index = 0; index < CLIENTS_MAX; index++) {
+        Application *application = &applications[index];
+        *application = (Application){.driver = {dial, send_frame, close_line}};
+        process_install(&application->process, &APPLICATION_PROGRAM, NAMES[index],
+                        FIRST_CLIENT_MACHINE + index);
+    }
+}

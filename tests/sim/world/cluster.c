@@ -1,0 +1,118 @@
+#include "tests/sim/world/cluster.h"
+
+#include "common/base/memory.h"
+#include "proto/frame.h"
+#include "proto/replication.pb-c.h"
+#include "tests/sim/world/chance.h"
+#include "tests/sim/world/network.h"
+
+enum {
+    DISK_US_MIN = 20,
+    PROTOBUF_WIRE_TYPE_BITS = 3,
+};
+
+Cluster cluster;
+const char *const HOST_NAMES[HOSTS_MAX] = {"A", "B", "C"};
+
+static void install(Daemon *daemon, const Program *program, const char *kind, Machine host) {
+    char name[sizeof daemon->process.name];
+    snprintf(name, sizeof name, "%s %s", kind, HOST_NAMES[host]);
+    process_install(&daemon->process, program, name, host);
+    daemon->disk = memory_disk_new();
+}
+
+void cluster_begin(Layout layout) {
+    cluster = (Cluster){.layout = layout};
+    for (Machine host = HOST_A; host < HOSTS_MAX; host++) {
+        install(&cluster.servers[host], &SERVER_PROGRAM, "server", host);
+        install(&cluster.replicators[host], &REPLICATOR_PROGRAM, "replicator", host);
+        network_listen(&cluster.servers[host].process);
+    }
+}
+
+void cluster_end(void) {
+    for (Machine host = HOST_A; host < HOSTS_MAX; host++) {
+        memory_disk_free(cluster.servers[host].disk);
+        memory_disk_free(cluster.replicators[host].disk);
+    }
+}
+
+bool is_server(const Process *process) {
+    return process->program == &SERVER_PROGRAM;
+}
+
+bool is_replicator(const Process *process) {
+    return process->program == &REPLICATOR_PROGRAM;
+}
+
+void host_cut_power(Machine host) {
+    TRACE(HOST_NAMES[host], "LOSES POWER");
+    machine_switch(host, false);
+    Daemon *daemons[] = {&cluster.servers[host], &cluster.replicators[host]};
+    for (size_t index = 0; index < ARRAY_COUNT(daemons); index++) {
+        process_kill(&daemons[index]->process);
+        memory_disk_cut_power(daemons[index]->disk, any_number());
+    }
+}
+
+void daemon_wipe(Daemon *daemon) {
+    process_kill(&daemon->process);
+    TRACE(daemon->process.name, "LOSES ITS DISK");
+    memory_disk_free(daemon->disk);
+    daemon->disk = memory_disk_new();
+}
+
+static void disk_changed(MemoryDisk *disk, void *context) {
+    (void)disk;
+    process_step(context, STEP_DISK);
+}
+
+Files daemon_files(Daemon *daemon) {
+    MemoryDisk *disk = daemon->disk;
+    disk->on_change = disk_changed;
+    disk->context = &daemon->process;
+    disk->disk.compaction_step_bytes = cluster.layout.compaction_step_bytes;
+    disk->disk.compaction_growth_bytes = cluster.layout.compaction_growth_bytes;
+    return (Files){&daemon->process.platform, &disk->disk};
+}
+
+void daemon_die(Process *process) {
+    Daemon *daemon = (Daemon *)process;
+    daemon->doomed_disk = daemon->disk;
+    daemon->disk = memory_disk_copy(daemon->doomed_disk);
+}
+
+void daemon_release_disk(Daemon *daemon) {
+    if (daemon->doomed_disk)
+        memory_disk_free(daemon->doomed_disk);
+    daemon->doomed_disk = NULL;
+}
+
+static void step_disk(void *subject) {
+    Daemon *daemon = subject;
+    if (daemon->process.state != PROCESS_DYING)
+        memory_disk_step(daemon->disk, any_number());
+}
+
+static void disk_is_ready(void *subject) {
+    Daemon *daemon = subject;
+    daemon->disk_step_is_due = false;
+    if (process_is_alive(&daemon->process))
+        process_post(&daemon->process, step_disk, daemon);
+}
+
+void daemon_schedule_disk(Daemon *daemon) {
+    if (daemon->disk->job_count == 0 || daemon->disk_step_is_due)
+        return;
+    daemon->disk_step_is_due = true;
+    after(any_scale(DISK_US_MIN, cluster.layout.disk_us_max), disk_is_ready, daemon);
+}
+
+void daemon_sees_peer_frame(Daemon *daemon, const Link *link, Bytes payload) {
+    if (timeline.trace)
+        trace_frame(daemon->process.name, HOST_NAMES[link->other->machine],
+                    &enq__peer_message__descriptor, payload);
+    unsigned body = payload.len > 0 ? payload.data[0] >> PROTOBUF_WIRE_TYPE_BITS : 0;
+    if (body != ENQ__PEER_MESSAGE__BODY_SERVER && body != ENQ__PEER_MESSAGE__BODY_REPLICATOR)
+        process_step(&daemon->process, STEP_STREAM);
+}

@@ -1,0 +1,84 @@
+// The real server and replicator cores, each in a simulated process with a disk of its own.
+#pragma once
+
+#include "enqserver/core/server.h"
+#include "replicator/core/replicator.h"
+#include "tests/sim/world/arbiter.h"
+#include "tests/unit/files/memory_disk.h"
+
+enum {
+    FAILOVER_MS = 500,
+    LEASE_MS = 1500,
+    MAX_LEASE_MS = 2000,
+};
+
+#define STORE_PATH "store"
+#define BACKUP_PATH "backup"
+
+typedef enum {
+    DEPLOYMENT_STORE,
+    DEPLOYMENT_PAIR,      // The record is in each server's state directory.
+    DEPLOYMENT_PACEMAKER, // An arbiter holds the record, and adoptions are ordered from outside.
+    DEPLOYMENT_ETCD,      // An arbiter holds the record, and the server adopts by itself.
+    DEPLOYMENT_COUNT,
+} Deployment;
+
+typedef struct {
+    Deployment deployment;
+    unsigned server_count; // From HOST_A on. Any host may run a replicator.
+    size_t snapshot_chunk_bytes, backlog_bytes_max;
+    size_t compaction_step_bytes, compaction_growth_bytes;
+    uint64_t disk_us_max; // For each half of a job in the background.
+} Layout;
+
+typedef struct {
+    Link *link;
+    uint64_t due_us, delay_us;
+} Dial;
+
+typedef struct {
+    Process process;
+    MemoryDisk *disk;
+    MemoryDisk *doomed_disk; // What a dying process goes on writing to.
+    bool disk_step_is_due;
+
+    Server *server;
+    ArbiterClient arbiter;
+
+    Replicator *replicator;
+    Dial dials[HOSTS_MAX];
+} Daemon;
+
+typedef struct {
+    Layout layout;
+    Daemon servers[HOSTS_MAX], replicators[HOSTS_MAX];
+    uint64_t copied_token; // The highest that a replicator's whole copy has ever held.
+} Cluster;
+
+extern Cluster cluster;
+extern const char *const HOST_NAMES[HOSTS_MAX];
+
+// Starts nothing yet.
+void cluster_begin(Layout layout);
+void cluster_end(void);
+
+static inline bool has_arbiter(void) {
+    return cluster.layout.deployment >= DEPLOYMENT_PACEMAKER;
+}
+
+bool is_server(const Process *process);
+bool is_replicator(const Process *process);
+
+// Kills its processes without a word to anyone, and loses what they had not synced.
+void host_cut_power(Machine host);
+// Kills the daemon, and gives it an empty disk.
+void daemon_wipe(Daemon *daemon);
+
+// For the two programs.
+extern const Program SERVER_PROGRAM, REPLICATOR_PROGRAM;
+Files daemon_files(Daemon *daemon);
+void daemon_die(Process *process);
+void daemon_release_disk(Daemon *daemon);
+void daemon_schedule_disk(Daemon *daemon);
+// Traces a message that it is about to read, and takes a step unless it is only a view.
+void daemon_sees_peer_frame(Daemon *daemon, const Link *link, Bytes payload);
