@@ -5,8 +5,11 @@ subdir('state')
 subdir('files')
 subdir('config')
 subdir('net')
+subdir('log')
 
 common_dependencies = [wire, threads, libuv, openssl, xxhash, unistring]
 common = declare_dependency(
   link_with: static_library('common', common_sources, dependencies: common_dependencies),
   dependencies: common_dependencies)
+
+subdir('daemon')

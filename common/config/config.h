@@ -53,6 +53,7 @@ typedef struct {
     uint32_t server_port;
     uint32_t replicator_port;
     Replication replication;
+    const char *state_root;
     const char *state_dir;
     const char *store;
     const char *backup_file;

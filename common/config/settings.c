@@ -50,9 +50,13 @@ static const char *state_home(Config *config) {
     return home ? profile_format(&config->profile, "%s/.local/state", home) : "/var/lib";
 }
 
-// Processes that can run side by side get a directory each.
+// Processes that can run side by side get a directory each. An installation names a root instead,
+// and its directories then stay the same when an address changes.
 static const char *own_state_dir(Config *config, Program program) {
     bool is_server = program == PROGRAM_SERVER;
+    if (config->state_root)
+        return profile_format(&config->profile, "%s/%s%02u", config->state_root,
+                              is_server ? "server" : "replicator", config->instance);
     return profile_format(&config->profile, "%s/enq/%s-%02u-%s-%u", state_home(config),
                           is_server ? "server" : "replicator", config->instance, config->listen,
                           is_server ? config->server_port : config->replicator_port);
@@ -140,6 +144,8 @@ const Setting settings[] = {
      "How long a silent server keeps its role",
      .fixed_default = "500ms", .least = 20, .most = HOUR_MS, .unit = "ms"},
 
+    {{"enq/state_root"}, read_path, FIELD(state_root),
+     "Holds the state directories serverNN and replicatorNN", .may_be_empty = true},
     {{"enq/state_dir"}, read_path, FIELD(state_dir),
      "This process's own directory", .derived_default = own_state_dir},
     {{"enq/store"}, read_path, FIELD(store),

@@ -1,0 +1,5 @@
+daemon_dependencies = [common, dependency('libsystemd')]
+daemon = declare_dependency(
+  link_with: static_library('daemon', 'claims.c', 'daemon.c', 'effects.c', 'startup.c',
+    dependencies: daemon_dependencies),
+  dependencies: daemon_dependencies)

@@ -1,0 +1,1 @@
+common_sources += files('log.c', 'log_file.c')

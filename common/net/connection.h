@@ -1,0 +1,74 @@
+// A socket that carries frames, plain or under TLS. Input is parsed in the loop's shared buffer,
+// and a connection keeps only what it could not deliver, so an idle one holds almost no memory.
+#pragma once
+
+#include "common/net/address.h"
+#include "common/net/link.h"
+#include "common/net/loop.h"
+#include "common/net/tls.h"
+
+typedef struct Connection Connection;
+typedef struct Room Room;
+
+// Those marked optional may be NULL.
+typedef struct {
+    void (*secured)(Connection *connection); // Optional: the TLS handshake is done.
+    void (*frame)(Connection *connection, Bytes payload);
+    void (*heard)(Connection *connection); // Optional: part of a frame has arrived.
+    // Optional: some output has left. This is outside a pass.
+    void (*wrote)(Connection *connection);
+    // It has ended, but not by connection_close. `problem` is NULL if the other end just left.
+    void (*broken)(Connection *connection, const char *problem);
+    // Some time after either end: its memory may be freed.
+    void (*released)(Connection *connection);
+} ConnectionEvents;
+
+struct Connection {
+    Link link;
+    const ConnectionEvents *events;
+    Loop *loop;
+    TlsStream *tls; // NULL if plain.
+    int socket;
+    int polled;      // The events that libuv watches for.
+    int write_error; // Reported after what there is to read.
+    bool is_open;
+    bool is_reading;
+    bool is_urgent;
+    bool is_handshaking;
+    bool is_blocked;  // The kernel takes no more output for now.
+    bool has_backlog; // `input` may hold whole frames.
+    size_t frame_bytes_max;
+    Buffer input, output;
+    size_t output_sent;
+    Task write, resume, urgent_read;
+
+    Room *room;
+    TAILQ_ENTRY(Connection) seat;
+    uint64_t entered_ms;
+    size_t counted_input_bytes, counted_output_bytes;
+
+    uv_poll_t poll;
+    char address[ADDRESS_TEXT_BYTES]; // Of the other end.
+};
+
+// Both take a connected, non-blocking socket over; `tls` is NULL for a plain one. Frames may be
+// FIRST_FRAME_BYTES_MAX long until the owner raises `frame_bytes_max`.
+void connection_accept(Connection *connection, Loop *loop, int socket, TlsContext *tls, Role least,
+                       const ConnectionEvents *events);
+void connection_dial(Connection *connection, Loop *loop, int socket, TlsContext *tls,
+                     const char *host, const ConnectionEvents *events);
+// For replication: it is written first, read in large pieces, and read in every pass under load.
+void connection_make_urgent(Connection *connection);
+
+void connection_send(Connection *connection, Bytes bytes);
+void connection_send_message(Connection *connection, const ProtobufCMessage *message);
+// No frame is delivered while it is not reading.
+void connection_set_reading(Connection *connection, bool reading);
+// Makes one last try to write.
+void connection_close(Connection *connection);
+// Closes it and tells its owner. Only within a pass, and not from within a core.
+void connection_break(Connection *connection, const char *problem);
+
+static inline size_t connection_unsent(const Connection *connection) {
+    return connection->output.len - connection->output_sent;
+}

@@ -1,0 +1,148 @@
+#include "common/net/loop.h"
+
+#include "common/base/memory.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    PASS_SLICE_US = 1000
+};
+
+static uint64_t clock_us(clockid_t clock) {
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
+}
+
+Instant instant_now(void) {
+    return (Instant){clock_us(CLOCK_MONOTONIC), clock_us(CLOCK_REALTIME)};
+}
+
+static void run_first(TaskQueue *queue) {
+    Task *task = TAILQ_FIRST(queue);
+    task_cancel(task);
+    task->run(task);
+}
+
+static void run_all(TaskQueue *queue) {
+    while (!TAILQ_EMPTY(queue))
+        run_first(queue);
+}
+
+// A task may cancel any other, so each goes back to `queue` just before it runs.
+static void run_standing(TaskQueue *queue) {
+    TaskQueue waiting = TAILQ_HEAD_INITIALIZER(waiting);
+    for (Task *task; (task = TAILQ_FIRST(queue));) {
+        task_cancel(task);
+        task_enqueue(&waiting, task);
+    }
+    for (Task *task; (task = TAILQ_FIRST(&waiting));) {
+        task_cancel(task);
+        task_enqueue(queue, task);
+        task->run(task);
+    }
+}
+
+static void do_nothing(uv_idle_t *handle) {
+    (void)handle;
+}
+
+void loop_wake(Loop *loop) {
+    loop->wants_pass = true;
+    uv_idle_start(&loop->no_sleep, do_nothing);
+}
+
+void loop_defer(Loop *loop, Task *task) {
+    task_enqueue(&loop->deferred, task);
+    loop_wake(loop);
+}
+
+static void on_alarm(uv_timer_t *alarm) {
+    Loop *loop = OWNER_OF(alarm, Loop, alarm);
+    loop->alarm_us = NEVER;
+    loop_wake(loop);
+}
+
+// An alarm that is too early only costs an idle pass, so it is moved forward and never back.
+static void plan_next_pass(Loop *loop, uint64_t due_us) {
+    if (due_us <= loop->pass_began_us) {
+        loop_wake(loop);
+    } else if (due_us < loop->alarm_us) {
+        loop->alarm_us = due_us;
+        uint64_t wait_ms = (due_us - loop->pass_began_us + US_PER_MS - 1) / US_PER_MS;
+        uv_timer_start(&loop->alarm, on_alarm, wait_ms, 0);
+    }
+}
+
+void loop_enter(Loop *loop) {
+    if (loop->in_pass)
+        return;
+    Instant now = instant_now();
+    loop->in_pass = true;
+    loop->pass_began_us = now.steady_us;
+    if (loop->owner.begin_pass)
+        loop->owner.begin_pass(loop->owner.context, now);
+}
+
+static void end_pass(Loop *loop) {
+    loop->wants_pass = !TAILQ_EMPTY(&loop->deferred);
+    plan_next_pass(loop, loop->owner.end_pass(loop->owner.context));
+    loop->in_pass = false;
+    run_all(&loop->urgent_writes);
+    run_all(&loop->writes);
+}
+
+bool loop_pass_is_overdue(const Loop *loop) {
+    return clock_us(CLOCK_MONOTONIC) - loop->pass_began_us > PASS_SLICE_US;
+}
+
+void loop_leave(Loop *loop) {
+    if (!loop_pass_is_overdue(loop))
+        return;
+    end_pass(loop);
+    loop_enter(loop);
+    run_standing(&loop->urgent_reads);
+}
+
+static void after_poll(uv_check_t *handle) {
+    Loop *loop = OWNER_OF(handle, Loop, after_poll);
+    loop_enter(loop);
+    while (!TAILQ_EMPTY(&loop->deferred)) {
+        run_first(&loop->deferred);
+        if (loop_pass_is_overdue(loop))
+            break;
+    }
+    end_pass(loop);
+    if (!loop->wants_pass)
+        uv_idle_stop(&loop->no_sleep);
+}
+
+void loop_init(Loop *loop, LoopOwner owner) {
+    *loop = (Loop){.owner = owner, .alarm_us = NEVER};
+    loop->read_buffer = reallocate(NULL, READ_BUFFER_BYTES);
+    TAILQ_INIT(&loop->deferred);
+    TAILQ_INIT(&loop->urgent_reads);
+    TAILQ_INIT(&loop->urgent_writes);
+    TAILQ_INIT(&loop->writes);
+    REQUIRE(uv_loop_init(&loop->uv) == 0);
+    uv_check_init(&loop->uv, &loop->after_poll);
+    uv_idle_init(&loop->uv, &loop->no_sleep);
+    uv_timer_init(&loop->uv, &loop->alarm);
+}
+
+void loop_run(Loop *loop) {
+    uv_check_start(&loop->after_poll, after_poll);
+    loop_wake(loop);
+    uv_run(&loop->uv, UV_RUN_DEFAULT);
+    uv_check_stop(&loop->after_poll);
+}
+
+bool loop_close(Loop *loop) {
+    uv_close((uv_handle_t *)&loop->after_poll, NULL);
+    uv_close((uv_handle_t *)&loop->no_sleep, NULL);
+    uv_close((uv_handle_t *)&loop->alarm, NULL);
+    uv_run(&loop->uv, UV_RUN_NOWAIT);
+    free(loop->read_buffer);
+    return uv_loop_close(&loop->uv) == 0;
+}

@@ -1,0 +1,81 @@
+// One thread's event loop, cut into passes: the time, then events, then the owner's end of the
+// pass, then one write per connection.
+//
+// Sockets are served straight from the poll, and a pass that has used its time ends early. So no
+// amount of input delays a batch, a ping or the reading of a peer by more than one slice.
+#pragma once
+
+#include "common/base/instant.h"
+
+#include <stdbool.h>
+#include <sys/queue.h>
+#include <uv.h>
+
+#define OWNER_OF(pointer, Type, member) ((Type *)((char *)(pointer)-offsetof(Type, member)))
+
+typedef struct Task Task;
+typedef TAILQ_HEAD(TaskQueue, Task) TaskQueue;
+struct Task {
+    void (*run)(Task *task);
+    TaskQueue *queue; // NULL unless it waits.
+    TAILQ_ENTRY(Task) place;
+};
+
+typedef struct {
+    void (*begin_pass)(void *context, Instant now); // May be NULL.
+    // Returns the steady time of the next pass that it wants, or NEVER.
+    uint64_t (*end_pass)(void *context);
+    void *context;
+} LoopOwner;
+
+typedef struct {
+    uv_loop_t uv;
+    LoopOwner owner;
+    uv_check_t after_poll;
+    uv_idle_t no_sleep;
+    uv_timer_t alarm;
+    uint64_t alarm_us;
+
+    bool in_pass;
+    bool wants_pass;
+    uint64_t pass_began_us;
+    TaskQueue deferred;      // Work for a later turn.
+    TaskQueue urgent_reads;  // Stay queued, and run whenever a pass has ended early.
+    TaskQueue urgent_writes; // Before `writes`: the replica works while the replies leave.
+    TaskQueue writes;
+    uint8_t *read_buffer; // Of READ_BUFFER_BYTES, for all connections.
+} Loop;
+
+enum {
+    READ_BUFFER_BYTES = 512 * 1024
+};
+
+Instant instant_now(void);
+
+void loop_init(Loop *loop, LoopOwner owner);
+// Until uv_stop.
+void loop_run(Loop *loop);
+// Once every other handle is closing. False if background work is still running.
+bool loop_close(Loop *loop);
+
+// A socket's callback tells the owner of events between these two.
+void loop_enter(Loop *loop);
+void loop_leave(Loop *loop);
+bool loop_pass_is_overdue(const Loop *loop);
+// From anywhere on the loop's thread: another pass follows without sleeping.
+void loop_wake(Loop *loop);
+void loop_defer(Loop *loop, Task *task);
+
+// Does nothing if it already waits.
+static inline void task_enqueue(TaskQueue *queue, Task *task) {
+    if (task->queue)
+        return;
+    task->queue = queue;
+    TAILQ_INSERT_TAIL(queue, task, place);
+}
+
+static inline void task_cancel(Task *task) {
+    if (task->queue)
+        TAILQ_REMOVE(task->queue, task, place);
+    task->queue = NULL;
+}

@@ -1,0 +1,44 @@
+// Clients' connections on one thread: the handshake, admission, and decoding. It hands requests to
+// a sink, which is the core itself or a batch for the core's thread.
+#pragma once
+
+#include "common/daemon/daemon.h"
+#include "common/net/room.h"
+#include "enqserver/core/server.h"
+#include "enqserver/daemon/ports.h"
+
+#include <stdatomic.h>
+
+typedef struct ClientSink ClientSink;
+struct ClientSink {
+    // Returns the `client` of the other calls.
+    void *(*opened)(ClientSink *sink, Connection *connection, const Credentials *credentials);
+    // The request lies in `arena`, which the sink resets when it sees fit.
+    void (*request)(ClientSink *sink, void *client, const Enq__Request *request);
+    void (*wrote)(ClientSink *sink, void *client); // May be NULL.
+    void (*closed)(ClientSink *sink, void *client);
+    Arena *arena;
+};
+
+// What the gates of all threads share.
+typedef struct {
+    Daemon *daemon;
+    Capacity capacity;
+    size_t gate_count;
+    atomic_size_t admitted;
+} Admission;
+
+typedef struct {
+    Admission *admission;
+    ClientSink *sink;
+    Loop *loop;
+    Room newcomers; // Have not said Hello.
+    Room admitted;
+    Room reserve; // Operators who came when the server was full.
+} ClientGate;
+
+void client_gate_open(ClientGate *gate, Loop *loop, Admission *admission, ClientSink *sink);
+// Within a pass. Takes the socket over.
+void client_gate_accept(ClientGate *gate, int socket);
+// Closes every connection, and does not tell the sink.
+void client_gate_close(ClientGate *gate);

@@ -1,0 +1,81 @@
+#include "enqserver/daemon/clients.h"
+
+#include "common/base/memory.h"
+#include "common/net/listener.h"
+#include "enqserver/daemon/client_gate.h"
+#include "enqserver/daemon/io_thread.h"
+
+#include <stdlib.h>
+
+struct Clients {
+    Server *server;
+    Listener listener;
+    Admission admission;
+
+    // Without threads.
+    ClientGate gate;
+    ClientSink sink;
+    Arena arena;
+
+    IoThread *threads[IO_THREADS_MAX];
+    size_t thread_count, next_thread;
+};
+
+static Server *server_of(ClientSink *sink) {
+    return OWNER_OF(sink, Clients, sink)->server;
+}
+
+static void *on_opened(ClientSink *sink, Connection *connection, const Credentials *credentials) {
+    return server_client_opened(server_of(sink), &connection->link, credentials);
+}
+
+static void on_request(ClientSink *sink, void *client, const Enq__Request *request) {
+    server_client_request(server_of(sink), client, request);
+    arena_reset(sink->arena);
+}
+
+static void on_closed(ClientSink *sink, void *client) {
+    server_client_closed(server_of(sink), client);
+}
+
+static bool on_accepted(void *context, int socket) {
+    Clients *clients = context;
+    if (clients->thread_count > 0)
+        return io_thread_accept(clients->threads[clients->next_thread++ % clients->thread_count],
+                                socket);
+    client_gate_accept(&clients->gate, socket);
+    return true;
+}
+
+Clients *clients_open(Daemon *daemon, Server *server, int socket, Capacity capacity) {
+    Clients *clients = allocate_zeroed(sizeof *clients);
+    clients->server = server;
+    clients->thread_count = daemon->config->io_threads;
+    clients->admission = (Admission){daemon, capacity, MAX_OF(clients->thread_count, 1), 0};
+    clients->sink = (ClientSink){on_opened, on_request, NULL, on_closed, &clients->arena};
+    client_gate_open(&clients->gate, &daemon->loop, &clients->admission, &clients->sink);
+    for (size_t index = 0; index < clients->thread_count; index++)
+        clients->threads[index] = io_thread_start(&clients->admission, server);
+    listener_start(&clients->listener, &daemon->loop, socket, on_accepted, clients);
+    return clients;
+}
+
+void clients_end_pass(Clients *clients) {
+    for (size_t index = 0; index < clients->thread_count; index++)
+        io_thread_end_pass(clients->threads[index]);
+    arena_reset(&clients->arena); // Of frames that never reached the core.
+}
+
+void clients_close(Clients *clients) {
+    listener_close(&clients->listener);
+    client_gate_close(&clients->gate);
+    for (size_t index = 0; index < clients->thread_count; index++)
+        io_thread_stop(clients->threads[index]);
+}
+
+void clients_free(Clients *clients) {
+    for (size_t index = 0; index < clients->thread_count; index++)
+        io_thread_free(clients->threads[index]);
+    arena_free(&clients->arena);
+    free(clients);
+}

@@ -1,0 +1,120 @@
+// enqserver: the server's core on libuv.
+#include "enqserver/daemon/arbiters.h"
+#include "enqserver/daemon/clients.h"
+#include "enqserver/daemon/peer_gate.h"
+
+#include <stdlib.h>
+
+static const DaemonKind kind = {
+    .program = PROGRAM_SERVER,
+    .name = "enqserver",
+    .help =
+        "The enqueue server. Alone, it keeps the second copy of its locks in a file. With\n"
+        "enq/replication=tcp it stands by until an enqreplicator lets it serve. For example:\n\n"
+        "  enqserver\n"
+        "  enqserver enq/replication=tcp enq/listen=127.0.0.2\n",
+    .log_files = {"dev_enqsrv", "dev_enqwork", "dev_enqio_0"},
+};
+
+typedef struct {
+    Daemon daemon;
+    ServerSettings settings;
+    Arbiter *arbiter;
+    Server *server;
+    Clients *clients;
+    PeerGate peers;
+} Driver;
+
+static void begin_pass(void *context, Instant now) {
+    server_set_time(((Driver *)context)->server, now);
+}
+
+static uint64_t end_pass(void *context) {
+    Driver *driver = context;
+    uint64_t due_us = server_end_pass(driver->server);
+    clients_end_pass(driver->clients);
+    return due_us;
+}
+
+static void stop(void *context) {
+    server_stop(((Driver *)context)->server);
+}
+
+static bool has_stopped(void *context) {
+    return server_has_stopped(((Driver *)context)->server);
+}
+
+static void on_arbiter_answer(void *context, Record current, const char *problem) {
+    Driver *driver = context;
+    loop_enter(&driver->daemon.loop);
+    loop_wake(&driver->daemon.loop);
+    server_arbiter_answered(driver->server, current, problem);
+}
+
+static void start_core(Driver *driver) {
+    Daemon *daemon = &driver->daemon;
+    const Config *config = daemon->config;
+    bool has_store = config->replication == REPLICATION_STORE;
+    if (has_store) {
+        daemon_claim_file(daemon, "enq/store", config->store);
+        daemon_claim_file(daemon, "enque/backup_file", config->backup_file);
+    }
+    driver->arbiter = arbiter_new(&daemon->loop.uv, config, on_arbiter_answer, driver);
+    if (!driver->arbiter && config->arbiter != ARBITER_NONE)
+        daemon_exit(daemon, EXIT_BAD_SETTING, "enq/arbiter: it cannot be set up");
+    driver->settings = (ServerSettings){
+        .host = config->hostname,
+        .state_dir = config->state_dir,
+        .store_path = has_store ? config->store : NULL,
+        .backup_path = has_store ? config->backup_file : NULL,
+        .table_bytes = config->table_bytes,
+        .quota_percent = config->quota_percent,
+        .failover_timeout_ms = config->failover_timeout_ms,
+        .lease_ms = config->lease_ms,
+        .max_lease_ms = config->max_lease_ms,
+        .snapshot_chunk_bytes = SNAPSHOT_CHUNK_BYTES,
+        .backlog_bytes_max = BACKLOG_BYTES_MAX,
+    };
+    driver->server = server_new(&driver->settings, daemon->files, driver->arbiter, instant_now());
+}
+
+static void log_ports(Daemon *daemon, Capacity capacity) {
+    const Config *config = daemon->config;
+    platform_log(&daemon->platform, LOG_TOPIC_ROLE, LOG_INFO_LEVEL,
+                 "listening on %s port %u%s, for %zu clients with %u I/O threads", config->listen,
+                 config->server_port, daemon->tls ? " with TLS" : "", capacity.connections,
+                 config->io_threads);
+    if (config->replication == REPLICATION_TCP)
+        platform_log(&daemon->platform, LOG_TOPIC_ROLE, LOG_INFO_LEVEL,
+                     "listening on %s port %u for replicators", config->listen,
+                     config->replicator_port);
+    if (capacity.connections < config->max_connections)
+        platform_log(&daemon->platform, LOG_TOPIC_ROLE, LOG_WARNING_LEVEL,
+                     "the hard limit on open files keeps clients below enq/max_connections (%u)",
+                     config->max_connections);
+}
+
+int main(int argc, char **argv) {
+    Driver driver = {0};
+    Daemon *daemon = &driver.daemon;
+    daemon_configure(daemon, &kind, argc, argv);
+    Capacity capacity = capacity_within_descriptor_limit(daemon);
+    Ports ports = ports_open(daemon);
+    daemon_open(daemon);
+    log_ports(daemon, capacity);
+    start_core(&driver);
+    driver.clients = clients_open(daemon, driver.server, ports.clients, capacity);
+    if (ports.peers >= 0)
+        peer_gate_open(&driver.peers, daemon, driver.server, ports.peers);
+
+    daemon_run(daemon, (DaemonCore){{begin_pass, end_pass, &driver}, stop, has_stopped});
+
+    if (ports.peers >= 0)
+        peer_gate_close(&driver.peers);
+    clients_close(driver.clients);
+    arbiter_free(driver.arbiter, daemon->config);
+    server_free(driver.server);
+    int status = daemon_close(daemon);
+    clients_free(driver.clients);
+    return status;
+}

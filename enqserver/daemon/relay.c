@@ -1,0 +1,217 @@
+// A RelayedClient ends in three letters, so that neither thread can meet it after it is freed:
+// the I/O thread says that the connection is gone (perhaps because the core asked), the table's
+// thread answers that it has forgotten it, and the I/O thread frees it.
+#include "enqserver/daemon/relay.h"
+
+#include "common/base/memory.h"
+#include "proto/frame.h"
+
+#include <stdlib.h>
+
+typedef struct RelayedClient {
+    // The table thread's.
+    Link link;
+    Relay *relay;
+    Client *client; // NULL once the core has forgotten it.
+    size_t queued_bytes;
+    bool is_paused;
+    Buffer parked; // Requests that were underway when the core paused it, as frames.
+    Task unpark;
+
+    // The I/O thread's.
+    Connection *connection; // NULL once closed.
+    size_t given_bytes;
+    atomic_size_t written_bytes;
+    LIST_ENTRY(RelayedClient) place;
+} RelayedClient;
+
+static void tell_table(RelayedClient *self, void (*open)(const Letter *), const void *content) {
+    mailbox_write(&self->relay->to_table,
+                  (Letter){.open = open, .subject = self, .content = content});
+}
+
+static void tell_socket(RelayedClient *self, void (*open)(const Letter *), const void *content,
+                        size_t number) {
+    mailbox_write(&self->relay->to_sockets, (Letter){NULL, open, self, content, number});
+}
+
+static void open_closed(const Letter *letter);
+
+// ---- Effects, as they arrive on the I/O thread ----
+
+// The core needs nothing but the pass that the letter causes.
+static void open_drained(const Letter *letter) {
+    (void)letter;
+}
+
+static void note_progress(RelayedClient *self) {
+    size_t unsent = connection_unsent(self->connection);
+    atomic_store_explicit(&self->written_bytes, self->given_bytes - unsent, memory_order_relaxed);
+    if (!self->connection->is_reading)
+        tell_table(self, open_drained, NULL);
+}
+
+static void note_closed(RelayedClient *self) {
+    self->connection = NULL;
+    tell_table(self, open_closed, NULL);
+}
+
+static void open_send(const Letter *letter) {
+    RelayedClient *self = letter->subject;
+    self->given_bytes += letter->number;
+    if (self->connection)
+        connection_send(self->connection, bytes_of(letter->content, letter->number));
+}
+
+static void open_set_reading(const Letter *letter) {
+    RelayedClient *self = letter->subject;
+    if (!self->connection)
+        return;
+    connection_set_reading(self->connection, letter->number);
+    note_progress(self);
+}
+
+static void open_close(const Letter *letter) {
+    RelayedClient *self = letter->subject;
+    if (!self->connection)
+        return;
+    connection_close(self->connection);
+    note_closed(self);
+}
+
+static void open_forgotten(const Letter *letter) {
+    RelayedClient *self = letter->subject;
+    LIST_REMOVE(self, place);
+    free(self);
+}
+
+// ---- The table's thread ----
+
+static RelayedClient *client_of(Link *link) {
+    return OWNER_OF(link, RelayedClient, link);
+}
+
+static void link_send(Link *link, Bytes bytes) {
+    RelayedClient *self = client_of(link);
+    self->queued_bytes += bytes.len;
+    tell_socket(self, open_send, arena_copy(&self->relay->to_sockets.arena, bytes).data, bytes.len);
+}
+
+static size_t link_unsent(Link *link) {
+    RelayedClient *self = client_of(link);
+    return self->queued_bytes - atomic_load_explicit(&self->written_bytes, memory_order_relaxed);
+}
+
+// Its socket is read again only once the parked requests have run, which bounds them.
+static void unpark(Task *task) {
+    RelayedClient *self = OWNER_OF(task, RelayedClient, unpark);
+    Relay *relay = self->relay;
+    Loop *loop = relay->to_table.loop;
+    Bytes left = buffer_bytes(&self->parked), payload;
+    while (self->client && !self->is_paused &&
+           frame_next(&left, SIZE_MAX, &payload) == FRAME_WHOLE) {
+        const Enq__Request *request =
+            frame_decode(&enq__request__descriptor, payload, &relay->arena);
+        if (request)
+            server_client_request(relay->server, self->client, request);
+        arena_reset(&relay->arena);
+        if (loop_pass_is_overdue(loop))
+            break;
+    }
+    if (left.len == 0)
+        buffer_free(&self->parked);
+    else
+        buffer_consume(&self->parked, self->parked.len - left.len);
+    if (!self->client || self->is_paused)
+        return;
+    if (left.len > 0)
+        loop_defer(loop, task);
+    else
+        tell_socket(self, open_set_reading, NULL, true);
+}
+
+static void link_set_reading(Link *link, bool reading) {
+    RelayedClient *self = client_of(link);
+    self->is_paused = !reading;
+    if (reading)
+        loop_defer(self->relay->to_table.loop, &self->unpark);
+    else
+        tell_socket(self, open_set_reading, NULL, false);
+}
+
+static void link_close(Link *link) {
+    RelayedClient *self = client_of(link);
+    self->client = NULL;
+    tell_socket(self, open_close, NULL, 0);
+}
+
+static void open_opened(const Letter *letter) {
+    RelayedClient *self = letter->subject;
+    self->client = server_client_opened(self->relay->server, &self->link, letter->content);
+}
+
+static void open_request(const Letter *letter) {
+    RelayedClient *self = letter->subject;
+    if (!self->client)
+        return;
+    if (self->is_paused || self->parked.len > 0)
+        frame_append(&self->parked, letter->content);
+    else
+        server_client_request(self->relay->server, self->client, letter->content);
+}
+
+static void open_closed(const Letter *letter) {
+    RelayedClient *self = letter->subject;
+    if (self->client)
+        server_client_closed(self->relay->server, self->client);
+    task_cancel(&self->unpark);
+    buffer_free(&self->parked);
+    tell_socket(self, open_forgotten, NULL, 0);
+}
+
+// ---- The gate's events, on the I/O thread ----
+
+static void *on_opened(ClientSink *sink, Connection *connection, const Credentials *credentials) {
+    static const LinkEffects effects = {link_send, link_unsent, link_set_reading, link_close};
+    Relay *relay = OWNER_OF(sink, Relay, sink);
+    RelayedClient *self = allocate_zeroed(sizeof *self);
+    *self = (RelayedClient){{&effects}, relay, .unpark = {unpark}, .connection = connection};
+    LIST_INSERT_HEAD(&relay->clients, self, place);
+
+    Credentials *copy = arena_allocate(sink->arena, sizeof *copy);
+    *copy = *credentials;
+    copy->name = (char *)arena_copy(sink->arena, bytes_of(copy->name, strlen(copy->name) + 1)).data;
+    tell_table(self, open_opened, copy);
+    return self;
+}
+
+static void on_request(ClientSink *sink, void *client, const Enq__Request *request) {
+    (void)sink;
+    tell_table(client, open_request, request);
+}
+
+static void on_wrote(ClientSink *sink, void *client) {
+    (void)sink;
+    note_progress(client);
+}
+
+static void on_closed(ClientSink *sink, void *client) {
+    (void)sink;
+    note_closed(client);
+}
+
+void relay_init(Relay *relay, Server *server) {
+    *relay = (Relay){.sink = {on_opened, on_request, on_wrote, on_closed, &relay->to_table.arena},
+                     .server = server};
+}
+
+void relay_free(Relay *relay) {
+    for (RelayedClient *self = LIST_FIRST(&relay->clients), *next; self; self = next) {
+        next = LIST_NEXT(self, place);
+        buffer_free(&self->parked);
+        free(self);
+    }
+    mailbox_free(&relay->to_table);
+    mailbox_free(&relay->to_sockets);
+    arena_free(&relay->arena);
+}

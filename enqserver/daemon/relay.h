@@ -1,0 +1,18 @@
+// Joins a gate on an I/O thread to the core on the table's thread. To the gate it is a sink, and to
+// the core each client is a Link like any other; in between, every event and effect is a letter.
+#pragma once
+
+#include "enqserver/daemon/client_gate.h"
+#include "enqserver/daemon/mailbox.h"
+
+typedef struct {
+    Mailbox to_table, to_sockets; // The owner initializes, posts and closes them.
+    ClientSink sink;
+    LIST_HEAD(, RelayedClient) clients; // The I/O thread's.
+    Server *server;
+    Arena arena; // The table thread's.
+} Relay;
+
+void relay_init(Relay *relay, Server *server);
+// Once both loops are closed.
+void relay_free(Relay *relay);

@@ -1,0 +1,149 @@
+#include "replicator/daemon/local_socket.h"
+
+#include "common/base/memory.h"
+#include "proto/client.pb-c.h"
+#include "proto/frame.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define NO_COPY "the replicator has no whole copy"
+
+typedef struct {
+    Connection connection;
+    LocalSocket *local;
+} LocalReader;
+
+// A reply, and room for what it may point to.
+typedef struct {
+    Enq__Reply reply;
+    Enq__Detail detail;
+    Enq__ClusterReply cluster;
+    Enq__Status status;
+    Enq__Record record;
+    Enq__ReplicatorStatus own, *replicators[1];
+} Answer;
+
+static void refuse(Answer *answer, Enq__Result result, const char *message) {
+    answer->reply.result = result;
+    answer->detail.message = (char *)message;
+}
+
+static void answer_status(const LocalSocket *local, const ReplicatorReport *report,
+                          Answer *answer) {
+    Enq__Status *status = &answer->status;
+    Enq__ReplicatorStatus *own = answer->replicators[0] = &answer->own;
+    answer->detail.cluster = &answer->cluster;
+    answer->cluster.status = status;
+    status->n_replicators = 1;
+    status->replicators = answer->replicators;
+    status->host = own->host = (char *)local->daemon->config->hostname;
+    status->version = ENQ_VERSION;
+    status->uptime_s = (instant_now().steady_us - local->started_us) / 1000000;
+    status->serving = own->has_copy = report->copy != NULL;
+    status->reason = report->copy ? "" : NO_COPY;
+    if (report->waiting_for)
+        status->failover_verdict = (char *)report->waiting_for;
+    own->identity = report->identity;
+    own->replica = report->is_replica;
+    own->phase = report->is_following ? ENQ__REPLICATOR_STATUS__PHASE__IN_SYNC
+                                      : ENQ__REPLICATOR_STATUS__PHASE__IDLE;
+    if (!report->copy)
+        return;
+    answer->record = record_message(report->copy->record);
+    status->record = &answer->record;
+    status->table_id = answer->record.table_id;
+    status->epoch = answer->record.epoch;
+    status->locks = own->locks = table_row_count(report->copy->table);
+}
+
+static void answer_request(LocalSocket *local, const Enq__Request *request, Answer *answer) {
+    ReplicatorReport report = replicator_report(local->replicator);
+    if (request->body_case == ENQ__REQUEST__BODY_HELLO) {
+        if (request->hello->version != PROTOCOL_VERSION)
+            refuse(answer, ENQ__RESULT__UNSUPPORTED_VERSION, "the replicator speaks version 1");
+        else if (!request->hello->observe)
+            refuse(answer, ENQ__RESULT__NOT_SERVING, "a replicator opens no sessions");
+    } else if (request->body_case == ENQ__REQUEST__BODY_CLUSTER &&
+               request->cluster->command_case == ENQ__CLUSTER_REQUEST__COMMAND_STATUS) {
+        answer_status(local, &report, answer);
+    } else if (request->body_case == ENQ__REQUEST__BODY_INSPECT &&
+               request->inspect->command_case == ENQ__INSPECT_REQUEST__COMMAND_LIST) {
+        refuse(answer, ENQ__RESULT__NOT_SERVING, NO_COPY);
+    } else if (request->body_case != ENQ__REQUEST__BODY_HEARTBEAT) {
+        refuse(answer, ENQ__RESULT__INVALID, "a replicator answers only status and list");
+    }
+}
+
+// Lets the pass end after each answer, so that a reader never holds up an acknowledgement for long.
+static void on_frame(Connection *connection, Bytes payload) {
+    LocalSocket *local = OWNER_OF(connection, LocalReader, connection)->local;
+    const Enq__Request *request = frame_decode(&enq__request__descriptor, payload, &local->arena);
+    if (request) {
+        Answer answer = {ENQ__REPLY__INIT,
+                         ENQ__DETAIL__INIT,
+                         ENQ__CLUSTER_REPLY__INIT,
+                         ENQ__STATUS__INIT,
+                         ENQ__RECORD__INIT,
+                         ENQ__REPLICATOR_STATUS__INIT,
+                         {NULL}};
+        answer.reply.id = request->id;
+        answer.reply.detail = &answer.detail;
+        answer_request(local, request, &answer);
+        connection_send_message(connection, &answer.reply.base);
+        connection_set_reading(connection, false);
+    } else {
+        connection_close(connection);
+    }
+    arena_reset(&local->arena);
+}
+
+static void on_wrote(Connection *connection) {
+    if (connection_unsent(connection) == 0)
+        connection_set_reading(connection, true);
+}
+
+static void on_broken(Connection *connection, const char *problem) {
+    (void)connection;
+    (void)problem;
+}
+
+static void on_released(Connection *connection) {
+    free(OWNER_OF(connection, LocalReader, connection));
+}
+
+static bool on_accepted(void *context, int socket) {
+    static const ConnectionEvents events = {
+        .frame = on_frame, .wrote = on_wrote, .broken = on_broken, .released = on_released};
+    LocalSocket *local = context;
+    LocalReader *reader = allocate_zeroed(sizeof *reader);
+    reader->local = local;
+    connection_accept(&reader->connection, &local->daemon->loop, socket, NULL, ROLE_NONE, &events);
+    room_enter(&local->readers, &reader->connection);
+    return true;
+}
+
+void local_socket_open(LocalSocket *local, Daemon *daemon, Replicator *replicator) {
+    const char *state_dir = daemon->config->state_dir;
+    *local = (LocalSocket){daemon, replicator, open(state_dir, O_PATH | O_CLOEXEC),
+                           .started_us = instant_now().steady_us};
+    unlinkat(local->directory, REPLICATOR_SOCKET_NAME, 0); // A crash leaves it behind.
+    struct sockaddr_un address = address_in_directory(local->directory, REPLICATOR_SOCKET_NAME);
+    int socket = socket_listen((struct sockaddr *)&address, sizeof address);
+    if (socket < 0)
+        platform_fail(&daemon->platform, "cannot listen on %s/%s: %s", state_dir,
+                      REPLICATOR_SOCKET_NAME, strerror(errno));
+    room_init(&local->readers, &daemon->loop,
+              (RoomLimits){.connections = OPERATOR_CONNECTIONS_RESERVED});
+    listener_start(&local->listener, &daemon->loop, socket, on_accepted, local);
+}
+
+void local_socket_close(LocalSocket *local) {
+    unlinkat(local->directory, REPLICATOR_SOCKET_NAME, 0);
+    listener_close(&local->listener);
+    room_close(&local->readers);
+    arena_free(&local->arena);
+    close(local->directory);
+}
