@@ -1,0 +1,109 @@
+"""Between Python's values and the library's. ctypes cuts off what does not fit, so check first."""
+
+import math
+from collections.abc import Sequence
+from ctypes import Array, sizeof
+
+from . import _native as native
+from . import errors
+from .model import Cause, Entry, Event, Labels, LateAnswer, Notice, Row, State, StateChange
+
+_MODES = {mode: mode.encode() for mode in "ESXORUVWC"}
+_REQUEST_SIZE = sizeof(native.Request)
+_MILLISECONDS_MAX = 2**32 - 1
+
+
+def encode(text: str) -> bytes:
+    if not isinstance(text, str):
+        raise TypeError(f"expected str, not {type(text).__name__}")
+    if "\0" in text:
+        raise errors.Invalid(f"{text!r} contains NUL")
+    return text.encode()
+
+
+def decode(text: bytes) -> str:
+    return text.decode(errors="replace")
+
+
+def milliseconds(seconds: float) -> int:
+    if not 0 <= seconds * 1000 <= _MILLISECONDS_MAX:
+        raise errors.Invalid(f"{seconds} seconds is out of range")
+    return math.ceil(seconds * 1000)
+
+
+def native_labels(labels: Labels) -> native.Labels:
+    return native.Labels(*map(encode, labels))
+
+
+def _native_entries(entries: Sequence[Entry]) -> "Array[native.Entry] | None":
+    if not entries:
+        return None
+    fields = []
+    for name, argument, mode, scope in entries:
+        if mode not in _MODES or not 0 <= scope <= 3:
+            raise errors.Invalid(f"a mode is one of {''.join(_MODES)}, and a scope is 0 to 3")
+        fields.append((encode(name), encode(argument), _MODES[mode], scope))
+    return (native.Entry * len(fields))(*fields)
+
+
+def native_request(owner: str, update_owner: str, locks: Sequence[Entry], unlocks: Sequence[Entry],
+                   wait: float, flags: int, labels: Labels | None) -> native.Request:
+    return native.Request(
+        _REQUEST_SIZE, encode(owner), encode(update_owner),
+        _native_entries(locks), len(locks), _native_entries(unlocks), len(unlocks),
+        (native.Labels * 1)(native_labels(labels)) if labels else None,
+        milliseconds(wait) if wait else 0, flags)
+
+
+def row_of(row: native.Row) -> Row:
+    labels = row.labels
+    return Row(decode(row.name), decode(row.argument), decode(row.mode), decode(row.owner),
+               row.owner_count, decode(row.update_owner), row.update_count, bool(row.backup),
+               row.token, row.granted_at_s,
+               Labels(*[decode(getattr(labels, name)) for name in Labels._fields]))
+
+
+def _named_row(reply: native.Reply) -> Row | None:
+    return row_of(reply.row.contents) if reply.row else None
+
+
+def _result_name(reply: native.Reply) -> str:
+    return decode(native.lib.enq_result_name(reply.result))
+
+
+def event_of(reply: native.Reply) -> Event:
+    if reply.kind == native.NOTICE:
+        return Notice(Cause(reply.cause), _named_row(reply))
+    if reply.kind == native.LATE_ANSWER:
+        return LateAnswer(reply.call, reply.result == native.OK, _result_name(reply), reply.token)
+    return StateChange(State(reply.state))
+
+
+def _refusal(reply: native.Reply, message: str, name: str) -> errors.Refused:
+    holder = _named_row(reply)
+    if holder:
+        message += (f": {holder.name!r} {holder.argument!r} is held in mode {holder.mode} by "
+                    f"{holder.owner or holder.update_owner!r} (user {holder.labels.user!r})")
+    refusal = errors.Refused(message, name)
+    if reply.result == native.DEADLOCK:
+        refusal = errors.Deadlock(message, name)
+        refusal.cycle = tuple(map(decode, reply.cycle[:reply.cycle_count]))
+    refusal.holder, refusal.index = holder, reply.lock_index
+    return refusal
+
+
+def last_error() -> errors.Error:
+    """The exception for the result that this thread has just got."""
+    reply = native.last_reply()
+    message, name = decode(reply.message), _result_name(reply)
+    if reply.result in native.REFUSALS:
+        return _refusal(reply, message, name)
+    if reply.result in native.LIMITS:
+        return errors.LimitExceeded(message, name)
+    if reply.result == native.OUTCOME_UNKNOWN:
+        unknown = errors.OutcomeUnknown(message, name)
+        unknown.call = reply.call
+        return unknown
+    kinds = {native.INVALID: errors.Invalid, native.SESSION_LOST: errors.SessionLost,
+             native.UNREACHABLE: errors.Unreachable}
+    return kinds.get(reply.result, errors.Error)(message, name)

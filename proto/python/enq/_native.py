@@ -1,0 +1,104 @@
+"""enq.h, for ctypes. ctypes releases the GIL during every call."""
+
+import ctypes
+import os
+from ctypes import (POINTER, Structure, c_char, c_char_p, c_int, c_size_t, c_ubyte, c_uint32,
+                    c_uint64, c_void_p)
+
+OK, DEADLOCK, SESSION_LOST = 0, 6, 32
+REFUSALS, LIMITS, INVALID = range(1, 20), range(20, 30), 30
+UNREACHABLE, OUTCOME_UNKNOWN, PENDING = 100, 101, 102
+LATE_ANSWER, NOTICE = 1, 2
+DETACHED, KEEP_HANDED_OVER, KEEP_TRYING = 1, 2, 4
+ARGUMENT_SIZE = 601
+
+
+def _fields(kind: type, names: str) -> list[tuple[str, type]]:
+    return [(name, kind) for name in names.split()]
+
+
+class Labels(Structure):
+    _fields_ = _fields(c_char_p, "user client transaction object host process")
+
+
+class Options(Structure):
+    _fields_ = [
+        ("size", c_size_t), ("hosts", c_char_p), *_fields(c_uint32, "port timeout_ms lease_ms"),
+        ("labels", Labels), *_fields(c_char_p, "tls_ca tls_certificate tls_key"),
+        *_fields(c_void_p, "watch watch_context")]
+
+
+class Row(Structure):
+    _fields_ = [
+        *_fields(c_char_p, "name argument owner update_owner"), ("labels", Labels),
+        *_fields(c_uint64, "token granted_at_s"), *_fields(c_uint32, "owner_count update_count"),
+        ("mode", c_char), ("backup", c_ubyte)]
+
+
+class Reply(Structure):
+    _fields_ = [
+        *_fields(c_int, "kind result"), *_fields(c_uint64, "call tag token count"),
+        ("message", c_char_p), ("row", POINTER(Row)),
+        ("not_held", POINTER(c_uint32)), ("not_held_count", c_size_t),
+        ("cycle", POINTER(c_char_p)), ("cycle_count", c_size_t),
+        ("rows", POINTER(POINTER(Row))), ("row_count", c_size_t),
+        *_fields(c_uint32, "lock_index retry_after_ms"), *_fields(c_int, "cause state")]
+
+
+class Entry(Structure):
+    _fields_ = [*_fields(c_char_p, "name argument"), ("mode", c_char), ("scope", c_ubyte)]
+
+
+class Request(Structure):
+    _fields_ = [
+        ("size", c_size_t), *_fields(c_char_p, "owner update_owner"),
+        ("locks", POINTER(Entry)), ("lock_count", c_size_t),
+        ("unlocks", POINTER(Entry)), ("unlock_count", c_size_t),
+        ("labels", POINTER(Labels)), *_fields(c_uint32, "wait_ms flags")]
+
+
+class Filter(Structure):
+    _fields_ = [("size", c_size_t), *_fields(c_char_p, "name argument owner user")]
+
+
+class Field(Structure):
+    _fields_ = [("value", c_char_p), ("width", c_size_t)]
+
+
+def _load() -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(os.environ.get("ENQ_LIBRARY") or "libenq.so.0")
+    except OSError as error:
+        raise ImportError(f"{error}. Install libenq, or set ENQ_LIBRARY to its path.") from None
+
+
+lib = _load()
+
+
+def _declare(name: str, returns: type | None, *takes: type) -> None:
+    function = getattr(lib, name)
+    function.restype, function.argtypes = returns, takes
+
+
+_TAG_AND_CALL = (c_uint64, POINTER(c_uint64))
+_declare("enq_result_name", c_char_p, c_int)
+_declare("enq_open", c_int, POINTER(Options), POINTER(c_void_p))
+_declare("enq_ping", c_int, c_void_p)
+_declare("enq_close", c_int, c_void_p, c_uint32)
+_declare("enq_session_state", c_int, c_void_p)
+_declare("enq_last_reply", POINTER(Reply))
+_declare("enq_list", c_int, c_void_p, POINTER(Filter), POINTER(c_uint64))
+_declare("enq_start_lock", c_int, c_void_p, POINTER(Request), *_TAG_AND_CALL)
+_declare("enq_start_release", c_int, c_void_p, c_char_p, c_char_p, c_uint32, *_TAG_AND_CALL)
+_declare("enq_start_hand_over", c_int, c_void_p, c_char_p, c_uint32, *_TAG_AND_CALL)
+_declare("enq_start_check_token", c_int, c_void_p, c_char_p, c_char_p, c_uint64, *_TAG_AND_CALL)
+_declare("enq_wait", c_int, c_void_p, c_uint64, c_int)
+_declare("enq_next", POINTER(Reply), c_void_p, c_int)
+_declare("enq_abandon", None, c_void_p, c_uint64)
+_declare("enq_make_argument", c_int, POINTER(Field), c_size_t, c_char_p)
+
+
+def last_reply() -> Reply:
+    """Valid until this thread's next call."""
+    reply: Reply = lib.enq_last_reply().contents
+    return reply
