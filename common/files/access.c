@@ -60,8 +60,8 @@ bool files_begin_reading(Files files, const char *path, FileKind kind, BlockRead
     return true;
 }
 
-Problem reading_problem(const BlockReader *reader, const char *path) {
-    Problem problem;
+FileProblem reading_problem(const BlockReader *reader, const char *path) {
+    FileProblem problem;
     if (reader->status == BLOCKS_FOREIGN)
         snprintf(problem.text, sizeof problem.text,
                  "%s is damaged, or another kind of file: its header is wrong", path);

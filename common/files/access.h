@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
     char text[PATH_MAX + 512];
-} Problem;
+} FileProblem;
 
 Path path_with(Files files, const char *path, const char *suffix);
 // Where a file is written before it takes the place of `path`.
@@ -28,7 +28,7 @@ Path files_set_aside(Files files, const char *path);
 // False if there is no such file. Otherwise the caller unmaps `reader->content`.
 bool files_begin_reading(Files files, const char *path, FileKind kind, BlockReader *reader);
 // Why a reader did not get all that it needed.
-Problem reading_problem(const BlockReader *reader, const char *path);
+FileProblem reading_problem(const BlockReader *reader, const char *path);
 
 // A writer for a new file, not yet open.
 BlockWriter files_new_writer(Files files, FileKind kind);

@@ -11,7 +11,7 @@ struct Backup {
     Journal *journal;
     State *state;
     Buffer changes; // What the table has mirrored since the last pass.
-    Problem problem;
+    FileProblem problem;
 };
 
 Backup *backup_new(Files files, const char *path) {

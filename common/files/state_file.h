@@ -21,9 +21,9 @@ bool state_file_snapshot_step(FileKind kind, const State *state, SnapshotCursor 
 
 typedef struct {
     bool exists;
-    State *state;    // The caller's. NULL if the file is missing or damaged.
-    Problem problem; // If it is damaged.
-    Stamp stamp;     // The last one that could be read, also in a damaged file.
+    State *state;        // The caller's. NULL if the file is missing or damaged.
+    FileProblem problem; // If it is damaged.
+    Stamp stamp;         // The last one that could be read, also in a damaged file.
     uint64_t salt;
     uint64_t snapshot_bytes; // Up to the first whole stamp.
     uint64_t good_bytes;

@@ -36,7 +36,8 @@ uint64_t successor_table_id(uint64_t lost_table_id, uint64_t random) {
     return id == lost_table_id ? id ^ 2 : id;
 }
 
-__attribute__((format(printf, 2, 3))) static bool loss(Problem *problem, const char *format, ...) {
+__attribute__((format(printf, 2, 3))) static bool loss(FileProblem *problem, const char *format,
+                                                       ...) {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(problem->text, sizeof problem->text, format, arguments);
@@ -45,7 +46,7 @@ __attribute__((format(printf, 2, 3))) static bool loss(Problem *problem, const c
 }
 
 bool marker_finds_loss(const Marker *marker, const StateFile *file, const char *store_path,
-                       Problem *problem) {
+                       FileProblem *problem) {
     Record known = marker->record, found = file->stamp.record;
     if (file->exists && !file->state)
         return loss(problem, "the store %s", file->problem.text);

@@ -17,7 +17,7 @@ Marker marker_write(Files files, const char *path, const Stamp *stamp);
 // True if the store at `store_path`, present or not, is not the one that the marker knows or a
 // later one. Then `problem` says why.
 bool marker_finds_loss(const Marker *marker, const StateFile *file, const char *store_path,
-                       Problem *problem);
+                       FileProblem *problem);
 
 // An id for the table that replaces a lost one. It keeps half of the old id, by which the markers
 // on other hosts tell a successor from a stranger's store.

@@ -15,7 +15,7 @@ struct Store {
     Journal *journal;
     Backup *backup;
     Marker marker;
-    Problem problem;
+    FileProblem problem;
 };
 
 Store *store_new(Files files, const StoreSettings *settings) {
