@@ -63,6 +63,11 @@ enum {
     // The client library
     LIBRARY_EVENT_BYTES_MAX = 4 * MIB,
 
+    // etcd
+    ETCD_ENDPOINTS_MAX = 9,
+    ETCD_REPLY_BYTES_MAX = 64 * KIB,
+    ETCD_CALL_MS_MAX = 3000,
+
     // Replication
     SERVER_HOSTS_MAX = 16,
     REPLICATORS_MAX = 16,

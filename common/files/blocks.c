@@ -30,9 +30,11 @@ static uint64_t check_of(const void *data, size_t len, uint64_t seed) {
     return XXH3_64bits_withSeed(data, len, seed) | 0x8100000000000081;
 }
 
-static uint64_t length_check(uint64_t len, uint64_t seed) {
+// Unlike the body's check it leaves out the offset, so blocks that have shifted still show as
+// damage.
+static uint64_t length_check(uint64_t len, uint64_t salt) {
     len = htole64(len);
-    return check_of(&len, sizeof len, seed);
+    return check_of(&len, sizeof len, salt);
 }
 
 int block_writer_open(BlockWriter *writer, const char *path) {
@@ -52,10 +54,10 @@ int block_writer_append(BlockWriter *writer, Bytes body) {
     if (writer->bytes == 0)
         put_header(writer, out);
     uint64_t seed = writer->salt + writer->bytes + out->len;
-    buffer_put_fixed64(out, length_check(body.len, seed));
+    buffer_put_fixed64(out, length_check(body.len, writer->salt));
     buffer_put_fixed64(out, body.len);
     buffer_append(out, body.data, body.len);
-    buffer_put_fixed64(out, check_of(body.data, body.len, ~seed));
+    buffer_put_fixed64(out, check_of(body.data, body.len, seed));
     int error = writer->disk->append(writer->disk, writer->file, buffer_bytes(out));
     writer->bytes += out->len;
     buffer_consume(out, out->len);
@@ -97,12 +99,12 @@ BlockReader block_reader_of(Bytes content, FileKind kind) {
 
 static bool head_is_valid(const BlockReader *reader, size_t at) {
     const uint8_t *head = reader->content.data + at;
-    return fixed64_at(head) == length_check(fixed64_at(head + WORD_BYTES), reader->salt + at);
+    return fixed64_at(head) == length_check(fixed64_at(head + WORD_BYTES), reader->salt);
 }
 
 static bool body_is_valid(const BlockReader *reader, size_t len) {
     const uint8_t *body = reader->content.data + reader->offset + HEAD_BYTES;
-    return fixed64_at(body + len) == check_of(body, len, ~(reader->salt + reader->offset));
+    return fixed64_at(body + len) == check_of(body, len, reader->salt + reader->offset);
 }
 
 static bool later_block_exists(const BlockReader *reader) {
