@@ -1,18 +1,21 @@
 #include "enqserver/daemon/arbiters.h"
 
+#include "enqserver/arbiter/cib.h"
+
 Arbiter *arbiter_new(uv_loop_t *loop, const Config *config, ArbiterAnswer answer, void *context) {
-    (void)loop;
-    (void)answer;
-    (void)context;
     switch (config->arbiter) {
+    case ARBITER_CIB:
+        return cib_arbiter_new(loop, config, answer, context);
     default:
         return NULL;
     }
 }
 
 void arbiter_free(Arbiter *arbiter, const Config *config) {
-    (void)arbiter;
     switch (config->arbiter) {
+    case ARBITER_CIB:
+        cib_arbiter_free(arbiter);
+        break;
     default:
         break;
     }
