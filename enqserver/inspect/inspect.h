@@ -34,6 +34,7 @@ void inspector_free(Inspector *inspector);
 bool inspect_needs_table(const Enq__InspectRequest *request);
 
 // Fills in the reply's result and `reply->detail`, which exists. Memory comes from `arena`.
+// It may delete rows, so settle the waiters afterwards.
 void inspect_answer(Inspector *inspector, const Inspection *inspection, Client *client,
                     const char *client_name, bool is_operator, const Enq__InspectRequest *request,
                     Enq__Reply *reply, Arena *arena);
@@ -48,7 +49,7 @@ void inspect_session_ended(Inspector *inspector, uint32_t session, bool expired)
 void inspect_verified(Inspector *inspector);
 // The replies to `requests` requests left, `latency_us` after the first of them arrived.
 // `work_us` of that passed before their batch was sealed.
-void inspect_committed(Inspector *inspector, uint64_t requests, uint64_t work_us,
+void inspect_committed(Inspector *inspector, Instant now, uint64_t requests, uint64_t work_us,
                        uint64_t latency_us);
 void inspect_client_closed(Inspector *inspector, Client *client);
 // About ten times a second.

@@ -1,0 +1,9 @@
+// An operator's deletion of rows that were listed before.
+#pragma once
+
+#include "enqserver/inspect/answer.h"
+#include "enqserver/inspect/inspect.h"
+
+// Returns how many rows it deleted.
+size_t delete_answer(const Inspection *inspection, const char *client_name,
+                     const Enq__DeleteRequest *request, const Answer *answer);

@@ -1,0 +1,179 @@
+#include "enqserver/inspect/why.h"
+
+#include "common/base/limits.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "enqserver/inspect/filter.h"
+#include "enqserver/inspect/list.h"
+#include "proto/frame.h"
+
+#include <unistr.h>
+
+typedef struct {
+    const Enq__LockRequest *request;
+    Enq__Mode mode;
+    size_t *rows_left;
+    RowId found;
+} BlockerSearch;
+
+static bool is_shared(Enq__Mode mode) {
+    return mode == ENQ__MODE__S || mode == ENQ__MODE__O || mode == ENQ__MODE__W;
+}
+
+static Bytes update_owner_of(const Enq__LockRequest *request) {
+    return request->update_owner.len > 0 ? request->update_owner : request->owner;
+}
+
+// Only foreign rows are waited for.
+static bool blocks(const RowView *row, const Enq__LockRequest *request, Enq__Mode mode) {
+    bool promotes = mode == ENQ__MODE__R || mode == ENQ__MODE__C;
+    if ((is_shared(row->mode) && is_shared(mode)) || (promotes && row->mode == ENQ__MODE__O))
+        return false;
+    return row->backup || (row->owner_count > 0 && !bytes_equal(row->owner, request->owner)) ||
+           (row->update_count > 0 && !bytes_equal(row->update_owner, update_owner_of(request)));
+}
+
+static bool consider_blocker(void *context, const RowView *row) {
+    BlockerSearch *search = context;
+    if (blocks(row, search->request, search->mode))
+        search->found = row->id;
+    return !search->found && --*search->rows_left > 0;
+}
+
+RowId find_blocker(Table *table, const Enq__LockRequest *request, size_t *rows_left,
+                   size_t *lock_index) {
+    for (size_t i = 0; i<request->n_locks && * rows_left> 1; i++) {
+        const Enq__Lock *lock = request->locks[i];
+        BlockerSearch search = {request, lock->mode, rows_left, 0};
+        --*rows_left;
+        table_each_overlapping(table, lock->name, lock->argument, consider_blocker, &search);
+        if (search.found) {
+            *lock_index = i;
+            return search.found;
+        }
+    }
+    return 0;
+}
+
+// Waiters are collected first, so that no search of the table runs inside a walk of the queue.
+typedef struct {
+    WaiterView views[WHY_ENTRIES_MAX];
+    size_t count;
+} WaiterSet;
+
+typedef struct {
+    const Inspection *inspection;
+    Arena *arena;
+    Enq__Explanation *out;
+    size_t rows_left;
+    WaiterSet direct, chain;
+} Inquiry;
+
+static bool keep_counting(Inquiry *inquiry, uint64_t count) {
+    inquiry->out->cut_short |= count >= INSPECT_ROWS_PER_PASS_MAX;
+    return count < INSPECT_ROWS_PER_PASS_MAX;
+}
+
+static bool note_row(void *context, const RowView *row) {
+    Inquiry *inquiry = context;
+    Enq__Explanation *out = inquiry->out;
+    if (out->n_rows < WHY_ENTRIES_MAX) {
+        out->rows[out->n_rows++] = row_message(row, inquiry->arena);
+        out->holders[out->n_holders++] =
+            holder_message(holder_of(inquiry->inspection, row), inquiry->arena);
+    }
+    return keep_counting(inquiry, ++out->row_count);
+}
+
+static bool note_waiter(void *context, const WaiterView *waiter) {
+    Inquiry *inquiry = context;
+    if (inquiry->direct.count < WHY_ENTRIES_MAX)
+        inquiry->direct.views[inquiry->direct.count++] = *waiter;
+    return keep_counting(inquiry, ++inquiry->out->waiter_count);
+}
+
+static bool note_link(void *context, const WaiterView *waiter) {
+    Inquiry *inquiry = context;
+    WaiterSet *chain = &inquiry->chain;
+    for (size_t i = 0; i < chain->count; i++)
+        if (chain->views[i].ticket.session == waiter->ticket.session &&
+            chain->views[i].ticket.id == waiter->ticket.id)
+            return true;
+    if (chain->count == WHY_ENTRIES_MAX) {
+        inquiry->out->cut_short = true;
+        return false;
+    }
+    chain->views[chain->count++] = *waiter;
+    return true;
+}
+
+static void follow_holder(Inquiry *inquiry, const Enq__Row *row) {
+    Waiters *waiters = inquiry->inspection->waiters;
+    if (row->owner_count > 0)
+        waiters_each_of_owner(waiters, row->owner, note_link, inquiry);
+    if (row->update_count > 0 && !row->backup)
+        waiters_each_of_owner(waiters, row->update_owner, note_link, inquiry);
+}
+
+static Enq__Wait *describe_wait(Inquiry *inquiry, const WaiterView *waiter) {
+    Arena *arena = inquiry->arena;
+    Table *table = inquiry->inspection->state->table;
+    Enq__Wait *wait = message_new(&enq__wait__descriptor, arena);
+    wait->owner = arena_copy(arena, waiter->request->owner);
+    wait->update_owner = arena_copy(arena, update_owner_of(waiter->request));
+    wait->labels = frame_decode(&enq__labels__descriptor, waiter->labels, arena);
+    wait->since_s = waiter->since_s;
+
+    size_t index = 0;
+    RowView row;
+    RowId blocker = find_blocker(table, waiter->request, &inquiry->rows_left, &index);
+    if (blocker && table_row(table, blocker, &row)) {
+        wait->blocker = row_message(&row, arena);
+        wait->blocker_holder = holder_message(holder_of(inquiry->inspection, &row), arena);
+        follow_holder(inquiry, wait->blocker);
+    }
+    wait->lock = lock_copy(waiter->request->locks[index], arena);
+    return wait;
+}
+
+static bool is_text_within(Bytes text, size_t chars_max) {
+    return text_is_valid(text) && (text.len == 0 || u8_mbsnlen(text.data, text.len) <= chars_max);
+}
+
+static const char *key_problem(const Enq__WhyRequest *request) {
+    if (request->name.len == 0 || !is_text_within(request->name, NAME_CHARS_MAX))
+        return "the name must be 1 to 30 characters of UTF-8";
+    if (!is_text_within(without_padding(request->argument), ARGUMENT_CHARS_MAX))
+        return "the argument must be at most 150 characters of UTF-8";
+    return NULL;
+}
+
+void why_answer(const Inspection *inspection, const Enq__WhyRequest *request,
+                const Answer *answer) {
+    const char *problem = key_problem(request);
+    if (problem) {
+        answer_refuse(answer, ENQ__RESULT__INVALID, problem);
+        return;
+    }
+    Arena *arena = answer->arena;
+    Enq__Explanation *out = answer->body->why = message_new(&enq__explanation__descriptor, arena);
+    out->rows = messages_new(WHY_ENTRIES_MAX, arena);
+    out->holders = messages_new(WHY_ENTRIES_MAX, arena);
+    out->waiters = messages_new(WHY_ENTRIES_MAX, arena);
+    out->chain = messages_new(WHY_ENTRIES_MAX, arena);
+    out->now_s = instant_wall_s(inspection->now);
+
+    Inquiry inquiry = {inspection, arena, out, .rows_left = INSPECT_ROWS_PER_PASS_MAX};
+    Bytes argument = without_padding(request->argument);
+    table_each_overlapping(inspection->state->table, request->name, argument, note_row, &inquiry);
+    waiters_each_overlapping(inspection->waiters, request->name, argument, note_waiter, &inquiry);
+    for (size_t i = 0; i < out->n_rows; i++)
+        follow_holder(&inquiry, out->rows[i]);
+    for (; out->n_waiters < inquiry.direct.count; out->n_waiters++)
+        out->waiters[out->n_waiters] =
+            describe_wait(&inquiry, &inquiry.direct.views[out->n_waiters]);
+    // Describing a link adds the next ones.
+    for (; out->n_chain < inquiry.chain.count; out->n_chain++)
+        out->chain[out->n_chain] = describe_wait(&inquiry, &inquiry.chain.views[out->n_chain]);
+    out->cut_short |= inquiry.rows_left <= 1;
+}
