@@ -12,18 +12,25 @@ bool config_is_assignment(const char *argument) {
     return sign && sign != argument && *argument != '-';
 }
 
-static bool names_setting(const Entry *entry, const Setting *setting) {
+static bool names_setting(const char *key, const Setting *setting) {
     for (size_t alias = 0; alias < SETTING_KEYS_MAX && setting->keys[alias]; alias++)
-        if (entry->value && strcasecmp(entry->key, setting->keys[alias]) == 0)
+        if (strcasecmp(key, setting->keys[alias]) == 0)
             return true;
     return false;
+}
+
+const EffectiveSetting *config_find(const Config *config, const char *key) {
+    for (size_t index = 0; index < setting_count; index++)
+        if (names_setting(key, &settings[index]))
+            return &config->settings[index];
+    return NULL;
 }
 
 static const Entry *winning_entry(Profile *profile, const Setting *setting) {
     const Entry *winner = NULL;
     for (size_t index = 0; index < profile->count; index++) {
         Entry *entry = &profile->entries[index];
-        if (!names_setting(entry, setting))
+        if (!entry->value || !names_setting(entry->key, setting))
             continue;
         if (winner && entry->file && entry->file == winner->file &&
             strcasecmp(entry->value, winner->value) != 0)
@@ -84,10 +91,7 @@ static EffectiveSetting resolve(Config *config, Program program, const Setting *
 }
 
 static const Entry *origin_of(const Config *config, const char *key) {
-    size_t index = 0;
-    while (strcmp(config->settings[index].key, key) != 0)
-        index++;
-    return config->settings[index].origin;
+    return config_find(config, key)->origin;
 }
 
 static void complain_if(Config *config, bool condition, bool is_error, const char *key,

@@ -90,5 +90,10 @@ Config *config_load(Program program, const char *const *arguments, size_t count)
 Config *config_from_profile(Program program, Profile profile);
 void config_free(Config *config);
 
+// By our key or by SAP's; NULL if there is no such setting.
+const EffectiveSetting *config_find(const Config *config, const char *key);
+// The key that `typed` may have meant, or NULL.
+const char *config_suggest(const char *typed);
+
 // Prints errors and warnings on standard error. False if there is an error: exit with 2.
 bool config_report(const Config *config, const char *program_name);

@@ -46,6 +46,10 @@ static const char *nearest_key(const char *typed, size_t *edits) {
     return nearest;
 }
 
+const char *config_suggest(const char *typed) {
+    return nearest_key(typed, &(size_t){0});
+}
+
 static const char *key_within(const char *line) {
     for (const Setting *setting = settings; setting < settings + setting_count; setting++)
         for (size_t alias = 0; alias < SETTING_KEYS_MAX && setting->keys[alias]; alias++)

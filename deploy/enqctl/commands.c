@@ -11,6 +11,8 @@
     /* Inspecting */                                                                               \
     /* Operating */                                                                                \
     /* Setting up */                                                                               \
+    COMMAND(setup)                                                                                 \
+    COMMAND(config)                                                                                \
     /* Testing */
 
 #define DECLARE(name) extern const Command name##_command;

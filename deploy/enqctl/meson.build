@@ -14,6 +14,7 @@ ctl_sources = files(
   'locking.c',
   'status.c',
 )
+ctl_sources += files('config.c', 'setup.c', 'setup_authority.c', 'setup_files.c', 'setup_profiles.c')
 ctl_dependencies = [libenq_static, jansson]
 
 ctl = declare_dependency(

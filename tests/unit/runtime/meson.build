@@ -1,0 +1,5 @@
+test('runtime',
+  executable('test-runtime', 'config_test.c', 'connection_test.c', 'log_test.c', 'mailbox_test.c',
+    '../../../enqserver/daemon/mailbox.c',
+    dependencies: [common, criterion]),
+  suite: 'unit')

@@ -1,0 +1,210 @@
+// enqctl setup: profiles, an authority and certificates for a cluster, and more of them later.
+#include "common/base/memory.h"
+#include "deploy/enqctl/frame/output.h"
+#include "deploy/enqctl/setup_authority.h"
+#include "deploy/enqctl/setup_files.h"
+#include "deploy/enqctl/setup_profiles.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@"
+
+enum {
+    NAME_BYTES_MAX = 64, // Of a certificate's common name.
+    DEFAULT_DAYS = 5 * 365,
+    DAYS_MAX = 30 * 365,
+};
+
+static const char *const role_folders[] = {
+    [ROLE_CLIENT] = "clients", [ROLE_OPERATOR] = "operators", [ROLE_PEER] = "hosts"};
+
+typedef struct {
+    Ctl *ctl;
+    const char *root;
+    unsigned days;
+    ClusterPlan plan;
+    Authority authority;
+    json_t *issued;
+} Setup;
+
+typedef struct {
+    const char **names;
+    size_t count;
+} Names;
+
+static Names names_given(Ctl *ctl, const char *option) {
+    Buffer names = {0};
+    for (size_t index = 0; index < ctl->given_count; index++) {
+        if (strcmp(ctl->given[index].option->name, option) != 0)
+            continue;
+        char *rest = ctl_format(ctl, "%s", ctl->given[index].value);
+        for (const char *name; (name = strsep(&rest, ","));) {
+            size_t len = strspn(name, NAME_CHARACTERS);
+            if (len == 0 || len > NAME_BYTES_MAX || name[len] || strchr(".-", *name))
+                ctl_fail_usage(ctl, "%s: \"%s\" is not up to %d letters, digits and . _ - @",
+                               option, name, NAME_BYTES_MAX);
+            buffer_append(&names, &name, sizeof name);
+        }
+    }
+    Names given = {(const char **)arena_copy(&ctl->arena, buffer_bytes(&names)).data,
+                   names.len / sizeof(char *)};
+    buffer_free(&names);
+    return given;
+}
+
+static const char *make_folder(Setup *setup, Role role, const char *name) {
+    const char *parent = ctl_format(setup->ctl, "%s/%s", setup->root, role_folders[role]);
+    const char *folder = ctl_format(setup->ctl, "%s/%s", parent, name);
+    setup_make_folder(setup->ctl, parent);
+    setup_make_folder(setup->ctl, folder);
+    return folder;
+}
+
+static bool folder_has(Ctl *ctl, const char *folder, const char *file) {
+    return setup_file_exists(ctl_format(ctl, "%s/%s", folder, file));
+}
+
+static void equip(Setup *setup, Role role, const char *name, bool renew) {
+    Ctl *ctl = setup->ctl;
+    const char *folder = make_folder(setup, role, name);
+    if (!folder_has(ctl, folder, OWN_PROFILE))
+        write_own_profile(ctl, &setup->plan, role == ROLE_PEER ? name : NULL, folder);
+    if (folder_has(ctl, folder, TLS_CERT_FILE) && !renew)
+        return;
+
+    // A host's own agents probe its server over loopback.
+    const char *hosts[3 + SERVER_HOSTS_MAX] = {name, "localhost", "127.0.0.1"};
+    const HostList *addresses = &setup->plan.addresses;
+    memcpy(hosts + 3, addresses->names, sizeof addresses->names);
+    Subject subject = {role, name, hosts, role == ROLE_PEER ? 3 + addresses->count : 0,
+                       setup->days};
+    authority_issue(ctl, setup->authority, &subject, folder);
+    json_array_append_new(setup->issued,
+                          json_pack("{ss ss so}", "role", role_name(role), "name", name, "folder",
+                                    json_of_bytes(bytes_of_string(folder))));
+}
+
+// Brings every folder of a role level with the settings.
+static void refresh(Setup *setup, Role role, bool renew) {
+    Ctl *ctl = setup->ctl;
+    const char *parent = ctl_format(ctl, "%s/%s", setup->root, role_folders[role]);
+    struct dirent **entries = NULL;
+    int count = scandir(parent, &entries, NULL, alphasort);
+    for (int index = 0; index < count; index++) {
+        const char *name = entries[index]->d_name, *folder = ctl_format(ctl, "%s/%s", parent, name);
+        if (*name != '.' && folder_has(ctl, folder, TLS_CERT_FILE)) {
+            write_shared_profile(ctl, &setup->plan, folder);
+            if (renew)
+                equip(setup, role, name, true);
+        }
+        free(entries[index]);
+    }
+    free(entries);
+}
+
+static bool is_operand(Ctl *ctl, const char *host) {
+    for (size_t index = 0; index < ctl->operand_count; index++) {
+        char *rest = ctl_format(ctl, "%s", ctl->operands[index]);
+        for (const char *item; (item = strsep(&rest, ",[]"));)
+            if (strcasecmp(item, host) == 0)
+                return true;
+    }
+    return false;
+}
+
+static void print_outcome(const Setup *setup) {
+    if (setup->ctl->json) {
+        print_json(json_pack("{ss so}", "result", "ok", "issued", setup->issued));
+        return;
+    }
+    Grid grid = {0};
+    grid_row(&grid, "ROLE", "NAME", "FOLDER", NULL);
+    for (size_t index = 0; index < json_array_size(setup->issued); index++) {
+        const char *role = NULL, *name = NULL, *folder = NULL;
+        json_unpack(json_array_get(setup->issued, index), "{ss ss ss}", "role", &role, "name",
+                    &name, "folder", &folder);
+        grid_row(&grid, role, name, folder, NULL);
+    }
+    grid_print(&grid);
+    print_line("%s", "");
+    if (json_array_size(setup->issued) == 0)
+        print_line("No certificate was missing; --renew issues new ones.");
+    print_line("Every folder's " SHARED_PROFILE " has the current settings.");
+    print_line("Copy each folder to its machine (a host's to /etc/enq), and start programs with");
+    print_line("pf=FOLDER/" OWN_PROFILE ". Keep %s/authority private: it issues more.",
+               setup->root);
+    json_decref(setup->issued);
+}
+
+static int run_setup(Ctl *ctl) {
+    static const char *first_names[] = {"admin", "app"};
+    Setup setup = {ctl, option_text(ctl, "--dir", "enq-cluster"),
+                   .days = (unsigned)option_number(ctl, "--days", DEFAULT_DAYS, 1, DAYS_MAX)};
+    Names operators = names_given(ctl, "--operator"), clients = names_given(ctl, "--client");
+    bool renew = option_given(ctl, "--renew");
+    bool renew_all = renew && ctl->operand_count + operators.count + clients.count == 0;
+    const char *authority_folder = ctl_format(ctl, "%s/authority", setup.root);
+    setup.plan = plan_cluster(ctl, authority_folder);
+    if (setup.plan.is_new && operators.count == 0)
+        operators = (Names){first_names, 1};
+    if (setup.plan.is_new && clients.count == 0)
+        clients = (Names){first_names + 1, 1};
+    if (!setup.plan.is_new && !folder_has(ctl, authority_folder, TLS_CA_FILE))
+        ctl_fail_usage(ctl,
+                       "%s/" TLS_CA_FILE " is missing, and a new authority would not be trusted",
+                       authority_folder);
+
+    setup_make_folder(ctl, setup.root);
+    setup_make_folder(ctl, authority_folder);
+    setup.authority = authority_open(ctl, authority_folder);
+    setup.issued = json_array();
+    write_shared_profile(ctl, &setup.plan, authority_folder);
+    const HostList *hosts = &setup.plan.config->hosts;
+    bool has_new_address = option_given(ctl, "--address") && !renew_all;
+    for (size_t index = 0; index < hosts->count; index++)
+        equip(&setup, ROLE_PEER, hosts->names[index],
+              has_new_address || (renew && is_operand(ctl, hosts->names[index])));
+    for (size_t index = 0; index < operators.count; index++)
+        equip(&setup, ROLE_OPERATOR, operators.names[index], renew);
+    for (size_t index = 0; index < clients.count; index++)
+        equip(&setup, ROLE_CLIENT, clients.names[index], renew);
+    for (Role role = ROLE_PEER; role != ROLE_NONE; role--)
+        refresh(&setup, role, renew_all);
+    authority_close(setup.authority);
+    print_outcome(&setup);
+    return EXIT_DONE;
+}
+
+const Command setup_command = {
+    .name = "setup",
+    .operands = "[HOST ...]",
+    .summary = "Write the profiles and certificates of a cluster",
+    .description =
+        "Makes a certificate authority, and a folder for each host, operator and client with its "
+        "profile, certificate and key. Each KEY=VALUE on the command line becomes a setting of the "
+        "cluster. A new cluster gets the operator admin and the client app, unless you name others."
+        "\nRun it again on the same directory to add hosts, operators or clients, or to change "
+        "settings. It keeps the certificates that exist, unless you renew them.",
+    .options =
+        (const Option[]){
+            {"--dir", "DIR", "Where it writes (default: enq-cluster)"},
+            {"--operator", "NAME[,...]", "Issue a certificate that may inspect and repair"},
+            {"--client", "NAME[,...]", "Issue a certificate that may lock"},
+            {"--address", "HOST[,...]",
+             "A further name of every server, such as a floating address"},
+            {"--days", "N", "How long new certificates last (default: 1825)"},
+            {"--renew", NULL, "Issue those named again; all, if none is named"},
+            {0},
+        },
+    .examples =
+        (const Example[]){
+            {"Set up two hosts", "enqctl setup alpha.example.com beta.example.com"},
+            {"Issue a certificate for one more application", "enqctl setup --client billing"},
+            {"Set up for Pacemaker",
+             "enqctl setup alpha beta --address 192.0.2.10 enq/arbiter=cib"},
+            {0},
+        },
+    .operands_max = SERVER_HOSTS_MAX,
+    .run = run_setup,
+};

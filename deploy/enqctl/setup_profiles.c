@@ -1,0 +1,137 @@
+#include "deploy/enqctl/setup_profiles.h"
+
+#include "common/net/address.h"
+#include "deploy/enqctl/frame/output.h"
+#include "deploy/enqctl/setup_files.h"
+
+#include <netdb.h>
+
+#define HOSTS_KEY "enq/serverhost"
+#define ADDRESSES_KEY "setup/addresses"
+
+// `what` names the list in an error. The names last until the program ends.
+static void add_hosts(Ctl *ctl, HostList *hosts, const char *what, const char *text) {
+    Config *parsed =
+        config_load(PROGRAM_TOOL, &(const char *){ctl_format(ctl, HOSTS_KEY "=%s", text)}, 1);
+    HostList more = parsed->hosts;
+    bool is_valid = !parsed->profile.has_error;
+    for (size_t index = 0; is_valid && index < more.count; index++) {
+        size_t at = 0;
+        while (at < hosts->count && strcasecmp(hosts->names[at], more.names[index]) != 0)
+            at++;
+        is_valid = at < SERVER_HOSTS_MAX && more.ports[index] == parsed->server_port;
+        if (is_valid && at == hosts->count)
+            hosts->names[hosts->count++] = ctl_format(ctl, "%s", more.names[index]);
+    }
+    config_free(parsed);
+    if (!is_valid)
+        ctl_fail_usage(ctl,
+                       "%s: expected at most %d host names or addresses, without ports, not %s",
+                       what, SERVER_HOSTS_MAX, text);
+}
+
+static const char *join_hosts(Ctl *ctl, const HostList *hosts) {
+    const char *list = "";
+    for (size_t index = 0; index < hosts->count; index++)
+        list = ctl_format(ctl, "%s%s%s", list, index ? "," : "", hosts->names[index]);
+    return list;
+}
+
+// Whether `host` is an IP address, and if so whether on loopback.
+static bool is_address(const char *host, bool *is_loopback) {
+    struct addrinfo *address = NULL;
+    *is_loopback = strcasecmp(host, "localhost") == 0;
+    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &address) != 0)
+        return false;
+    *is_loopback = address_is_loopback(address->ai_addr);
+    freeaddrinfo(address);
+    return true;
+}
+
+static void add_first_settings(Profile *profile, const HostList *hosts) {
+    bool is_trial = false; // All on one machine, and as any user.
+    is_address(hosts->names[0], &is_trial);
+    profile_add_argument(profile, "enq/replication=tcp");
+    if (!is_trial)
+        profile_add_argument(profile, "enq/state_root=/var/lib/enq");
+}
+
+static void read_saved(Ctl *ctl, const char *path, Profile *profile, HostList *hosts,
+                       HostList *addresses) {
+    profile_add_file(profile, path, false);
+    for (const Entry *entry = profile->entries; entry < profile->entries + profile->count;
+         entry++) {
+        if (entry->value && strcasecmp(entry->key, HOSTS_KEY) == 0)
+            add_hosts(ctl, hosts, path, entry->value);
+        if (entry->value && strcasecmp(entry->key, ADDRESSES_KEY) == 0)
+            add_hosts(ctl, addresses, path, entry->value);
+    }
+}
+
+static void read_command_line(Ctl *ctl, HostList *hosts, HostList *addresses) {
+    const EffectiveSetting *given_hosts = config_find(ctl->config, HOSTS_KEY);
+    if (given_hosts->origin)
+        add_hosts(ctl, hosts, HOSTS_KEY, given_hosts->value);
+    for (size_t index = 0; index < ctl->operand_count; index++)
+        add_hosts(ctl, hosts, "HOST", ctl->operands[index]);
+    if (option_given(ctl, "--address"))
+        add_hosts(ctl, addresses, "--address", option_text(ctl, "--address", ""));
+}
+
+ClusterPlan plan_cluster(Ctl *ctl, const char *folder) {
+    const char *saved = ctl_format(ctl, "%s/" SHARED_PROFILE, folder);
+    ClusterPlan plan = {.is_new = !setup_file_exists(saved)};
+    HostList hosts = {0};
+    Profile profile = {0};
+    if (!plan.is_new)
+        read_saved(ctl, saved, &profile, &hosts, &plan.addresses);
+    read_command_line(ctl, &hosts, &plan.addresses);
+    if (hosts.count == 0)
+        ctl_fail_usage(ctl, "there is no %s yet: name the hosts where a server may run", saved);
+    if (plan.is_new)
+        add_first_settings(&profile, &hosts);
+    for (size_t index = 0; index < ctl->config->setting_count; index++) {
+        const EffectiveSetting *setting = &ctl->config->settings[index];
+        if (setting->origin && !strstr(setting->key, "/tls/"))
+            profile_add_argument(&profile, ctl_format(ctl, "%s=%s", setting->key, setting->value));
+    }
+    profile_add_argument(&profile, ctl_format(ctl, HOSTS_KEY "=%s", join_hosts(ctl, &hosts)));
+
+    config_free(ctl->config);
+    plan.config = ctl->config = config_from_profile(PROGRAM_SERVER, profile);
+    if (!config_report(plan.config, ctl->program_name))
+        ctl_fail_usage(ctl, "nothing was written");
+    return plan;
+}
+
+void write_shared_profile(Ctl *ctl, const ClusterPlan *plan, const char *folder) {
+    const char *text =
+        "# The cluster's settings. `enqctl setup KEY=VALUE` changes them and writes\n"
+        "# this file anew, so put your own lines in " OWN_PROFILE ".\n";
+    for (size_t index = 0; index < plan->config->setting_count; index++) {
+        const EffectiveSetting *setting = &plan->config->settings[index];
+        if (setting->origin)
+            text = ctl_format(ctl, "%s%s = %s\n", text, setting->key, setting->origin->value);
+    }
+    if (plan->addresses.count > 0)
+        text =
+            ctl_format(ctl, "%s" ADDRESSES_KEY " = %s\n", text, join_hosts(ctl, &plan->addresses));
+    setup_write_file(ctl, folder, SHARED_PROFILE, bytes_of_string(text));
+}
+
+// A host's own name often resolves to loopback there, and a floating address comes and goes.
+static const char *listen_address(const ClusterPlan *plan, const char *host) {
+    bool is_loopback = false;
+    if ((is_address(host, &is_loopback) && plan->addresses.count == 0) || is_loopback)
+        return host;
+    return strchr(host, ':') ? "::" : "0.0.0.0";
+}
+
+void write_own_profile(Ctl *ctl, const ClusterPlan *plan, const char *host, const char *folder) {
+    const char *text = "# Settings here win over those in " SHARED_PROFILE ".\n"
+                       "# A relative path starts at this file's directory.\n"
+                       "enq/tls/dir = .\n";
+    if (host && !config_find(plan->config, "enq/listen")->origin)
+        text = ctl_format(ctl, "%senq/listen = %s\n", text, listen_address(plan, host));
+    setup_write_file(ctl, folder, OWN_PROFILE, bytes_of_string(text));
+}
