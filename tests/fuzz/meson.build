@@ -5,6 +5,7 @@ endif
 
 # NAME.c becomes fuzz-NAME. The value is what it needs besides `common`.
 fuzz_targets = {
+  'profile': {},
 }
 
 fuzzers = []
