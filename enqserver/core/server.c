@@ -109,7 +109,9 @@ static void decide(Server *server, bool ping) {
 
 // The table is saved even if the replica has it too: the replica may not outlast the stop.
 static void save_table(Server *server) {
-    if (server->state && !server->store) {
+    if (server->store && server->takeovers > 0) {
+        store_seal(server->store);
+    } else if (server->state && !server->store) {
         files_write_copy(server->files, server->copy_path, server->state);
         LOG(server, ROLE, INFO, "saved the table: %" PRIu64 " locks",
             table_row_count(server->state->table));
@@ -118,6 +120,8 @@ static void save_table(Server *server) {
 }
 
 static bool may_save(const Server *server) {
+    if (server->store && !store_is_idle(server->store))
+        return false;
     // A claim or an adoption that is cut short leaves the table to the replicator.
     bool waited = server_now_us(server) >= server->drain_until_us;
     return server->stopping && !server->saved && !server_leads(server) &&
@@ -129,7 +133,7 @@ uint64_t server_end_pass(Server *server) {
     if (may_save(server))
         save_table(server);
     if (server->saved)
-        return server->store && stored_pass(server) ? 0 : NEVER;
+        return NEVER;
 
     bool ping = pulse_take_ping(&server->pulse);
     if (ping)
@@ -161,7 +165,7 @@ void server_stop(Server *server) {
 }
 
 bool server_has_stopped(const Server *server) {
-    return server->saved && (!server->store || store_is_idle(server->store));
+    return server->saved;
 }
 
 bool server_is_serving(const Server *server) {

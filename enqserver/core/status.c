@@ -128,6 +128,7 @@ Enq__Status *status_describe(Server *server) {
     status->record = arena_allocate(&server->arena, sizeof *status->record);
     *status->record = record_message(server->authority.record);
     status->holds_table = role_holds_table(server);
+    status->arbiter = server->authority.arbiter != NULL;
     status->arbiter_problem = server->authority.problem;
     status->host = (char *)server->settings.host;
     status->version = ENQ_VERSION;
