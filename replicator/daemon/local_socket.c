@@ -1,15 +1,14 @@
 #include "replicator/daemon/local_socket.h"
 
 #include "common/base/memory.h"
-#include "proto/client.pb-c.h"
+#include "enqserver/inspect/list.h"
 #include "proto/frame.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-#define NO_COPY "the replicator has no whole copy"
 
 typedef struct {
     Connection connection;
@@ -43,7 +42,7 @@ static void answer_status(const LocalSocket *local, const ReplicatorReport *repo
     status->version = ENQ_VERSION;
     status->uptime_s = (instant_now().steady_us - local->started_us) / 1000000;
     status->serving = own->has_copy = report->copy != NULL;
-    status->reason = report->copy ? "" : NO_COPY;
+    status->reason = report->copy ? "" : "the replicator has no whole copy";
     if (report->waiting_for)
         status->failover_verdict = (char *)report->waiting_for;
     own->identity = report->identity;
@@ -59,45 +58,56 @@ static void answer_status(const LocalSocket *local, const ReplicatorReport *repo
     status->locks = own->locks = table_row_count(report->copy->table);
 }
 
-static void answer_request(LocalSocket *local, const Enq__Request *request, Answer *answer) {
-    ReplicatorReport report = replicator_report(local->replicator);
+// False for a request that is the listing's to answer.
+static bool answer_request(const LocalSocket *local, const ReplicatorReport *report,
+                           const Enq__Request *request, Answer *answer) {
     if (request->body_case == ENQ__REQUEST__BODY_HELLO) {
         if (request->hello->version != PROTOCOL_VERSION)
             refuse(answer, ENQ__RESULT__UNSUPPORTED_VERSION, "the replicator speaks version 1");
         else if (!request->hello->observe)
             refuse(answer, ENQ__RESULT__NOT_SERVING, "a replicator opens no sessions");
-    } else if (request->body_case == ENQ__REQUEST__BODY_CLUSTER &&
-               request->cluster->command_case == ENQ__CLUSTER_REQUEST__COMMAND_STATUS) {
-        answer_status(local, &report, answer);
-    } else if (request->body_case == ENQ__REQUEST__BODY_INSPECT &&
-               request->inspect->command_case == ENQ__INSPECT_REQUEST__COMMAND_LIST) {
-        refuse(answer, ENQ__RESULT__NOT_SERVING, NO_COPY);
-    } else if (request->body_case != ENQ__REQUEST__BODY_HEARTBEAT) {
-        refuse(answer, ENQ__RESULT__INVALID, "a replicator answers only status and list");
+        return true;
     }
+    if (request->body_case == ENQ__REQUEST__BODY_CLUSTER &&
+        request->cluster->command_case == ENQ__CLUSTER_REQUEST__COMMAND_STATUS) {
+        answer_status(local, report, answer);
+        return true;
+    }
+    return request->body_case == ENQ__REQUEST__BODY_HEARTBEAT;
 }
 
-// Lets the pass end after each answer, so that a reader never holds up an acknowledgement for long.
+static void reply_to(Connection *connection, const Enq__Request *request, Bytes payload) {
+    const LocalSocket *local = OWNER_OF(connection, LocalReader, connection)->local;
+    ReplicatorReport report = replicator_report(local->replicator);
+    Answer answer = {ENQ__REPLY__INIT,
+                     ENQ__DETAIL__INIT,
+                     ENQ__CLUSTER_REPLY__INIT,
+                     ENQ__STATUS__INIT,
+                     ENQ__RECORD__INIT,
+                     ENQ__REPLICATOR_STATUS__INIT,
+                     {NULL}};
+    answer.reply.id = request->id;
+    answer.reply.detail = &answer.detail;
+    Buffer frame = {0};
+    if (answer_request(local, &report, request, &answer))
+        frame_append(&frame, &answer.reply.base);
+    else
+        list_copy(report.copy, instant_now(), payload, &frame);
+    connection_send(connection, buffer_bytes(&frame));
+    buffer_free(&frame);
+}
+
+// One answer in a pass, so that a reader never holds an acknowledgement up for long.
 static void on_frame(Connection *connection, Bytes payload) {
-    LocalSocket *local = OWNER_OF(connection, LocalReader, connection)->local;
-    const Enq__Request *request = frame_decode(&enq__request__descriptor, payload, &local->arena);
+    Arena arena = {0};
+    const Enq__Request *request = frame_decode(&enq__request__descriptor, payload, &arena);
     if (request) {
-        Answer answer = {ENQ__REPLY__INIT,
-                         ENQ__DETAIL__INIT,
-                         ENQ__CLUSTER_REPLY__INIT,
-                         ENQ__STATUS__INIT,
-                         ENQ__RECORD__INIT,
-                         ENQ__REPLICATOR_STATUS__INIT,
-                         {NULL}};
-        answer.reply.id = request->id;
-        answer.reply.detail = &answer.detail;
-        answer_request(local, request, &answer);
-        connection_send_message(connection, &answer.reply.base);
+        reply_to(connection, request, payload);
         connection_set_reading(connection, false);
     } else {
         connection_close(connection);
     }
-    arena_reset(&local->arena);
+    arena_free(&arena);
 }
 
 static void on_wrote(Connection *connection) {
@@ -135,6 +145,7 @@ void local_socket_open(LocalSocket *local, Daemon *daemon, Replicator *replicato
     if (socket < 0)
         platform_fail(&daemon->platform, "cannot listen on %s/%s: %s", state_dir,
                       REPLICATOR_SOCKET_NAME, strerror(errno));
+    fchmodat(local->directory, REPLICATOR_SOCKET_NAME, S_IRUSR | S_IWUSR, 0);
     room_init(&local->readers, &daemon->loop,
               (RoomLimits){.connections = OPERATOR_CONNECTIONS_RESERVED});
     listener_start(&local->listener, &daemon->loop, socket, on_accepted, local);
@@ -144,6 +155,5 @@ void local_socket_close(LocalSocket *local) {
     unlinkat(local->directory, REPLICATOR_SOCKET_NAME, 0);
     listener_close(&local->listener);
     room_close(&local->readers);
-    arena_free(&local->arena);
     close(local->directory);
 }

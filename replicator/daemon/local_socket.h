@@ -13,7 +13,6 @@ typedef struct {
     int directory;
     Listener listener;
     Room readers;
-    Arena arena;
     uint64_t started_us;
 } LocalSocket;
 
