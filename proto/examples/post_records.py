@@ -8,7 +8,6 @@ exact. With --no-locks the workers overwrite each other, and the job exits with 
 
 import argparse
 import collections
-import contextlib
 import multiprocessing
 import os
 import random
@@ -49,13 +48,18 @@ def post(ledger: int, package: list[Record]) -> None:
 
 
 def work(number: int, ledger: int, packages: list[list[Record]], hosts: str | None) -> None:
-    with enq.Client(hosts, timeout=60) if hosts else contextlib.nullcontext() as client:
-        for done, package in enumerate(packages, 1):
+    client = enq.Client(hosts, timeout=60) if hosts else None
+    for done, package in enumerate(packages, 1):
+        if client:
             locks = [enq.Entry("ACCOUNT", f"{account:06}") for account in dict(package)]
-            with client.lock_all(locks, wait=60) if client else contextlib.nullcontext():
+            with client.lock_all(locks, wait=60):
                 post(ledger, package)
-            if number == 0 and done % max(len(packages) // 10, 1) == 0:
-                print(f"{100 * done // len(packages)}% posted", flush=True)
+        else:
+            post(ledger, package)
+        if number == 0 and done % max(len(packages) // 10, 1) == 0:
+            print(f"{100 * done // len(packages)}% posted", flush=True)
+    if client:
+        client.close()
 
 
 def parse_arguments() -> argparse.Namespace:

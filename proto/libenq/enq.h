@@ -159,6 +159,10 @@ typedef struct enq_reply {
 
 // The details of the last enq_result that this thread got. Never NULL.
 const enq_reply *enq_last_reply(void);
+// For bindings, whose finalizers may call the library before an earlier reply has been read: the
+// calls that a thread makes between these two leave its reply as it was.
+void *enq_save_reply(void);
+void enq_restore_reply(void *saved);
 
 // ---- Blocking calls ----
 
@@ -237,8 +241,8 @@ enq_result enq_wait(enq_client *client, enq_call call, int timeout_ms);
 const enq_reply *enq_next(enq_client *client, int timeout_ms);
 // Ends a wait. Collect the call as usual: ENQ_CANCELLED, or its own answer if that came first.
 void enq_cancel(enq_client *client, enq_call call);
-// Gives an uncollected call up, as a timeout does. There is nothing left to collect.
-void enq_abandon(enq_client *client, enq_call call);
+// Gives an uncollected call up, as a timeout does. Returns 0 if there is no such call.
+int enq_abandon(enq_client *client, enq_call call);
 
 // Sends what is started. Returns the milliseconds until enq_process is due with an `fd` of -1.
 int enq_flush(enq_client *client);

@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
     MESSAGE_BYTES_MAX = 1 * KIB
@@ -146,6 +147,19 @@ enq_result reply_inherited(void) {
 
 const enq_reply *enq_last_reply(void) {
     return &last.reply;
+}
+
+void *enq_save_reply(void) {
+    LastReply *saved = reallocate(NULL, sizeof *saved);
+    *saved = last;
+    last = (LastReply){.reply.message = ""};
+    return saved;
+}
+
+void enq_restore_reply(void *saved) {
+    arena_free(&last.arena);
+    last = *(LastReply *)saved;
+    free(saved);
 }
 
 const Enq__Reply *raw_last_reply(void) {

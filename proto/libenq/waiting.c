@@ -47,21 +47,23 @@ const enq_reply *enq_next(enq_client *client, int timeout_ms) {
     return reply;
 }
 
-static void give_up(enq_client *client, enq_call call, void (*how)(ClientCore *, enq_call)) {
+void enq_cancel(enq_client *client, enq_call call) {
     if (!pump_enter(client))
         return;
     pump_read_clock(client);
-    how(client->core, call);
+    client_core_cancel(client->core, call);
     pump_flush(client, true);
     pump_leave(client);
 }
 
-void enq_cancel(enq_client *client, enq_call call) {
-    give_up(client, call, client_core_cancel);
-}
-
-void enq_abandon(enq_client *client, enq_call call) {
-    give_up(client, call, client_core_abandon);
+int enq_abandon(enq_client *client, enq_call call) {
+    if (!pump_enter(client))
+        return 0;
+    pump_read_clock(client);
+    bool abandoned = client_core_abandon(client->core, call);
+    pump_flush(client, true);
+    pump_leave(client);
+    return abandoned;
 }
 
 int enq_flush(enq_client *client) {

@@ -221,16 +221,17 @@ static void let_go(ClientCore *core, Call *call) {
         stop(&core->calls, call);
 }
 
-void client_core_abandon(ClientCore *core, enq_call name) {
+bool client_core_abandon(ClientCore *core, enq_call name) {
     Call *call = slots_find_claimed(&core->calls, name);
     if (!call)
-        return;
+        return false;
     bool is_granted = !call->running && call->result == ENQ_OK && call->token != 0;
     if (is_granted && !call->options.keep_trying && !core->session.lost)
         run(&core->calls, call);
     if (call->running)
         let_go(core, call);
     slots_unclaim(&core->calls, call);
+    return true;
 }
 
 static void time_out(ClientCore *core, Call *call) {

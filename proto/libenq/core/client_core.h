@@ -69,7 +69,8 @@ typedef struct {
 enq_result client_core_start(ClientCore *core, const Enq__Request *request, CallOptions options,
                              enq_call *call);
 void client_core_cancel(ClientCore *core, enq_call call);
-void client_core_abandon(ClientCore *core, enq_call call);
+// False if the call is unknown or was collected.
+bool client_core_abandon(ClientCore *core, enq_call call);
 
 typedef struct {
     enq_reply_kind kind;

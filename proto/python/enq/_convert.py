@@ -42,7 +42,7 @@ def _native_entries(entries: Sequence[Entry]) -> "Array[native.Entry] | None":
     for name, argument, mode, scope in entries:
         if mode not in _MODES or not 0 <= scope <= 3:
             raise errors.Invalid(f"a mode is one of {''.join(_MODES)}, and a scope is 0 to 3")
-        fields.append((encode(name), encode(argument), _MODES[mode], scope))
+        fields.append(native.Entry(encode(name), encode(argument), _MODES[mode], scope))
     return (native.Entry * len(fields))(*fields)
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import threading
 from ctypes import (POINTER, Structure, c_char, c_char_p, c_int, c_size_t, c_ubyte, c_uint32,
                     c_uint64, c_void_p)
 
@@ -87,6 +88,8 @@ _declare("enq_ping", c_int, c_void_p)
 _declare("enq_close", c_int, c_void_p, c_uint32)
 _declare("enq_session_state", c_int, c_void_p)
 _declare("enq_last_reply", POINTER(Reply))
+_declare("enq_save_reply", c_void_p)
+_declare("enq_restore_reply", None, c_void_p)
 _declare("enq_list", c_int, c_void_p, POINTER(Filter), POINTER(c_uint64))
 _declare("enq_start_lock", c_int, c_void_p, POINTER(Request), *_TAG_AND_CALL)
 _declare("enq_start_release", c_int, c_void_p, c_char_p, c_char_p, c_uint32, *_TAG_AND_CALL)
@@ -94,7 +97,7 @@ _declare("enq_start_hand_over", c_int, c_void_p, c_char_p, c_uint32, *_TAG_AND_C
 _declare("enq_start_check_token", c_int, c_void_p, c_char_p, c_char_p, c_uint64, *_TAG_AND_CALL)
 _declare("enq_wait", c_int, c_void_p, c_uint64, c_int)
 _declare("enq_next", POINTER(Reply), c_void_p, c_int)
-_declare("enq_abandon", None, c_void_p, c_uint64)
+_declare("enq_abandon", c_int, c_void_p, c_uint64)
 _declare("enq_make_argument", c_int, POINTER(Field), c_size_t, c_char_p)
 
 
@@ -102,3 +105,22 @@ def last_reply() -> Reply:
     """Valid until this thread's next call."""
     reply: Reply = lib.enq_last_reply().contents
     return reply
+
+
+class ReplyGuard(threading.local):
+    """Held from a call until its reply has been read. A signal handler or a finalizer can run in
+    between and make calls of its own; its guard then sets the first reply aside."""
+
+    def __init__(self) -> None:
+        self.saved: list[int | None] = []
+
+    def __enter__(self) -> None:
+        saved = self.saved
+        saved.append(lib.enq_save_reply() if saved else None)
+
+    def __exit__(self, *_: object) -> None:
+        if saved := self.saved.pop():
+            lib.enq_restore_reply(saved)
+
+
+reply_guard = ReplyGuard()

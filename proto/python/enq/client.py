@@ -12,7 +12,7 @@ from . import _native as native
 from ._convert import (encode, event_of, last_error, milliseconds, native_labels, native_request,
                        row_of)
 from ._handle import SLICE_MS, Handle
-from ._native import lib
+from ._native import lib, reply_guard
 from .errors import Invalid, LockLost, Refused, end_block
 from .helpers import new_owner
 from .model import Entry, Event, Labels, Mode, Outcome, Row, Scope, State, Tls
@@ -62,7 +62,7 @@ class Client:
 
     def ping(self) -> None:
         """Raises unless a server serves and the session lives."""
-        with self._handle as pointer:
+        with self._handle as pointer, reply_guard:
             if lib.enq_ping(pointer):
                 raise last_error()
 
@@ -95,21 +95,22 @@ class Client:
 
         flags = (native.DETACHED if detached else 0) | (0 if locks else native.KEEP_TRYING)
         request = native_request(owner, update_owner, locks, unlocks, wait, flags, labels)
-        reply = self._handle.call(lib.enq_start_lock, request, undo=undo)
-        count = reply.not_held_count
-        return Outcome(reply.token, tuple(reply.not_held[:count]) if count else ())
+        token, _, not_held = self._handle.call(lib.enq_start_lock, request, undo=undo)
+        return Outcome(token, not_held)
 
     def release(self, owner: str = "", update_owner: str = "", *,
                 keep_handed_over: bool = False) -> int:
         """Clears a dialog owner's slots, an update owner's, or both. Returns how many."""
         flags = native.KEEP_TRYING | (native.KEEP_HANDED_OVER if keep_handed_over else 0)
-        return int(self._handle.call(
-            lib.enq_start_release, encode(owner), encode(update_owner), flags).count)
+        _, count, _ = self._handle.call(
+            lib.enq_start_release, encode(owner), encode(update_owner), flags)
+        return count
 
     def hand_over(self, update_owner: str) -> int:
         """Makes the update owner's slots outlive any session. Returns how many."""
-        return int(self._handle.call(
-            lib.enq_start_hand_over, encode(update_owner), native.KEEP_TRYING).count)
+        _, count, _ = self._handle.call(
+            lib.enq_start_hand_over, encode(update_owner), native.KEEP_TRYING)
+        return count
 
     def check_token(self, name: str, argument: str, token: int) -> bool:
         """Whether the grant with this token still holds the lock."""
@@ -129,7 +130,7 @@ class Client:
         wanted = native.Filter(sizeof(native.Filter), *map(encode, (name, argument, owner, user)))
         cursor = c_uint64()
         while True:
-            with self._handle as pointer:
+            with self._handle as pointer, reply_guard:
                 if lib.enq_list(pointer, wanted, cursor):
                     raise last_error()
                 reply = native.last_reply()
@@ -143,7 +144,7 @@ class Client:
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while True:
             left_ms = math.ceil(min(max(deadline - time.monotonic(), 0) * 1000, SLICE_MS))
-            with self._handle as pointer:
+            with self._handle as pointer, reply_guard:
                 if reply := lib.enq_next(pointer, left_ms):
                     return event_of(reply.contents)
             if self._handle.is_inherited():

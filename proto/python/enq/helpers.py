@@ -17,8 +17,9 @@ def new_owner() -> str:
 def argument(*fields: tuple[str | None, int]) -> str:
     """Joins (value, width) pairs. A value is padded with blanks, and None becomes wildcards."""
     native_fields = (native.Field * len(fields))(
-        *[(None if value is None else encode(value), width) for value, width in fields])
+        *[native.Field(None if value is None else encode(value), width) for value, width in fields])
     joined = ctypes.create_string_buffer(native.ARGUMENT_SIZE)
-    if native.lib.enq_make_argument(native_fields, len(fields), joined):
-        raise last_error()
+    with native.reply_guard:
+        if native.lib.enq_make_argument(native_fields, len(fields), joined):
+            raise last_error()
     return decode(joined.value)

@@ -1,0 +1,7 @@
+test('client', executable('client_test',
+  'api_test.c', 'calls_test.c', 'codec_test.c', 'script.c', 'search_test.c', 'session_test.c',
+  dependencies: [libenq_static, criterion]), suite: 'unit')
+
+# These need a cluster, so the scenario tests run them.
+executable('live_test', 'live_test.c', dependencies: [libenq, criterion, threads])
+executable('order_example', '../../../proto/examples/order.c', dependencies: libenq)

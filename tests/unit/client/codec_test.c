@@ -1,0 +1,103 @@
+// The hand-written codec, held against protobuf-c.
+#include "proto/frame.h"
+#include "proto/libenq/core/codec.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+
+TestSuite(codec, .timeout = 60);
+
+// Lengths and numbers cluster around the points where a varint grows.
+static uint64_t any_number(unsigned bits) {
+    return (((uint64_t)1 << random() % bits) + random() % 3 - 1) * (random() % 8 != 0);
+}
+
+static Bytes any_bytes(void) {
+    static uint8_t text[512];
+    text[random() % sizeof text] = (uint8_t)random();
+    return bytes_of(text, any_number(9));
+}
+
+static Enq__Lock **any_locks(Arena *arena, size_t *count) {
+    *count = random() % 3;
+    Enq__Lock **locks = arena_allocate(arena, *count * sizeof *locks);
+    for (size_t i = 0; i < *count; i++) {
+        enq__lock__init(locks[i] = arena_allocate(arena, sizeof(Enq__Lock)));
+        locks[i]->name = any_bytes();
+        locks[i]->argument = any_bytes();
+        locks[i]->mode = (Enq__Mode)(random() % 9);
+        locks[i]->scope = random() % 4;
+    }
+    return locks;
+}
+
+static bool survives_the_codec(const Enq__Request *request, Arena *arena) {
+    Buffer body = {0}, frame = {0}, expected = {0}, decoded = {0};
+    Envelope envelope = {request->id, request->slot, request->give_up, request->body_case,
+                         request->lock->wait_ms};
+    codec_pack_body(&body, request);
+    codec_pack_frame(&frame, &envelope, buffer_bytes(&body));
+    Bytes rest = buffer_bytes(&frame), payload;
+    bool is_one_frame = frame_next(&rest, SIZE_MAX, &payload) == FRAME_WHOLE && rest.len == 0;
+    if (is_one_frame)
+        message_append(&decoded, frame_decode(&enq__request__descriptor, payload, arena));
+    message_append(&expected, &request->base);
+    bool same = is_one_frame && bytes_equal(buffer_bytes(&decoded), buffer_bytes(&expected)) &&
+                frame.len <= body.len + ENVELOPE_BYTES_MAX;
+    buffer_free(&body);
+    buffer_free(&frame);
+    buffer_free(&expected);
+    buffer_free(&decoded);
+    return same;
+}
+
+Test(codec, lock_requests_decode_to_what_was_packed) {
+    Arena arena = {0};
+    for (int round = 0; round < 5000; round++) {
+        Enq__Labels labels = ENQ__LABELS__INIT;
+        labels.user = any_bytes();
+        Enq__LockRequest lock = ENQ__LOCK_REQUEST__INIT;
+        lock.owner = any_bytes();
+        lock.update_owner = any_bytes();
+        lock.locks = any_locks(&arena, &lock.n_locks);
+        lock.unlocks = any_locks(&arena, &lock.n_unlocks);
+        lock.wait_ms = any_number(32);
+        lock.detached = random() % 2;
+        lock.labels = random() % 2 ? &labels : NULL;
+        Enq__Request request = ENQ__REQUEST__INIT;
+        request.id = any_number(64);
+        request.slot = any_number(12);
+        request.give_up = (Enq__GiveUp)(random() % 3);
+        request.body_case = ENQ__REQUEST__BODY_LOCK;
+        request.lock = &lock;
+        if (!survives_the_codec(&request, &arena))
+            cr_assert_fail("round %d", round);
+        arena_reset(&arena);
+    }
+    arena_free(&arena);
+}
+
+// A field added to one of these must be added to the codec too.
+Test(codec, knows_every_field_of_the_schema) {
+    cr_assert_eq(enq__lock_request__descriptor.n_fields, 7);
+    cr_assert_eq(enq__lock__descriptor.n_fields, 4);
+}
+
+Test(codec, takes_only_plain_replies) {
+    Enq__Reply sent = ENQ__REPLY__INIT, got = ENQ__REPLY__INIT;
+    sent.id = UINT64_MAX;
+    sent.result = ENQ__RESULT__TABLE_FULL;
+    sent.token = (uint64_t)1 << 52;
+    sent.count = 128;
+    Buffer packed = {0};
+    message_append(&packed, &sent.base);
+    cr_assert(codec_unpack_plain_reply(buffer_bytes(&packed), &got));
+    cr_assert(got.id == sent.id && got.result == sent.result && got.token == sent.token &&
+              got.count == sent.count);
+    cr_assert(!codec_unpack_plain_reply(bytes_of(packed.data, packed.len - 1), &got));
+    sent.n_not_held = 1;
+    sent.not_held = (uint32_t[]){0};
+    message_append(&packed, &sent.base);
+    cr_assert(!codec_unpack_plain_reply(buffer_bytes(&packed), &got));
+    buffer_free(&packed);
+}

@@ -1,0 +1,217 @@
+// The shared library against a real cluster, which ENQ_TEST_HOSTS names.
+// tests/scenario/test_client.py starts one and runs this program.
+#include <criterion/criterion.h>
+#include <enq.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    PATIENCE_MS = 30000
+};
+
+static enq_client *client;
+static char name[ENQ_OWNER_SIZE]; // Each test's own.
+
+static enq_client *open_client(enq_options options) {
+    options.size = sizeof options;
+    options.hosts = getenv("ENQ_TEST_HOSTS");
+    options.timeout_ms = PATIENCE_MS;
+    cr_assert_not_null(options.hosts, "ENQ_TEST_HOSTS is not set");
+    enq_client *opened;
+    cr_assert_eq(enq_open(&options, &opened), ENQ_OK);
+    return opened;
+}
+
+static void set_up(void) {
+    client = open_client((enq_options){.labels.user = "tester"});
+    enq_make_owner(name);
+}
+
+static void tear_down(void) {
+    cr_assert_eq(enq_close(client, PATIENCE_MS), ENQ_OK);
+}
+
+TestSuite(live, .init = set_up, .fini = tear_down, .timeout = 60);
+
+static enq_request locking(const char *owner, const enq_entry *entry, uint32_t wait_ms) {
+    return (enq_request){.size = sizeof(enq_request), .owner = owner, .locks = entry, .lock_count = 1, .wait_ms = wait_ms};
+}
+
+static enq_transaction *begin(void) {
+    enq_transaction *transaction;
+    cr_assert_eq(enq_transaction_open(client, NULL, &transaction), ENQ_OK);
+    return transaction;
+}
+
+static size_t row_count(void) {
+    enq_filter filter = {.size = sizeof filter, .name = name};
+    size_t count = 0;
+    uint64_t cursor = 0;
+    do {
+        cr_assert_eq(enq_list(client, &filter, &cursor), ENQ_OK);
+        count += enq_last_reply()->row_count;
+    } while (cursor);
+    return count;
+}
+
+Test(live, a_refusal_names_the_holder) {
+    enq_transaction *first = begin(), *second = begin();
+    enq_entry entry = {.name = name, .argument = "Ü1", .mode = 'X'};
+    uint64_t token;
+    cr_assert_eq(enq_transaction_lock(first, &entry, 0, &token), ENQ_OK);
+    cr_assert_eq(enq_transaction_lock(second, &entry, 0, NULL), ENQ_FOREIGN_LOCK);
+    const enq_row *row = enq_last_reply()->row;
+    cr_assert_str_eq(row->argument, "Ü1");
+    cr_assert_str_eq(row->update_owner, enq_transaction_update_owner(first));
+    cr_assert_str_eq(row->labels.user, "tester");
+    cr_assert(strstr(row->labels.process, "live_test[") && *row->labels.host);
+    cr_assert(row->mode == 'X' && row->token == token && row->update_count == 1);
+
+    cr_assert_eq(enq_check_token(client, name, "Ü1", token), ENQ_OK);
+    cr_assert_eq(enq_transaction_unlock(first, &entry), ENQ_OK);
+    cr_assert_eq(enq_check_token(client, name, "Ü1", token), ENQ_NOT_HELD);
+    enq_transaction_close(first);
+    enq_transaction_close(second);
+}
+
+Test(live, a_transaction_keeps_hands_over_and_releases_the_right_slots) {
+    enq_transaction *transaction = begin();
+    enq_entry dialog = {name, "dialog", 'E', ENQ_SCOPE_DIALOG}, update = {name, "update", 'E', 0};
+    enq_transaction_lock(transaction, &dialog, 0, NULL);
+    enq_transaction_lock(transaction, &update, 0, NULL);
+    cr_assert_eq(enq_transaction_commit(transaction), ENQ_OK);
+    cr_assert_eq(row_count(), 2);
+    cr_assert_eq(enq_transaction_rollback(transaction), ENQ_OK);
+    cr_assert_eq(row_count(), 1);
+
+    char handed_over[ENQ_OWNER_SIZE];
+    enq_transaction_lock(transaction, &update, 0, NULL);
+    cr_assert_eq(enq_transaction_commit_update(transaction, handed_over), ENQ_OK);
+    cr_assert_str_neq(handed_over, enq_transaction_update_owner(transaction));
+    cr_assert_eq(enq_transaction_lock(transaction, &update, 0, NULL), ENQ_FOREIGN_LOCK);
+    cr_assert(enq_last_reply()->row->backup);
+    cr_assert_eq(enq_transaction_close(transaction), ENQ_OK);
+    cr_assert_eq(row_count(), 1);
+    cr_assert_eq(enq_release(client, NULL, handed_over, 0), ENQ_OK);
+    cr_assert_eq(row_count(), 0);
+}
+
+Test(live, the_container_is_all_or_none_and_survives_a_refusal) {
+    enq_transaction *holder = begin(), *transaction = begin();
+    enq_entry free = {.name = name, .argument = "1"}, taken = {.name = name, .argument = "2"};
+    enq_transaction_lock(holder, &taken, 0, NULL);
+    enq_transaction_collect_lock(transaction, &free);
+    enq_transaction_collect_lock(transaction, &taken);
+    enq_transaction_collect_unlock(transaction, &(enq_entry){.name = name, .argument = "3"});
+    cr_assert_eq(enq_transaction_flush(transaction, 0, NULL), ENQ_FOREIGN_LOCK);
+    cr_assert_eq(enq_last_reply()->lock_index, 1);
+    enq_transaction_close(holder);
+    cr_assert_eq(row_count(), 0);
+    cr_assert_eq(enq_transaction_flush(transaction, 0, NULL), ENQ_OK);
+    cr_assert_eq(enq_last_reply()->not_held_count, 1);
+    cr_assert_eq(row_count(), 2);
+    enq_transaction_close(transaction);
+}
+
+static void *cancel_call(void *call) {
+    enq_cancel(client, *(enq_call *)call);
+    return NULL;
+}
+
+Test(live, another_thread_cancels_a_wait) {
+    enq_transaction *holder = begin();
+    enq_entry entry = {.name = name};
+    enq_transaction_lock(holder, &entry, 0, NULL);
+    enq_request request = locking(name, &entry, 3600000);
+    enq_call call;
+    cr_assert_eq(enq_start_lock(client, &request, 0, &call), ENQ_OK);
+    cr_assert_eq(enq_wait(client, call, 20), ENQ_PENDING);
+    pthread_t thread;
+    pthread_create(&thread, NULL, cancel_call, &call);
+    cr_assert_eq(enq_wait(client, call, -1), ENQ_CANCELLED);
+    pthread_join(thread, NULL);
+    enq_transaction_close(holder);
+    cr_assert_eq(row_count(), 0);
+}
+
+enum {
+    THREADS = 4,
+    TURNS = 100,
+};
+
+static void *take_turns(void *counter) {
+    char owner[ENQ_OWNER_SIZE];
+    enq_make_owner(owner);
+    enq_entry entry = {.name = name};
+    enq_request request = locking(owner, &entry, PATIENCE_MS);
+    for (int turn = 0; turn < TURNS && enq_lock(client, &request, NULL) == ENQ_OK; turn++) {
+        int before = *(int *)counter;
+        enq_ping(client);
+        *(int *)counter = before + 1;
+        enq_release(client, NULL, owner, 0);
+    }
+    return NULL;
+}
+
+Test(live, threads_that_share_a_client_exclude_each_other) {
+    int counter = 0;
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        pthread_create(&threads[i], NULL, take_turns, &counter);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    cr_assert_eq(counter, THREADS * TURNS);
+}
+
+enum {
+    LOOP_FDS = 256,
+    PIPELINED = 4000,
+};
+
+static void watch(void *context, int fd, int events) {
+    cr_assert_lt(fd, LOOP_FDS);
+    short wanted = (events & ENQ_READABLE ? POLLIN : 0) | (events & ENQ_WRITABLE ? POLLOUT : 0);
+    ((struct pollfd *)context)[fd] = (struct pollfd){.fd = events ? fd : -1, .events = wanted};
+}
+
+static void run_loop_once(enq_client *looped, struct pollfd *fds) {
+    if (poll(fds, LOOP_FDS, enq_flush(looped)) == 0)
+        enq_process(looped, -1, 0);
+    for (int fd = 0; fd < LOOP_FDS; fd++) {
+        short ready = fds[fd].revents;
+        if (ready)
+            enq_process(looped, fd, (ready & ~POLLOUT ? ENQ_READABLE : 0) | (ready & ~POLLIN ? ENQ_WRITABLE : 0));
+    }
+}
+
+Test(live, an_event_loop_pipelines_calls_in_order) {
+    struct pollfd fds[LOOP_FDS];
+    memset(fds, -1, sizeof fds);
+    enq_client *looped = open_client((enq_options){.watch = watch, .watch_context = fds});
+    for (uint64_t tag = 1; tag <= PIPELINED; tag++) {
+        char argument[ENQ_ARGUMENT_SIZE];
+        snprintf(argument, sizeof argument, "%0150u", (unsigned)tag);
+        enq_entry entry = {.name = name, .argument = argument};
+        enq_request request = locking(name, &entry, 0);
+        if (enq_start_lock(looped, &request, tag, NULL) != ENQ_OK)
+            cr_assert_fail("%s", enq_last_reply()->message);
+    }
+    for (uint64_t answered = 0, token = 0; answered < PIPELINED;) {
+        run_loop_once(looped, fds);
+        for (const enq_reply *reply; (reply = enq_next(looped, 0));) {
+            if (reply->kind != ENQ_ANSWER)
+                continue;
+            if (reply->result != ENQ_OK || reply->tag != ++answered || reply->token <= token)
+                cr_assert_fail("answer %u: %s", (unsigned)answered, reply->message);
+            token = reply->token;
+        }
+    }
+    cr_assert_eq(row_count(), PIPELINED);
+    cr_assert_eq(enq_close(looped, PATIENCE_MS), ENQ_OK);
+    cr_assert_eq(row_count(), 0);
+    for (int fd = 0; fd < LOOP_FDS; fd++)
+        cr_assert_eq(fds[fd].fd, -1, "still watched");
+}

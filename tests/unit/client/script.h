@@ -1,0 +1,48 @@
+// A client core under a scripted clock and network. Its effects are written down as a trace:
+// "dial 0", "0<hello", "0<lock a wait=50 undo", "close 0", where the number is the line.
+#pragma once
+
+#include "common/base/limits.h"
+#include "proto/libenq/core/client_core.h"
+
+#include <criterion/criterion.h>
+
+enum {
+    LEASE_MS = 10000,
+    TIMEOUT_MS = 3000,
+    A = 0, // The first line of each host.
+    B = LINES_PER_HOST,
+};
+
+extern ClientCore *core;
+extern const Enq__Request *last_sent;
+
+void script_begin(ClientSettings settings);
+// Two hosts, with the session welcomed on line A in epoch 5, and the trace and events cleared.
+void script_begin_attached(void);
+void script_end(void);
+
+// Runs a pass whenever the core asked for one.
+void pass_ms(unsigned ms);
+// The trace since it was last taken.
+const char *take_trace(void);
+#define EXPECT_TRACE(expected) cr_assert_str_eq(trace_after_pass(), expected)
+const char *trace_after_pass(void);
+
+void deliver(unsigned line, Enq__Reply reply, const Enq__Detail *detail);
+void reply_to(unsigned line, uint64_t id, Enq__Result result, uint64_t token);
+void answer_hello(unsigned line, Enq__Result result);
+void welcome(unsigned line, uint64_t epoch);
+void answer_heartbeat(unsigned line);
+void announce_serving(unsigned line);
+void break_line(unsigned line);
+
+enq_call start_call(const Enq__Request *request, CallOptions options);
+enq_call start_lock_with(const char *argument, Enq__LockRequest lock, CallOptions options);
+enq_call start_lock(const char *argument, uint32_t wait_ms);
+
+// The call's result, or ENQ_PENDING.
+enq_result result_of(enq_call call);
+// The events so far, such as "late cancelled, in_doubt".
+const char *take_events(void);
+#define EXPECT_EVENTS(expected) cr_assert_str_eq(take_events(), expected)
