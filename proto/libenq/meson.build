@@ -5,8 +5,8 @@ client_core_archive = static_library('client_core',
 client_core = declare_dependency(link_with: client_core_archive, dependencies: common)
 
 libenq_archive = static_library('enq_static',
-  'client.c', 'helpers.c', 'hosts.c', 'lines.c', 'pump.c', 'replies.c', 'requests.c',
-  'transaction.c', 'waiting.c',
+  'client.c', 'helpers.c', 'hosts.c', 'lines.c', 'listing.c', 'pump.c', 'replies.c',
+  'requests.c', 'transaction.c', 'waiting.c',
   c_args: '-fno-semantic-interposition',
   dependencies: client_core)
 libenq_static = declare_dependency(link_with: libenq_archive, dependencies: client_core)

@@ -181,26 +181,3 @@ enq_result enq_ping(enq_client *client) {
     request.body_case = ENQ__REQUEST__BODY_HEARTBEAT;
     return raw_call(client, &request, NULL);
 }
-
-enq_result enq_list(enq_client *client, const enq_filter *filter, uint64_t *cursor) {
-    if (filter && !is_known_size(filter, sizeof *filter))
-        return reply_because(ENQ_INVALID, "set the filter's size to sizeof(enq_filter)");
-    Enq__ListRequest list = ENQ__LIST_REQUEST__INIT;
-    list.cursor = *cursor;
-    Enq__InspectRequest inspect = ENQ__INSPECT_REQUEST__INIT;
-    inspect.command_case = ENQ__INSPECT_REQUEST__COMMAND_LIST;
-    inspect.list = &list;
-    Enq__Request request = ENQ__REQUEST__INIT;
-    request.body_case = ENQ__REQUEST__BODY_INSPECT;
-    request.inspect = &inspect;
-
-    const Enq__Reply *reply = NULL;
-    enq_result result = raw_call(client, &request, &reply);
-    if (result)
-        return result;
-    const Enq__ListPage *page = reply->detail->inspect ? reply->detail->inspect->list : NULL;
-    *cursor = page ? page->cursor : 0;
-    if (page)
-        reply_add_rows(page->rows, page->n_rows);
-    return ENQ_OK;
-}

@@ -16,7 +16,8 @@ static enq_client *open_with_nobody_listening(void) {
 Test(api, results_have_the_schemas_numbers_and_names) {
     for (unsigned i = 0; i < enq__result__descriptor.n_values; i++) {
         const ProtobufCEnumValue *value = &enq__result__descriptor.values[i];
-        cr_assert(!strcasecmp(enq_result_name((enq_result)value->value), value->name), "%s", value->name);
+        cr_assert(!strcasecmp(enq_result_name((enq_result)value->value), value->name), "%s",
+                  value->name);
     }
     cr_assert_str_eq(enq_result_name((enq_result)-1), "unknown");
 }
@@ -40,7 +41,14 @@ Test(api, an_argument_that_does_not_fit_is_refused) {
 
 Test(api, bad_options_are_refused_before_anything_is_dialled) {
     static const char *const bad_hosts[] = {
-        ",", ":3200", "127.0.0.1:", "127.0.0.1:0", "127.0.0.1:65536", "127.0.0.1:32x", "[::1", "[::1]3200",
+        ",",
+        ":3200",
+        "127.0.0.1:",
+        "127.0.0.1:0",
+        "127.0.0.1:65536",
+        "127.0.0.1:32x",
+        "[::1",
+        "[::1]3200",
         "::1,::1,::1,::1,::1,::1,::1,::1,::1,::1,::1,::1,::1,::1,::1,::1,::1"};
     enq_client *client;
     for (size_t i = 0; i < sizeof bad_hosts / sizeof *bad_hosts; i++) {
@@ -49,7 +57,8 @@ Test(api, bad_options_are_refused_before_anything_is_dialled) {
         cr_assert(!client && strstr(enq_last_reply()->message, "hosts"));
     }
     cr_assert_eq(enq_open(&(enq_options){0}, &client), ENQ_INVALID);
-    cr_assert_eq(enq_open(&(enq_options){.size = sizeof(enq_options), .tls_ca = "ca.pem"}, &client), ENQ_INVALID);
+    cr_assert_eq(enq_open(&(enq_options){.size = sizeof(enq_options), .tls_ca = "ca.pem"}, &client),
+                 ENQ_INVALID);
 }
 
 Test(api, a_newer_programs_request_works_unless_it_uses_a_newer_field) {
@@ -67,7 +76,8 @@ Test(api, a_newer_programs_request_works_unless_it_uses_a_newer_field) {
 
 Test(api, an_unknown_mode_or_call_is_invalid) {
     enq_client *client = open_with_nobody_listening();
-    enq_request request = {.size = sizeof request, .locks = &(enq_entry){.mode = 'Q'}, .lock_count = 1};
+    enq_request request = {
+        .size = sizeof request, .locks = &(enq_entry){.mode = 'Q'}, .lock_count = 1};
     cr_assert_eq(enq_lock(client, &request, NULL), ENQ_INVALID);
     cr_assert_eq(enq_wait(client, 4096, -1), ENQ_INVALID);
     enq_close(client, 0);

@@ -42,12 +42,13 @@ Test(calls, retries_keep_their_order_ids_and_slots) {
 
 Test(calls, a_waiter_asks_again_with_the_time_that_is_left) {
     start_lock("a", 5000);
-    fail_over_after_ms(1500);
-    EXPECT_TRACE("close 1, 2<lock a wait=3500");
+    fail_over_after_ms(1200);
+    EXPECT_TRACE("close 1, 2<lock a wait=3800");
 }
 
 Test(calls, tagged_answers_come_in_the_order_of_arrival) {
-    enq_call waiter = start_lock_with("a", (Enq__LockRequest){.wait_ms = 9}, (CallOptions){.tag = 1});
+    enq_call waiter =
+        start_lock_with("a", (Enq__LockRequest){.wait_ms = 9}, (CallOptions){.tag = 1});
     enq_call prompt = start_lock_with("b", (Enq__LockRequest){0}, (CallOptions){.tag = 2});
     reply_to(A, prompt, ENQ__RESULT__FOREIGN_LOCK, 0);
     reply_to(A, waiter, ENQ__RESULT__OK, 7);

@@ -37,7 +37,11 @@ static void tear_down(void) {
 TestSuite(live, .init = set_up, .fini = tear_down, .timeout = 60);
 
 static enq_request locking(const char *owner, const enq_entry *entry, uint32_t wait_ms) {
-    return (enq_request){.size = sizeof(enq_request), .owner = owner, .locks = entry, .lock_count = 1, .wait_ms = wait_ms};
+    return (enq_request){.size = sizeof(enq_request),
+                         .owner = owner,
+                         .locks = entry,
+                         .lock_count = 1,
+                         .wait_ms = wait_ms};
 }
 
 static enq_transaction *begin(void) {
@@ -183,7 +187,9 @@ static void run_loop_once(enq_client *looped, struct pollfd *fds) {
     for (int fd = 0; fd < LOOP_FDS; fd++) {
         short ready = fds[fd].revents;
         if (ready)
-            enq_process(looped, fd, (ready & ~POLLOUT ? ENQ_READABLE : 0) | (ready & ~POLLIN ? ENQ_WRITABLE : 0));
+            enq_process(looped, fd,
+                        (ready & ~POLLOUT ? ENQ_READABLE : 0) |
+                            (ready & ~POLLIN ? ENQ_WRITABLE : 0));
     }
 }
 

@@ -60,7 +60,8 @@ static void send_frame(ClientDriver *driver, unsigned line, Bytes frame) {
     const Enq__Request *request = frame_decode(&enq__request__descriptor, payload, &arena);
     last_sent = request;
     note("%s%u<%s", comma(), line,
-         protobuf_c_message_descriptor_get_field(&enq__request__descriptor, request->body_case)->name);
+         protobuf_c_message_descriptor_get_field(&enq__request__descriptor, request->body_case)
+             ->name);
     if (request->body_case == ENQ__REQUEST__BODY_HELLO) {
         lines[line].hello_id = request->id;
         note("%s", request->hello->session_key.len ? " again" : "");
@@ -169,7 +170,8 @@ enq_call start_lock_with(const char *argument, Enq__LockRequest lock, CallOption
     Enq__Lock entry = {.argument = bytes_of_string(argument)};
     lock.n_locks = 1;
     lock.locks = (Enq__Lock *[]){&entry};
-    return start_call(&(Enq__Request){.body_case = ENQ__REQUEST__BODY_LOCK, .lock = &lock}, options);
+    return start_call(&(Enq__Request){.body_case = ENQ__REQUEST__BODY_LOCK, .lock = &lock},
+                      options);
 }
 
 enq_call start_lock(const char *argument, uint32_t wait_ms) {

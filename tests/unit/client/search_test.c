@@ -37,7 +37,8 @@ Test(first_search, an_observer_sends_no_heartbeats_and_gets_not_serving_as_an_an
     pass_ms(0);
     answer_hello(A, ENQ__RESULT__OK);
     pass_ms(60000);
-    enq_call call = start_call(&(Enq__Request){.body_case = ENQ__REQUEST__BODY_INSPECT}, (CallOptions){0});
+    enq_call call =
+        start_call(&(Enq__Request){.body_case = ENQ__REQUEST__BODY_INSPECT}, (CallOptions){0});
     EXPECT_TRACE("dial 0, 0<hello, 0<inspect");
     reply_to(A, call, ENQ__RESULT__NOT_SERVING, 0);
     cr_assert_eq(result_of(call), ENQ_NOT_SERVING);

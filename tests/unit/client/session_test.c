@@ -84,7 +84,8 @@ Test(session, a_detached_lock_may_outlive_the_lost_session) {
 }
 
 Test(session, a_goodbye_whose_answer_was_lost_succeeds) {
-    enq_call call = start_call(&(Enq__Request){.body_case = ENQ__REQUEST__BODY_GOODBYE}, (CallOptions){0});
+    enq_call call =
+        start_call(&(Enq__Request){.body_case = ENQ__REQUEST__BODY_GOODBYE}, (CallOptions){0});
     break_line(A);
     pass_ms(0);
     answer_hello(B, ENQ__RESULT__SESSION_LOST);
@@ -113,7 +114,7 @@ Test(session, each_notice_is_reported_once_and_so_is_a_gap) {
 
 Test(session, notices_that_nobody_collects_are_bounded_and_counted) {
     enum {
-        SENT = 50000
+        SENT = 100000
     };
     for (uint64_t number = 1; number <= SENT; number++)
         send_notice(A, number);

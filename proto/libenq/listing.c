@@ -1,0 +1,44 @@
+// Listing the table, a page at a time.
+#include "proto/libenq/library.h"
+
+// NULL, which matches everything, if the text is empty.
+static Enq__Pattern *pattern_for(const char *text, Enq__Pattern *pattern) {
+    enq__pattern__init(pattern);
+    pattern->text = bytes_of_string(text);
+    return pattern->text.len > 0 ? pattern : NULL;
+}
+
+enq_result enq_list(enq_client *client, const enq_filter *filter, uint64_t *cursor) {
+    if (filter && !is_known_size(filter, sizeof *filter))
+        return reply_because(ENQ_INVALID, "set the filter's size to sizeof(enq_filter)");
+    Enq__ListRequest list = ENQ__LIST_REQUEST__INIT;
+    list.cursor = *cursor;
+    Enq__Pattern name, argument, owner, user;
+    Enq__Filter wanted = ENQ__FILTER__INIT;
+    if (filter) {
+        wanted.name = pattern_for(filter->name, &name);
+        wanted.argument = pattern_for(filter->argument, &argument);
+        wanted.owner = pattern_for(filter->owner, &owner);
+        wanted.user = pattern_for(filter->user, &user);
+        // The table keeps arguments without their padding.
+        while (argument.text.len > 0 && argument.text.data[argument.text.len - 1] == ' ')
+            argument.text.len--;
+        list.filter = &wanted;
+    }
+    Enq__InspectRequest inspect = ENQ__INSPECT_REQUEST__INIT;
+    inspect.command_case = ENQ__INSPECT_REQUEST__COMMAND_LIST;
+    inspect.list = &list;
+    Enq__Request request = ENQ__REQUEST__INIT;
+    request.body_case = ENQ__REQUEST__BODY_INSPECT;
+    request.inspect = &inspect;
+
+    const Enq__Reply *reply = NULL;
+    enq_result result = raw_call(client, &request, &reply);
+    if (result)
+        return result;
+    const Enq__ListPage *page = reply->detail->inspect ? reply->detail->inspect->list : NULL;
+    *cursor = page ? page->cursor : 0;
+    if (page)
+        reply_add_rows(page->rows, page->n_rows);
+    return ENQ_OK;
+}
