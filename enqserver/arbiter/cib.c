@@ -7,7 +7,9 @@
 #include <stdlib.h>
 
 enum {
-    POLL_MS = 10000
+    POLL_MS = 10000,
+    // Each try starts processes, and the wait for fencing may be long.
+    PAUSE_AFTER_PROBLEM_MS = 100,
 };
 
 typedef struct {
@@ -22,14 +24,18 @@ typedef struct {
     CibRecord cib;
     Record expected, wanted; // A read wants nothing.
     char replica_host[HOST_BYTES_MAX + 1];
-    bool succeeded;
+    bool has_problem;
 } CibArbiter;
 
 static void do_call(uv_work_t *work) {
     CibArbiter *self = work->data;
-    self->succeeded = self->wanted.epoch ? cib_record_swap(&self->cib, self->expected, self->wanted,
-                                                           self->replica_host)
-                                         : cib_record_read(&self->cib);
+    if (self->has_problem)
+        uv_sleep(PAUSE_AFTER_PROBLEM_MS);
+    if (self->wanted.epoch == 0)
+        self->has_problem = !cib_record_read(&self->cib);
+    else
+        self->has_problem =
+            !cib_record_swap(&self->cib, self->expected, self->wanted, self->replica_host);
 }
 
 static void end_call(uv_work_t *work, int status) {
@@ -38,7 +44,7 @@ static void end_call(uv_work_t *work, int status) {
     self->is_busy = false;
     if (self->is_freed)
         free(self);
-    else if (self->succeeded)
+    else if (!self->has_problem)
         self->answer(self->context, self->cib.view.record, NULL);
     else
         self->answer(self->context, (Record){0}, self->cib.problem.text);

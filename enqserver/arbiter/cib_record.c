@@ -86,7 +86,8 @@ static bool replace(CibRecord *cib, Record wanted, const char *replica_host) {
 bool cib_record_read(CibRecord *cib) {
     if (!survey(cib))
         return false;
-    bool went_back = cib->view.record.epoch < cib->written.epoch;
+    Record found = cib->view.record;
+    bool went_back = found.epoch <= cib->written.epoch && !record_equal(found, cib->written);
     return !went_back || replace(cib, cib->written, cib->written_host);
 }
 

@@ -1,0 +1,21 @@
+"""The two ready configurations that the other tests do not load."""
+
+import contextlib
+
+import pytest
+
+from site_under_test import Cluster
+
+
+@pytest.mark.parametrize("count, tool", [(2, "pcs"), (3, "crm")])
+def test_it_loads_and_fails_over(lab_works, count, tool):
+    with contextlib.closing(Cluster(count)) as cluster:
+        cluster.form(tool)
+        cluster.admin("crm_verify", "--live-check")
+        server, replica = cluster.server_node(), cluster.replica_node()
+        before = cluster.status()["epoch"]
+        with cluster.checked_load():
+            cluster.signal(server, "enqserver", "KILL")
+            cluster.wait_serving(before)
+        assert cluster.server_node() == (replica if count == 2 else server)
+        cluster.assert_nothing_lost()
