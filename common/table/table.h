@@ -30,7 +30,8 @@ enum {
 // that is being or has been indexed.
 bool table_apply(Table *table, uint64_t tag, Reader *delta);
 
-// Appends deltas for about `bytes` of records. Start with *cursor at 0; returns true at the end.
+// Appends deltas for at most about `bytes` of records, perhaps none.
+// Start with *cursor at 0; returns true at the end.
 bool table_snapshot_step(const Table *table, uint64_t *cursor, size_t bytes, Buffer *out);
 
 uint64_t table_checksum(const Table *table);           // Kept incrementally.
@@ -75,15 +76,16 @@ Bytes table_overflow(const Table *table, size_t index);
 typedef enum {
     TABLE_INDEX_MORE,
     TABLE_INDEX_DONE,
-    TABLE_INDEX_INCONSISTENT, // A record names one that does not exist.
+    TABLE_INDEX_INCONSISTENT, // A row names a record that does not exist, or one is there twice.
 } TableIndexStatus;
 
-// Does a few milliseconds of indexing. Everything below needs TABLE_INDEX_DONE.
+// Does a few milliseconds of indexing. Everything below needs TABLE_INDEX_DONE, and a change
+// needs table_serve as well. Neither writes a delta or changes the checksum.
 TableIndexStatus table_index_step(Table *table);
 
 typedef struct {
     size_t bytes_max;       // enque/table_size. A table that is already larger keeps its rows.
-    unsigned quota_percent; // Of bytes_max, for one owner.
+    unsigned quota_percent; // Of bytes_max, for one owner. 0 and 100 mean no quota.
     Buffer *deltas;         // Every change appends its deltas here.
     // A row bound to `session` is about to be taken from it by someone else. Called only for a
     // change that does happen. It may append its own deltas, and must not call the table.
@@ -122,9 +124,16 @@ Verdict table_hand_over(Table *table, const Caller *caller, const Enq__HandOver 
 void table_release_session(Table *table, uint32_t session);
 void table_delete_row(Table *table, RowId id);
 
+// The request that unlocks whatever is left of a grant with this token; it borrows from `granted`.
+// NULL if the grant promoted or unlocked something, and so cannot be undone.
+const Enq__LockRequest *table_reversal(Table *table, const Enq__LockRequest *granted,
+                                       uint64_t token, Arena *arena);
+
+// OK, NOT_HELD or INVALID. docs/locks.md has the exact rule.
 Verdict table_check_token(Table *table, const Enq__TokenCheck *request);
 
-// Visits the rows that overlap a valid name and argument, until `visit` returns false.
+// Visits the rows that overlap a valid name and argument, until `visit` returns false. They
+// come oldest first, unless there are more than 16,384. `visit` may read and search the table.
 void table_each_overlapping(Table *table, Bytes name, Bytes argument,
                             bool (*visit)(void *context, const RowView *row), void *context);
 

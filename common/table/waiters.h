@@ -19,6 +19,7 @@ typedef struct {
 typedef void WaiterFinished(void *context, Ticket ticket, const Verdict *verdict);
 
 Waiters *waiters_new(Table *table, uint64_t hash_key, WaiterFinished *finished, void *context);
+// Before the table is freed. Calls nobody back.
 void waiters_free(Waiters *waiters);
 
 // Either judges the request now, sets *verdict and returns NULL, or queues a copy of it until
@@ -35,6 +36,7 @@ void waiters_cancel(Waiters *waiters, Waiter *waiter);
 
 // Finishes the waiters that the calls above have decided, and those whose time is up. Only this
 // function calls back. Call it after each of them; with nothing to do it costs a comparison.
+// It finishes a few thousand at most; the next deadline is then 0.
 void waiters_settle(Waiters *waiters, uint64_t steady_us, uint64_t now_s);
 // When waiters_settle next has something to do, or NEVER.
 uint64_t waiters_next_deadline_us(const Waiters *waiters);

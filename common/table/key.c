@@ -1,0 +1,132 @@
+#include "common/table/key.h"
+
+#include "common/base/text.h"
+
+#include <unistr.h>
+
+static const uint8_t wildcard_utf8[] = {0xEF, 0xBF, 0xBF};
+
+static inline bool is_ascii_without_nul(Bytes text) {
+    uint64_t odd = 0;
+    for (size_t at = 0; at < text.len; at += 8) {
+        uint64_t eight = load_padded(text, at);
+        odd |= eight | (eight - EACH_BYTE(1));
+    }
+    return !(odd & EACH_BYTE(0x80));
+}
+
+const char *name_problem(Bytes name) {
+    if (name.len == 0)
+        return "the lock name is empty";
+    bool ascii = is_ascii_without_nul(name);
+    if (!ascii && !text_is_valid(name))
+        return "the lock name is not valid UTF-8, or contains NUL";
+    if ((ascii ? name.len : u8_mbsnlen(name.data, name.len)) > NAME_CHARS_MAX)
+        return "the lock name is longer than 30 characters";
+    return NULL;
+}
+
+const char *argument_parse(Bytes argument, Text *parsed) {
+    while (argument.len > 0 && argument.data[argument.len - 1] == ' ')
+        argument.len--;
+    bool ascii = is_ascii_without_nul(argument);
+    *parsed = (Text){argument, ascii};
+    if (!ascii && !text_is_valid(argument))
+        return "the argument is not valid UTF-8, or contains NUL";
+    if (argument.len > ARGUMENT_CHARS_MAX &&
+        u8_mbsnlen(argument.data, argument.len) > ARGUMENT_CHARS_MAX)
+        return "the argument is longer than 150 characters";
+    return NULL;
+}
+
+void key_set_argument(Key *key, Text argument, Blobs *blobs) {
+    key->len = argument.bytes.len;
+    key->ascii = argument.ascii;
+    memset(key->place, ' ', sizeof key->place);
+    uint8_t *text = key->place;
+    if (argument.bytes.len > KEY_INLINE_BYTES) {
+        text = blob_take(blobs, argument.bytes.len);
+        memcpy(key->place, (void *)&text, sizeof text);
+    }
+    if (argument.bytes.len > 0)
+        memcpy(text, argument.bytes.data, argument.bytes.len);
+}
+
+void key_clear(Key *key, Blobs *blobs) {
+    if (key->len > KEY_INLINE_BYTES)
+        blob_give(blobs, key_argument(key).data, key->len);
+    *key = (Key){0};
+}
+
+static inline bool wildcard_at(Bytes text, size_t at) {
+    return at + sizeof wildcard_utf8 <= text.len &&
+           memcmp(text.data + at, wildcard_utf8, sizeof wildcard_utf8) == 0;
+}
+
+// Reads one character as a word.
+static inline uint32_t next_word(Bytes text, size_t *at) {
+    if (*at >= text.len)
+        return ' ';
+    if (wildcard_at(text, *at)) {
+        *at += sizeof wildcard_utf8;
+        return WILDCARD_WORD;
+    }
+    ucs4_t character;
+    *at += u8_mbtouc(&character, text.data + *at, text.len - *at);
+    return character;
+}
+
+void probe_decode(Probe *probe) {
+    Bytes text = probe->argument.bytes;
+    size_t count = 0;
+    bool generic = false;
+    for (size_t at = 0; at < text.len; count++) {
+        uint32_t word = next_word(text, &at);
+        uint8_t not_ascii = word == WILDCARD_WORD ? NARROW_WILDCARD : NARROW_OTHER;
+        probe->words[count] = word;
+        probe->narrow_bytes[count] = word < 0x80 ? word : not_ascii;
+        generic |= word == WILDCARD_WORD;
+    }
+    probe->generic = generic;
+    probe->narrow = bytes_of(probe->narrow_bytes, count);
+}
+
+static inline Difference difference_in(unsigned word, uint32_t stored, uint32_t wanted) {
+    unsigned position = word * DIGITS_PER_WORD + __builtin_clz(stored ^ wanted) / 4;
+    return (Difference){position, digit_of(stored, position)};
+}
+
+Difference key_compare_argument(const Key *key, const Probe *probe, bool overlap) {
+    if (key->name != probe->name)
+        return difference_in(0, key->name, probe->name);
+    Bytes text = key_argument(key);
+    for (size_t at = 0, chars = 0; at < text.len || chars < probe->narrow.len;) {
+        // Passes over equal ASCII, and stops at anything else.
+        uint64_t eight = load_padded(text, at), narrow = load_padded(probe->narrow, chars);
+        uint64_t stops = (eight ^ narrow) & (overlap ? fixed_bits(narrow) : UINT64_MAX);
+        stops |= eight & EACH_BYTE(0x80);
+        if (!stops) {
+            at += 8;
+            chars += 8;
+            continue;
+        }
+        at += __builtin_ctzll(stops) / 8;
+        chars += __builtin_ctzll(stops) / 8;
+        unsigned word = ARGUMENT_WORD + chars++;
+        uint32_t stored = next_word(text, &at), wanted = probe_word(probe, word);
+        if (stored != wanted && !(overlap && (stored == WILDCARD_WORD || wanted == WILDCARD_WORD)))
+            return difference_in(word, stored, wanted);
+        for (; overlap && wildcard_at(text, at); chars++)
+            at += sizeof wildcard_utf8;
+    }
+    return (Difference){.position = END_POSITION};
+}
+
+Difference key_compare(const Key *key, const Probe *probe) {
+    Difference difference = key_compare_argument(key, probe, false);
+    const uint32_t rest[] = {key->mode, key->order >> 32, (uint32_t)key->order};
+    for (unsigned i = 0; i < 3 && difference.position == END_POSITION; i++)
+        if (rest[i] != probe_word(probe, MODE_WORD + i))
+            difference = difference_in(MODE_WORD + i, rest[i], probe_word(probe, MODE_WORD + i));
+    return difference;
+}

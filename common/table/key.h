@@ -1,0 +1,151 @@
+// What a trie sorts by: a name, an argument, a mode and the order of acquisition.
+//
+// A key reads as a fixed row of 32-bit words: the name's id, one word for each of the argument's
+// 150 characters (blanks after its end), the mode, and two for the order. So a character has the
+// same position in every key, however long its UTF-8 is. A *digit* is four bits of that row.
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/base/limits.h"
+#include "common/table/blobs.h"
+
+#include <endian.h>
+
+enum {
+    KEY_INLINE_BYTES = 26,
+    DIGITS_PER_WORD = 8,
+
+    ARGUMENT_WORD = 1,
+    MODE_WORD = ARGUMENT_WORD + ARGUMENT_CHARS_MAX,
+    ORDER_WORD = MODE_WORD + 1,
+
+    MODE_POSITION = MODE_WORD * DIGITS_PER_WORD,
+    ORDER_POSITION = ORDER_WORD * DIGITS_PER_WORD,
+    END_POSITION = (ORDER_WORD + 2) * DIGITS_PER_WORD,
+
+    WILDCARD_DIGIT = 0xF, // The first digit of a wildcard's word, and of no character's.
+    NARROW_OTHER = 0x80,
+    NARROW_WILDCARD = 0xFF,
+};
+
+#define WILDCARD_WORD ((uint32_t)WILDCARD_DIGIT << 28)
+#define EACH_BYTE(byte) ((uint64_t)(byte)*0x0101010101010101U)
+
+// Valid UTF-8 without NUL.
+typedef struct {
+    Bytes bytes;
+    bool ascii;
+} Text;
+
+// Each returns what is wrong with the text, or NULL. An argument loses its trailing blanks.
+const char *name_problem(Bytes name);
+const char *argument_parse(Bytes argument, Text *parsed);
+
+// A key as it is stored. A zeroed Key is unused.
+typedef struct {
+    uint64_t order;
+    uint32_t name;
+    uint16_t len : 10, mode : 3, ascii : 1;
+    uint8_t place[KEY_INLINE_BYTES]; // The argument and blanks, or a pointer to a longer one.
+} Key;
+
+void key_set_argument(Key *key, Text argument, Blobs *blobs);
+void key_clear(Key *key, Blobs *blobs);
+
+static inline Bytes key_argument(const Key *key) {
+    const uint8_t *text = key->place;
+    if (key->len > KEY_INLINE_BYTES)
+        memcpy((void *)&text, key->place, sizeof text);
+    return bytes_of(text, key->len);
+}
+
+static inline Text key_text(const Key *key) {
+    return (Text){key_argument(key), key->ascii};
+}
+
+// A key that is being looked for, with every character at hand. It borrows the argument.
+typedef struct {
+    uint64_t order;
+    uint32_t name;
+    uint32_t mode;
+    Text argument;
+    bool generic;
+    Bytes narrow; // A byte for each character: ASCII, NARROW_WILDCARD or NARROW_OTHER.
+    // Both unused for ASCII.
+    uint8_t narrow_bytes[ARGUMENT_CHARS_MAX];
+    uint32_t words[ARGUMENT_CHARS_MAX];
+} Probe;
+
+void probe_decode(Probe *probe);
+
+static inline void probe_init(Probe *probe, uint32_t name, Text argument, uint32_t mode) {
+    probe->order = 0;
+    probe->name = name;
+    probe->mode = mode;
+    probe->argument = argument;
+    probe->generic = false;
+    probe->narrow = argument.bytes;
+    if (!argument.ascii)
+        probe_decode(probe);
+}
+
+static inline void probe_of_key(Probe *probe, const Key *key) {
+    probe_init(probe, key->name, key_text(key), key->mode);
+    probe->order = key->order;
+}
+
+static inline uint32_t probe_word(const Probe *probe, unsigned word) {
+    size_t at = (size_t)word - ARGUMENT_WORD;
+    if (at < probe->narrow.len)
+        return probe->argument.ascii ? probe->narrow.data[at] : probe->words[at];
+    if (word < MODE_WORD)
+        return word < ARGUMENT_WORD ? probe->name : ' ';
+    if (word == MODE_WORD)
+        return probe->mode;
+    return (uint32_t)(word == ORDER_WORD ? probe->order >> 32 : probe->order);
+}
+
+static inline unsigned digit_of(uint32_t word, unsigned position) {
+    return word << position % DIGITS_PER_WORD * 4 >> 28;
+}
+
+static inline unsigned probe_digit(const Probe *probe, unsigned position) {
+    return digit_of(probe_word(probe, position / DIGITS_PER_WORD), position);
+}
+
+typedef struct {
+    unsigned position; // END_POSITION if there is none.
+    unsigned digit;    // The key's.
+} Difference;
+
+// The first difference in the name or the argument. With `overlap`, a wildcard equals anything.
+Difference key_compare_argument(const Key *key, const Probe *probe, bool overlap);
+// The first difference anywhere.
+Difference key_compare(const Key *key, const Probe *probe);
+
+// Text is read eight bytes at a time, the first in the lowest bits.
+static inline uint64_t load_eight(const uint8_t *bytes) {
+    uint64_t eight;
+    memcpy(&eight, bytes, sizeof eight);
+    return le64toh(eight);
+}
+
+// Blanks follow the end.
+static inline uint64_t load_padded(Bytes text, size_t at) {
+    if (at + 8 <= text.len)
+        return load_eight(text.data + at);
+    uint64_t eight = EACH_BYTE(' ');
+    if (at >= text.len)
+        return eight;
+    size_t bits = (text.len - at) * 8;
+    if (text.len >= 8)
+        return load_eight(text.data + text.len - 8) >> (64 - bits) | eight << bits;
+    for (size_t last = text.len; last > at; last--)
+        eight = eight << 8 | text.data[last - 1];
+    return eight;
+}
+
+// Of eight narrow characters, all the bits of those that are not wildcards.
+static inline uint64_t fixed_bits(uint64_t narrow) {
+    return ~((narrow >> 7 & narrow & EACH_BYTE(1)) * 0xFF);
+}
