@@ -1,5 +1,5 @@
 criterion = dependency('criterion', required: false)
-if not criterion.found()
+if not (get_option('tests') and criterion.found())
   subdir_done()
 endif
 

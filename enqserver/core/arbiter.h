@@ -15,4 +15,5 @@ struct Arbiter {
 
     uint32_t poll_ms;      // How often to read while nothing happens.
     bool adopts_by_itself; // The server replaces a silent replica, and prefers a remote one.
+    bool starts_servers;   // A cluster manager starts a server when needed, so none stands by.
 };

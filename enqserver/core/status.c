@@ -4,7 +4,7 @@
 static const char *why_no_replica(const Server *server) {
     if (server->authority.record.replica == 0)
         return "the replica was declared dead: run `enqctl replica adopt --old-is-dead`";
-    if (server->peer_count == 0)
+    if (server->peer_count == 0 || server->authority.arbiter)
         return "the replica is not connected";
     return "the replica is not connected, only a spare: if it is gone for good, run `enqctl "
            "replica adopt --old-is-dead`, or `enqctl recover --accept-loss` if no server has the "
@@ -54,7 +54,8 @@ static const char *why_failover_is_unsafe(Server *server) {
         return NULL;
     if (!authority_is_sound(server))
         return server->authority.problem;
-    if (!replica || replica->view.standbys == 0)
+    const Arbiter *arbiter = server->authority.arbiter;
+    if (!(arbiter && arbiter->starts_servers) && (!replica || replica->view.standbys == 0))
         return "no standby is waiting: the locks are safe, but service pauses until a server starts";
     return NULL;
 }
@@ -65,9 +66,9 @@ static const char *failover_verdict(Server *server, const char *problem) {
     if (server->store)
         return "every acknowledged change is in the store, and a restart finds it there";
     return peer_shares_host(server, replica_peer(server))
-               ? "the replica is level and a standby waits, but the replica shares the server's "
+               ? "the replica is level and another server can take over, but the replica shares the server's "
                  "host: losing that host loses both copies"
-               : "the replica is level and a standby waits";
+               : "the replica is level and another server can take over";
 }
 
 static Enq__ReplicatorStatus__Phase phase_of(const Server *server, const Peer *peer) {
