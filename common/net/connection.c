@@ -18,13 +18,22 @@ enum {
 
 static void on_poll(uv_poll_t *poll, int status, int events);
 
-// Each change costs two system calls; in the steady state there is none.
+// A client that does not read its replies gets no more. A peer's acknowledgements always count.
+static bool takes_input(const Connection *connection) {
+    return connection->is_reading &&
+           (connection_unsent(connection) <= CLIENT_OUTPUT_PAUSE_BYTES || connection->is_urgent);
+}
+
+// Arranges for its next turn. A change of events costs two system calls; the steady state has none.
 static void watch(Connection *connection) {
-    int events =
-        (connection->is_reading ? UV_READABLE : 0) | (connection->is_blocked ? UV_WRITABLE : 0);
+    bool reads = takes_input(connection);
+    int events = (reads ? UV_READABLE : 0) | (connection->is_blocked ? UV_WRITABLE : 0);
     if (events != connection->polled)
         uv_poll_start(&connection->poll, events, on_poll);
     connection->polled = events;
+    if (reads && !connection->is_handshaking &&
+        (connection->has_backlog || (connection->tls && tls_has_pending(connection->tls))))
+        loop_defer(connection->loop, &connection->resume);
 }
 
 // ---- Output ----
@@ -61,7 +70,7 @@ static void write_output(Connection *connection) {
         drop_sent(connection, (size_t)sent);
     connection->is_blocked = connection_unsent(connection) > 0;
     watch(connection);
-    if (sent > 0 && (unsent >= NOTABLE_OUTPUT_BYTES || !connection->is_reading))
+    if (sent > 0 && unsent >= NOTABLE_OUTPUT_BYTES)
         loop_wake(connection->loop);
     if (sent > 0 && connection->events->wrote)
         connection->events->wrote(connection);
@@ -99,7 +108,7 @@ void connection_send_message(Connection *connection, const ProtobufCMessage *mes
 static Bytes deliver(Connection *connection, Bytes input) {
     for (unsigned count = 1; input.len > 0 && connection->is_open; count++) {
         // One client's pipeline of slow requests must not hold the pass up.
-        if (!connection->is_reading ||
+        if (!takes_input(connection) ||
             (count % FRAMES_PER_CLOCK_READING == 0 && !connection->is_urgent &&
              loop_pass_is_overdue(connection->loop))) {
             connection->has_backlog = true;
@@ -158,11 +167,6 @@ static void receive(Connection *connection) {
     }
 }
 
-static bool has_unannounced_input(const Connection *connection) {
-    return connection->is_reading &&
-           (connection->has_backlog || (connection->tls && tls_has_pending(connection->tls)));
-}
-
 static void shake_hands(Connection *connection) {
     TlsProgress progress = tls_handshake(connection->tls);
     if (progress == TLS_FAILED) {
@@ -173,25 +177,20 @@ static void shake_hands(Connection *connection) {
     connection->is_blocked = progress == TLS_WANTS_WRITE;
     connection->is_reading = progress != TLS_WANTS_WRITE;
     watch(connection);
-    if (progress != TLS_DONE)
-        return;
-    if (has_unannounced_input(connection))
-        loop_defer(connection->loop, &connection->resume);
-    if (connection->events->secured)
+    if (progress == TLS_DONE && connection->events->secured)
         connection->events->secured(connection);
 }
 
 static void read_input(Connection *connection) {
-    if (connection->is_reading && connection->has_backlog)
+    if (takes_input(connection) && connection->has_backlog)
         deliver_kept(connection);
-    else if (connection->is_reading)
+    else if (takes_input(connection))
         receive(connection);
     if (connection->is_open && connection->write_error)
         break_by_error(connection, connection->write_error);
     if (!connection->is_open)
         return;
-    if (has_unannounced_input(connection))
-        loop_defer(connection->loop, &connection->resume);
+    watch(connection);
     room_count_buffers(connection);
 }
 
@@ -231,8 +230,6 @@ void connection_set_reading(Connection *connection, bool reading) {
         return;
     connection->is_reading = reading;
     watch(connection);
-    if (has_unannounced_input(connection))
-        loop_defer(connection->loop, &connection->resume);
 }
 
 // ---- Beginning and end ----

@@ -62,7 +62,7 @@ void connection_make_urgent(Connection *connection);
 
 void connection_send(Connection *connection, Bytes bytes);
 void connection_send_message(Connection *connection, const ProtobufCMessage *message);
-// No frame is delivered while it is not reading.
+// No frame is delivered while it is not reading, or while too much of its output is unsent.
 void connection_set_reading(Connection *connection, bool reading);
 // Makes one last try to write.
 void connection_close(Connection *connection);

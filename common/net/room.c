@@ -77,6 +77,7 @@ void room_enter(Room *room, Connection *connection) {
     connection->entered_ms = uv_now(&room->loop->uv);
     TAILQ_INSERT_TAIL(&room->members, connection, seat);
     room->count++;
+    room_recount(connection);
     if (room->limits.stay_ms && !uv_is_active((uv_handle_t *)&room->timer))
         uv_timer_start(&room->timer, end_overlong_stays, room->limits.stay_ms, 0);
 }

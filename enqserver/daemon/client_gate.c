@@ -8,6 +8,7 @@
 
 enum {
     SHARE_CONNECTIONS_MIN = 8,
+    IDLERS_SOUGHT_MAX = 64,
 };
 
 typedef struct {
@@ -15,17 +16,35 @@ typedef struct {
     ClientGate *gate;
     void *client; // The sink's; NULL for a newcomer.
     bool is_counted;
+    uint64_t heard_us;
 } ClientConnection;
 
 static ClientConnection *client_of(Connection *connection) {
     return OWNER_OF(connection, ClientConnection, connection);
 }
 
+// A connection that was silent for the longest lease has no session, and can spare its seat.
+static bool unseat_an_idler(ClientGate *gate) {
+    uint64_t silence_us = gate->admission->daemon->config->max_lease_ms * US_PER_MS;
+    for (size_t tried = 0; tried < MIN_OF(gate->admitted.count, IDLERS_SOUGHT_MAX); tried++) {
+        ClientConnection *first = client_of(TAILQ_FIRST(&gate->admitted.members));
+        if (gate->loop->pass_began_us - first->heard_us > silence_us) {
+            first->is_counted = false;
+            connection_break(&first->connection, "it was idle while the server was full");
+            return true;
+        }
+        room_enter(&gate->admitted, &first->connection); // At the back.
+    }
+    return false;
+}
+
 static bool take_seat(ClientConnection *self) {
     Admission *admission = self->gate->admission;
     self->is_counted = atomic_fetch_add(&admission->admitted, 1) < admission->capacity.connections;
-    if (!self->is_counted)
+    if (!self->is_counted) {
         atomic_fetch_sub(&admission->admitted, 1);
+        self->is_counted = unseat_an_idler(self->gate);
+    }
     return self->is_counted;
 }
 
@@ -73,6 +92,7 @@ static void admit(ClientConnection *self, const Enq__Request *request) {
 static void on_frame(Connection *connection, Bytes payload) {
     ClientConnection *self = client_of(connection);
     ClientSink *sink = self->gate->sink;
+    self->heard_us = connection->loop->pass_began_us;
     const Enq__Request *request = frame_decode(&enq__request__descriptor, payload, sink->arena);
     if (!request)
         connection_break(connection, "it sent a frame that is not a request");

@@ -39,18 +39,6 @@ static void open_closed(const Letter *letter);
 
 // ---- Effects, as they arrive on the I/O thread ----
 
-// The core needs nothing but the pass that the letter causes.
-static void open_drained(const Letter *letter) {
-    (void)letter;
-}
-
-static void note_progress(RelayedClient *self) {
-    size_t unsent = connection_unsent(self->connection);
-    atomic_store_explicit(&self->written_bytes, self->given_bytes - unsent, memory_order_relaxed);
-    if (!self->connection->is_reading)
-        tell_table(self, open_drained, NULL);
-}
-
 static void note_closed(RelayedClient *self) {
     self->connection = NULL;
     tell_table(self, open_closed, NULL);
@@ -65,10 +53,8 @@ static void open_send(const Letter *letter) {
 
 static void open_set_reading(const Letter *letter) {
     RelayedClient *self = letter->subject;
-    if (!self->connection)
-        return;
-    connection_set_reading(self->connection, letter->number);
-    note_progress(self);
+    if (self->connection)
+        connection_set_reading(self->connection, letter->number);
 }
 
 static void open_close(const Letter *letter) {
@@ -192,7 +178,9 @@ static void on_request(ClientSink *sink, void *client, const Enq__Request *reque
 
 static void on_wrote(ClientSink *sink, void *client) {
     (void)sink;
-    note_progress(client);
+    RelayedClient *self = client;
+    size_t written_bytes = self->given_bytes - connection_unsent(self->connection);
+    atomic_store_explicit(&self->written_bytes, written_bytes, memory_order_relaxed);
 }
 
 static void on_closed(ClientSink *sink, void *client) {
