@@ -56,7 +56,7 @@ static void load_certificates(Daemon *daemon) {
     if (role != ROLE_PEER)
         daemon_exit(daemon, EXIT_BAD_SETTING,
                     "enq/tls/cert: %s has the role %s, and a daemon needs peer", files->cert,
-                    role_name(role));
+                    tls_role_name(role));
 }
 
 void daemon_configure(Daemon *daemon, const DaemonKind *kind, int argc, char **argv) {

@@ -30,7 +30,7 @@ void room_recount(Connection *connection) {
 
 static Connection *largest(Room *room, size_t (*size_of)(const Connection *)) {
     Connection *found = TAILQ_FIRST(&room->members), *member;
-    TAILQ_FOREACH(member, &room->members, seat) {
+    TAILQ_FOREACH (member, &room->members, seat) {
         if (size_of(member) > size_of(found))
             found = member;
     }

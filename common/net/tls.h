@@ -45,7 +45,7 @@ TlsContext *tls_context_new(const TlsFiles *files, char problem[TLS_PROBLEM_BYTE
 void tls_context_free(TlsContext *context); // After its streams. NULL is fine.
 // Of its own certificate; `expires_at_s` is the CA's if that comes first.
 const TlsIdentity *tls_context_identity(const TlsContext *context);
-const char *role_name(Role role);
+const char *tls_role_name(Role role);
 
 // The other end must be a peer whose certificate names `host`, a DNS name or an IP address.
 // Both return NULL if memory is short. The caller keeps the socket, and closes it.

@@ -10,7 +10,7 @@
 // AES-128 is the fastest suite where the processor helps, and ChaCha20 where it does not.
 #define CIPHER_SUITES "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_256_GCM_SHA384"
 
-const char *role_name(Role role) {
+const char *tls_role_name(Role role) {
     return (const char *[]){"none", "client", "operator", "peer"}[role];
 }
 
@@ -41,7 +41,7 @@ Role certificate_role(const X509 *certificate) {
     char unit[TLS_NAME_BYTES];
     if (subject_field(certificate, NID_organizationalUnitName, unit))
         for (Role role = ROLE_CLIENT; role <= ROLE_PEER; role++)
-            if (strcmp(unit, role_name(role)) == 0)
+            if (strcmp(unit, tls_role_name(role)) == 0)
                 return role;
     return ROLE_NONE;
 }

@@ -81,8 +81,8 @@ static void equip(Setup *setup, Role role, const char *name, bool renew) {
                        setup->days};
     authority_issue(ctl, setup->authority, &subject, folder);
     json_array_append_new(setup->issued,
-                          json_pack("{ss ss so}", "role", role_name(role), "name", name, "folder",
-                                    json_of_bytes(bytes_of_string(folder))));
+                          json_pack("{ss ss so}", "role", tls_role_name(role), "name", name,
+                                    "folder", json_of_bytes(bytes_of_string(folder))));
 }
 
 // Brings every folder of a role level with the settings.

@@ -122,7 +122,7 @@ static const char *alternative_names(Ctl *ctl, const Subject *subject) {
 void authority_issue(Ctl *ctl, Authority authority, const Subject *subject, const char *folder) {
     X509 *issuer = authority.certificate;
     EVP_PKEY *key = NULL;
-    X509 *issued = draft_certificate(ctl, issuer, role_name(subject->role), subject->name,
+    X509 *issued = draft_certificate(ctl, issuer, tls_role_name(subject->role), subject->name,
                                      subject->days, &key);
     add_extension(ctl, issued, issuer, NID_basic_constraints, "critical,CA:FALSE");
     add_extension(ctl, issued, issuer, NID_key_usage, "critical,digitalSignature");

@@ -3,4 +3,4 @@ enqserver = executable('enqserver', arbiter_sources,
   'ports.c', 'relay.c',
   dependencies: [daemon, server_core, arbiter_dependencies],
   pie: true,
-  build_by_default: false)
+  install: true)

@@ -23,15 +23,15 @@ typedef struct {
     Enq__Status status;
     Enq__Record record;
     Enq__ReplicatorStatus own, *replicators[1];
-} Answer;
+} LocalAnswer;
 
-static void refuse(Answer *answer, Enq__Result result, const char *message) {
+static void refuse(LocalAnswer *answer, Enq__Result result, const char *message) {
     answer->reply.result = result;
     answer->detail.message = (char *)message;
 }
 
 static void answer_status(const LocalSocket *local, const ReplicatorReport *report,
-                          Answer *answer) {
+                          LocalAnswer *answer) {
     Enq__Status *status = &answer->status;
     Enq__ReplicatorStatus *own = answer->replicators[0] = &answer->own;
     answer->detail.cluster = &answer->cluster;
@@ -60,7 +60,7 @@ static void answer_status(const LocalSocket *local, const ReplicatorReport *repo
 
 // False for a request that is the listing's to answer.
 static bool answer_request(const LocalSocket *local, const ReplicatorReport *report,
-                           const Enq__Request *request, Answer *answer) {
+                           const Enq__Request *request, LocalAnswer *answer) {
     if (request->body_case == ENQ__REQUEST__BODY_HELLO) {
         if (request->hello->version != PROTOCOL_VERSION)
             refuse(answer, ENQ__RESULT__UNSUPPORTED_VERSION, "the replicator speaks version 1");
@@ -79,13 +79,13 @@ static bool answer_request(const LocalSocket *local, const ReplicatorReport *rep
 static void reply_to(Connection *connection, const Enq__Request *request, Bytes payload) {
     const LocalSocket *local = OWNER_OF(connection, LocalReader, connection)->local;
     ReplicatorReport report = replicator_report(local->replicator);
-    Answer answer = {ENQ__REPLY__INIT,
-                     ENQ__DETAIL__INIT,
-                     ENQ__CLUSTER_REPLY__INIT,
-                     ENQ__STATUS__INIT,
-                     ENQ__RECORD__INIT,
-                     ENQ__REPLICATOR_STATUS__INIT,
-                     {NULL}};
+    LocalAnswer answer = {ENQ__REPLY__INIT,
+                          ENQ__DETAIL__INIT,
+                          ENQ__CLUSTER_REPLY__INIT,
+                          ENQ__STATUS__INIT,
+                          ENQ__RECORD__INIT,
+                          ENQ__REPLICATOR_STATUS__INIT,
+                          {NULL}};
     answer.reply.id = request->id;
     answer.reply.detail = &answer.detail;
     Buffer frame = {0};
@@ -142,10 +142,9 @@ void local_socket_open(LocalSocket *local, Daemon *daemon, Replicator *replicato
     unlinkat(local->directory, REPLICATOR_SOCKET_NAME, 0); // A crash leaves it behind.
     struct sockaddr_un address = address_in_directory(local->directory, REPLICATOR_SOCKET_NAME);
     int socket = socket_listen((struct sockaddr *)&address, sizeof address);
-    if (socket < 0)
+    if (socket < 0 || fchmodat(local->directory, REPLICATOR_SOCKET_NAME, S_IRUSR | S_IWUSR, 0))
         platform_fail(&daemon->platform, "cannot listen on %s/%s: %s", state_dir,
                       REPLICATOR_SOCKET_NAME, strerror(errno));
-    fchmodat(local->directory, REPLICATOR_SOCKET_NAME, S_IRUSR | S_IWUSR, 0);
     room_init(&local->readers, &daemon->loop,
               (RoomLimits){.connections = OPERATOR_CONNECTIONS_RESERVED});
     listener_start(&local->listener, &daemon->loop, socket, on_accepted, local);
