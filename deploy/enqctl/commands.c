@@ -7,13 +7,19 @@
     COMMAND(unlock)                                                                                \
     COMMAND(release)                                                                               \
     COMMAND(hand_over)                                                                             \
+    COMMAND(run)                                                                                   \
     COMMAND(status)                                                                                \
     /* Inspecting */                                                                               \
     /* Operating */                                                                                \
+    COMMAND(verify)                                                                                \
+    COMMAND(switchover)                                                                            \
+    COMMAND(adopt)                                                                                 \
+    COMMAND(recover)                                                                               \
     /* Setting up */                                                                               \
     COMMAND(setup)                                                                                 \
     COMMAND(config)                                                                                \
-    /* Testing */
+    /* Testing */                                                                                  \
+    COMMAND(bench)
 
 #define DECLARE(name) extern const Command name##_command;
 #define POINT_TO(name) &name##_command,

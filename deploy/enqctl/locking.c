@@ -28,6 +28,14 @@ static char parse_mode(Ctl *ctl) {
     return mode;
 }
 
+char parse_holding_mode(Ctl *ctl) {
+    char mode = parse_mode(ctl);
+    if (!strchr("ESXO", mode))
+        ctl_fail_usage(ctl, "%s needs a --mode that takes a lock: E, S, X or O",
+                       ctl->command->name);
+    return mode;
+}
+
 enq_request parse_lock_request(Ctl *ctl) {
     size_t count = ctl->operand_count / 2;
     enq_entry *entries = arena_allocate(&ctl->arena, count * sizeof *entries);
@@ -89,7 +97,7 @@ ExitCode report_refusal(Ctl *ctl, const enq_request *request, enq_result result)
     // clang-format off
     print_json(json_pack("{ss so sI so* so* so*}",
         "result", enq_result_name(result),
-        "message", json_of_bytes(bytes_of_string(message)),
+        "message", json_of_string(message),
         "lock_index", (json_int_t)detail->lock_index,
         "holder", detail->holder ? json_of_row(detail->holder) : NULL,
         "cycle", cycle,
@@ -114,7 +122,7 @@ enq_result lock_interruptibly(enq_client *client, const enq_request *request) {
     return result;
 }
 
-static int finish(Ctl *ctl, enq_client *client, ExitCode code) {
+int close_client(Ctl *ctl, enq_client *client, ExitCode code) {
     // A call that timed out has used its time; undoing it gets only a moment more.
     enq_close(client, code == EXIT_UNREACHABLE ? SIGNAL_CHECK_MS : ctl->timeout_ms);
     return code;
@@ -130,7 +138,7 @@ static int run_lock(Ctl *ctl) {
         if (result == ENQ_OUTCOME_UNKNOWN)
             ctl_note(ctl, "the lock may have been granted; see enqctl list --owner %s",
                      request.owner);
-        return finish(ctl, client, code);
+        return close_client(ctl, client, code);
     }
     uint64_t token = enq_last_reply()->token;
     if (ctl->json)
@@ -139,7 +147,7 @@ static int run_lock(Ctl *ctl) {
         print_line("granted, token %" PRIu64, token);
     else
         print_line("would be granted");
-    return finish(ctl, client, EXIT_DONE);
+    return close_client(ctl, client, EXIT_DONE);
 }
 
 static int run_unlock(Ctl *ctl) {
@@ -170,7 +178,7 @@ static int run_unlock(Ctl *ctl) {
     else if (unlocked)
         print_line("unlocked %zu", unlocked);
     json_decref(not_held);
-    return finish(ctl, client, EXIT_DONE);
+    return close_client(ctl, client, EXIT_DONE);
 }
 
 static int report_slots(Ctl *ctl, enq_client *client, const char *result, const char *verb) {
@@ -179,7 +187,7 @@ static int report_slots(Ctl *ctl, enq_client *client, const char *result, const 
         print_json(json_pack("{ss sI}", "result", result, "count", (json_int_t)count));
     else
         print_line("%s %s slot%s", verb, count_text(count).text, count == 1 ? "" : "s");
-    return finish(ctl, client, EXIT_DONE);
+    return close_client(ctl, client, EXIT_DONE);
 }
 
 static int run_release(Ctl *ctl) {

@@ -3,12 +3,16 @@
 
 #include "deploy/enqctl/frame/connect.h"
 
+// The value of --mode, which must be one of those that leave a lock.
+char parse_holding_mode(Ctl *ctl);
 // The request that the operands and options describe. Its owner is NULL without --owner.
 enq_request parse_lock_request(Ctl *ctl);
 // Explains the refusal that libenq has just returned, and returns its exit code.
 ExitCode report_refusal(Ctl *ctl, const enq_request *request, enq_result result);
 // Sends the request and waits. A stop signal gives it up, so that no unknown lock is left.
 enq_result lock_interruptibly(enq_client *client, const enq_request *request);
+// Ends the session, and returns `code`.
+int close_client(Ctl *ctl, enq_client *client, ExitCode code);
 
 // clang-format off
 #define LOCK_OPTIONS                                                                               \

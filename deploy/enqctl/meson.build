@@ -1,7 +1,9 @@
-if not is_variable('libenq_static')
-  subdir_done()
-endif
 ctl_sources = files(
+  'adopt.c',
+  'bench/bench.c',
+  'bench/fill.c',
+  'bench/handoff.c',
+  'bench/throughput.c',
   'commands.c',
   'frame/connect.c',
   'frame/help.c',
@@ -12,6 +14,9 @@ ctl_sources = files(
   'frame/process.c',
   'frame/survey.c',
   'locking.c',
+  'operating.c',
+  'run/guardian.c',
+  'run/run.c',
   'status.c',
 )
 ctl_sources += files('config.c', 'setup.c', 'setup_authority.c', 'setup_files.c', 'setup_profiles.c')

@@ -6,10 +6,6 @@
 #include <time.h>
 #include <unistd.h>
 
-static json_t *json_of_text(const char *text) {
-    return json_of_bytes(bytes_of_string(text));
-}
-
 static const char *server_role(const Enq__Status *status) {
     return status->primary ? "primary" : "standby";
 }
@@ -32,7 +28,7 @@ static json_t *json_of_replicators(const Enq__Status *status) {
         // clang-format off
         json_array_append_new(list, json_pack("{so so ss ss sb sb sI sI so}",
             "identity", json_of_id(replicator->identity),
-            "host", json_of_text(replicator->host),
+            "host", json_of_string(replicator->host),
             "role", replicator->replica ? "replica" : "spare",
             "phase", phase_name(replicator),
             "has_copy", replicator->has_copy,
@@ -49,16 +45,16 @@ static json_t *json_of_replicators(const Enq__Status *status) {
 static json_t *json_of_host(const HostStatus *host) {
     const Enq__Status *status = host->status;
     if (!status)
-        return json_pack("{so sb sb so}", "address", json_of_text(host->address), "reachable",
-                         false, "serving", false, "reason", json_of_text(host->problem));
+        return json_pack("{so sb sb so}", "address", json_of_string(host->address), "reachable",
+                         false, "serving", false, "reason", json_of_string(host->problem));
     const Enq__Record *record = status->record;
     // clang-format off
-    return json_pack("{so sb ss sb so so sI so so so ss so sI sb so sI so sb sb so so so sI sI}",
-        "address", json_of_text(host->address),
+    return json_pack("{so sb ss sb so so sI so so so ss so sI sb so sI so sb sb sb so so so sI sI}",
+        "address", json_of_string(host->address),
         "reachable", true,
         "role", server_role(status),
         "serving", status->serving,
-        "reason", json_of_text(status->reason),
+        "reason", json_of_string(status->reason),
         "table_id", status->table_id ? json_of_id(status->table_id) : json_null(),
         "epoch", (json_int_t)status->epoch,
         "locks", json_of_count(status, status->locks),
@@ -68,7 +64,7 @@ static json_t *json_of_host(const HostStatus *host) {
         "replicators", json_of_replicators(status),
         "standbys", (json_int_t)status->standbys,
         "failover_safe", status->failover_safe,
-        "failover_verdict", json_of_text(status->failover_verdict),
+        "failover_verdict", json_of_string(status->failover_verdict),
         "quarantine_ms", (json_int_t)status->quarantine_ms,
         "record", !record ? json_null() : json_pack("{so sI so}",
             "table_id", json_of_id(record->table_id),
@@ -76,9 +72,10 @@ static json_t *json_of_host(const HostStatus *host) {
             "replica", json_of_id(record->replica)),
         "holds_table", status->holds_table,
         "loss", status->loss,
-        "arbiter_problem", json_of_text(status->arbiter_problem),
-        "host", json_of_text(status->host),
-        "version", json_of_text(status->version),
+        "arbiter", status->arbiter,
+        "arbiter_problem", json_of_string(status->arbiter_problem),
+        "host", json_of_string(status->host),
+        "version", json_of_string(status->version),
         "uptime_s", (json_int_t)status->uptime_s,
         "takeovers", (json_int_t)status->takeovers);
     // clang-format on
@@ -88,13 +85,12 @@ json_t *json_of_survey(Survey *survey) {
     json_t *document =
         survey->best ? json_of_host(survey->best)
                      : json_pack("{sb sn sb so sn sn sn sb}", "reachable", false, "role", "serving",
-                                 false, "reason", json_of_text(survey_problem(survey)), "table_id",
-                                 "epoch", "locks", "failover_safe", false);
+                                 false, "reason", json_of_string(survey_problem(survey)),
+                                 "table_id", "epoch", "locks", "failover_safe", false);
     json_t *servers = json_array();
     for (size_t i = 0; i < survey->count; i++)
         json_array_append_new(servers, json_of_host(&survey->hosts[i]));
-    const char *result = survey->serving ? "ok" : survey->best ? "not_serving" : "unreachable";
-    json_object_set_new(document, "result", json_string(result));
+    json_object_set_new(document, "result", json_string(enq_result_name(survey_result(survey))));
     json_object_set_new(document, "servers", servers);
     return document;
 }
@@ -181,6 +177,52 @@ static void print_watch_heading(void) {
     printf("%sTime      %s\n", isatty(STDOUT_FILENO) ? "\033[H\033[J" : "\n", now);
 }
 
+static ExitCode report_cluster(Ctl *ctl) {
+    Survey survey;
+    survey_take(ctl, SURVEY_BRIEFLY, &survey);
+    if (ctl->json)
+        print_json(json_of_survey(&survey));
+    else
+        print_survey(&survey);
+    ExitCode code = exit_code_of_survey(&survey);
+    survey_free(&survey);
+    return code;
+}
+
+static ExitCode report_replica(Ctl *ctl) {
+    enq_client *client = ctl_observe_replica(ctl);
+    Enq__StatusRequest request = ENQ__STATUS_REQUEST__INIT;
+    enq_result result = cluster_call(
+        client, (Enq__ClusterRequest){.command_case = ENQ__CLUSTER_REQUEST__COMMAND_STATUS,
+                                      .status = &request});
+    const Enq__ClusterReply *reply = raw_last_reply()->detail->cluster;
+    const Enq__Status *status = reply ? reply->status : NULL;
+    bool answered = status && status->n_replicators > 0;
+    bool has_copy = answered && status->replicators[0]->has_copy;
+    const char *reason = answered ? status->reason : last_message(result);
+    if (ctl->json) {
+        // clang-format off
+        print_json(json_pack("{ss so so so so so}",
+            "result", has_copy ? "ok" : answered ? "no_copy" : "unreachable",
+            "reason", json_of_string(reason),
+            "table_id", has_copy ? json_of_id(status->table_id) : json_null(),
+            "epoch", has_copy ? json_integer((json_int_t)status->epoch) : json_null(),
+            "locks", has_copy ? json_integer((json_int_t)status->replicators[0]->locks) : json_null(),
+            "replicators", answered ? json_of_replicators(status) : json_array()));
+        // clang-format on
+    } else {
+        if (has_copy)
+            print_line("Copy      table %016" PRIx64 ", epoch %" PRIu64, status->table_id,
+                       status->epoch);
+        else
+            print_line("Copy      %s: %s", answered ? "NONE" : "UNREACHABLE", reason);
+        if (answered)
+            print_replicators(status);
+    }
+    enq_close(client, 0);
+    return has_copy ? EXIT_DONE : answered ? EXIT_REFUSED : EXIT_UNREACHABLE;
+}
+
 static int run_status(Ctl *ctl) {
     bool watches = option_given(ctl, "--watch") || option_given(ctl, "--interval") ||
                    option_given(ctl, "--count");
@@ -189,17 +231,9 @@ static int run_status(Ctl *ctl) {
     if (watches)
         catch_stop_signals();
     for (;;) {
-        Survey survey;
-        survey_take(ctl, SURVEY_BRIEFLY, &survey);
-        if (ctl->json) {
-            print_json(json_of_survey(&survey));
-        } else {
-            if (watches)
-                print_watch_heading();
-            print_survey(&survey);
-        }
-        ExitCode code = exit_code_of_survey(&survey);
-        survey_free(&survey);
+        if (watches && !ctl->json)
+            print_watch_heading();
+        ExitCode code = option_given(ctl, "--replica") ? report_replica(ctl) : report_cluster(ctl);
         if (--left > 0 && fflush(stdout) == 0 && !stop_signal())
             sleep_ms(interval_ms);
         if (left == 0 || ferror(stdout) || stop_signal())
@@ -215,6 +249,8 @@ const Command status_command = {
                    "locks is unavailable (null in JSON).",
     .options =
         (const Option[]){
+            {"--replica", NULL,
+             "Ask the replicator through the socket in its enq/state_dir; exit with 0 if it has a whole copy"},
             {"--watch", NULL, "Repeat until interrupted; with --json, one document a line"},
             {"--interval", "SECONDS", "The pause of --watch; default 1"},
             {"--count", "N", "End --watch after N reports"},

@@ -1,5 +1,7 @@
 #include "deploy/enqctl/frame/connect.h"
 
+#include "common/net/address.h"
+
 enq_options ctl_client_options(const Ctl *ctl) {
     const Config *config = ctl->config;
     return (enq_options){
@@ -30,10 +32,21 @@ enq_client *ctl_observe(Ctl *ctl, const char *address) {
 enq_client *ctl_observe_serving(Ctl *ctl) {
     Survey survey;
     if (!survey_await_serving(ctl, 0, ctl->timeout_ms, &survey))
-        ctl_fail(ctl, EXIT_UNREACHABLE, survey.best ? "not_serving" : "unreachable", "%s",
+        ctl_fail(ctl, EXIT_UNREACHABLE, enq_result_name(survey_result(&survey)), "%s",
                  survey_problem(&survey));
     enq_client *client = ctl_observe(ctl, survey.serving->address);
     survey_free(&survey);
+    return client;
+}
+
+enq_client *ctl_observe_replica(Ctl *ctl) {
+    enq_options options = {.size = sizeof options, .timeout_ms = ctl->timeout_ms};
+    RawOptions raw = {
+        .observe = true,
+        .socket_path = ctl_format(ctl, "%s/" REPLICATOR_SOCKET_NAME, ctl->config->state_dir),
+    };
+    enq_client *client = NULL;
+    ctl_check(ctl, raw_open(&options, &raw, &client));
     return client;
 }
 

@@ -11,6 +11,8 @@ enq_client *ctl_connect(Ctl *ctl, const enq_options *options);
 enq_client *ctl_observe(Ctl *ctl, const char *address);
 // The same for the server that serves, waiting up to the timeout for there to be one.
 enq_client *ctl_observe_serving(Ctl *ctl);
+// A client for the replicator's socket in the state directory.
+enq_client *ctl_observe_replica(Ctl *ctl);
 // Sends an operator's command, and waits. The details are in raw_last_reply.
 enq_result cluster_call(enq_client *client, Enq__ClusterRequest command);
 
@@ -47,6 +49,8 @@ void survey_free(Survey *survey);
 // Surveys until a server serves in an epoch above `epoch`; false after `timeout_ms`.
 // `survey` holds the last one either way.
 bool survey_await_serving(const Ctl *ctl, uint64_t epoch, uint32_t timeout_ms, Survey *survey);
+// ENQ_OK, ENQ_NOT_SERVING or ENQ_UNREACHABLE.
+enq_result survey_result(const Survey *survey);
 // Why nothing serves, for people. Lasts as long as the survey.
 const char *survey_problem(Survey *survey);
 // The document of `enqctl status --json`, and its exit code.

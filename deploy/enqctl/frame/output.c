@@ -57,8 +57,7 @@ void ctl_fail(Ctl *ctl, ExitCode code, const char *result, const char *format, .
     FORMAT_ARGUMENTS(text, format);
     ctl_note(ctl, "%s", text);
     if (ctl->json)
-        print_json(json_pack("{ss so}", "result", result, "message",
-                             json_of_bytes(bytes_of_string(text))));
+        print_json(json_pack("{ss so}", "result", result, "message", json_of_string(text)));
     fflush(stdout);
     // Clients may still be running their threads, so exit handlers must not.
     _Exit(code);
@@ -101,6 +100,10 @@ json_t *json_of_bytes(Bytes text) {
     string = json_stringn((const char *)printable.data, printable.len);
     buffer_free(&printable);
     return string;
+}
+
+json_t *json_of_string(const char *text) {
+    return json_of_bytes(bytes_of_string(text));
 }
 
 json_t *json_of_id(uint64_t id) {

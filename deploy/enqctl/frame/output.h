@@ -30,6 +30,7 @@ __attribute__((format(printf, 1, 2))) void print_line(const char *format, ...);
 void print_json(json_t *document);
 // A string. Bytes that are not UTF-8, as an owner's may be, come out as printable escapes.
 json_t *json_of_bytes(Bytes text);
+json_t *json_of_string(const char *text);
 // A table's or a replicator's id, as 16 hexadecimal digits.
 json_t *json_of_id(uint64_t id);
 json_t *json_of_row(const Enq__Row *row);

@@ -147,7 +147,7 @@ static void load_config(Ctl *ctl) {
         problem = problem->next;
     if (ctl->json)
         print_json(json_pack("{ss so}", "result", "invalid", "message",
-                             json_of_bytes(bytes_of_string(problem ? problem->message : ""))));
+                             json_of_string(problem ? problem->message : "")));
     exit(EXIT_USAGE);
 }
 

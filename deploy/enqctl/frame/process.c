@@ -1,6 +1,8 @@
 #include "deploy/enqctl/frame/process.h"
 
 #include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
 #include <time.h>
 
 static volatile sig_atomic_t caught_signal;
@@ -13,6 +15,18 @@ uint64_t steady_us(void) {
 
 void sleep_ms(uint64_t ms) {
     nanosleep(&(struct timespec){(time_t)(ms / 1000), (long)(ms % 1000) * 1000000}, NULL);
+}
+
+uint32_t random_number(void) {
+    return arc4random();
+}
+
+uint64_t raise_descriptor_limit(void) {
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    uint64_t before = limit.rlim_cur;
+    limit.rlim_cur = limit.rlim_max;
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur : before;
 }
 
 static void remember_signal(int number) {

@@ -1,4 +1,4 @@
-// This process's clock and signals.
+// This process's clock, limits and signals.
 #pragma once
 
 #include "common/base/instant.h"
@@ -8,6 +8,10 @@
 uint64_t steady_us(void);
 // Returns early on a signal.
 void sleep_ms(uint64_t ms);
+
+uint32_t random_number(void);
+// Returns the new limit.
+uint64_t raise_descriptor_limit(void);
 
 // From now on SIGINT, SIGTERM and SIGHUP only interrupt waits, and ask the command to wind up.
 // A second one ends the program.

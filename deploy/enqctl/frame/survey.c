@@ -154,6 +154,10 @@ const char *survey_problem(Survey *survey) {
     return kept;
 }
 
+enq_result survey_result(const Survey *survey) {
+    return survey->serving ? ENQ_OK : survey->best ? ENQ_NOT_SERVING : ENQ_UNREACHABLE;
+}
+
 ExitCode exit_code_of_survey(const Survey *survey) {
     return survey->serving ? EXIT_DONE : survey->best ? EXIT_REFUSED : EXIT_UNREACHABLE;
 }
