@@ -152,3 +152,36 @@ Test(crashes, a_crash_during_recovery_skips_no_quarantine_and_keeps_the_backup) 
         rig_free(rig);
     }
 }
+
+static void kill_before_the_sync(MemoryDisk *memory, void *context) {
+    *(MemoryDisk **)context = memory_disk_copy(memory);
+    memory->on_change = NULL;
+}
+
+static void cut_power_in_many_ways(MemoryDisk *memory, void *context) {
+    (void)context;
+    for (uint64_t seed = 0; seed < 50; seed++) {
+        Rig *survivor = rig_new(memory_disk_copy(memory));
+        memory_disk_cut_power(survivor->memory, seed);
+        cr_assert(rig_open(survivor), "%s", survivor->problem);
+        rig_free(survivor);
+    }
+}
+
+Test(crashes, a_killed_process_leaves_a_write_unsynced_and_the_next_loses_power) {
+    Rig *first = rig_new(memory_disk_new());
+    rig_open(first);
+    rig_settle(first);
+    for (unsigned number = 0; number < 100; number++)
+        rig_lock(first, number);
+    MemoryDisk *left = NULL;
+    first->memory->on_change = kill_before_the_sync;
+    first->memory->context = &left;
+    rig_settle(first);
+
+    Rig *next = rig_new(left);
+    left->on_change = cut_power_in_many_ways;
+    cr_assert(rig_open(next));
+    rig_free(next);
+    rig_free(first);
+}
