@@ -255,8 +255,7 @@ void enq_process(enq_client *client, int fd, int events);
 typedef struct enq_transaction enq_transaction;
 
 // With a NULL `owner` it makes one up.
-enq_result enq_transaction_open(enq_client *client, const char *owner,
-                                enq_transaction **transaction);
+enq_result enq_transaction_open(enq_client *client, const char *owner, enq_transaction **opened);
 // Releases all but what was handed over, and frees the transaction.
 enq_result enq_transaction_close(enq_transaction *transaction);
 const char *enq_transaction_owner(const enq_transaction *transaction);

@@ -74,7 +74,7 @@ enq_result reply_plainly(enq_result result);
 __attribute__((format(printf, 2, 3))) enq_result reply_because(enq_result result,
                                                                const char *format, ...);
 enq_result reply_inherited(void);
-void reply_add_rows(Enq__Row *const *rows, size_t count);
+void reply_add_rows(Enq__Row *const *messages, size_t count);
 
 // The modes' letters, in the order of enq.Mode.
 #define MODE_LETTERS "ESXORUVWC"

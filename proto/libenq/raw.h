@@ -20,7 +20,7 @@ typedef struct {
     bool unasked;
 } RawOptions;
 
-enq_result raw_open(const enq_options *options, const RawOptions *raw, enq_client **client);
+enq_result raw_open(const enq_options *options, const RawOptions *raw, enq_client **opened);
 
 // The library sets `id`, `slot` and `give_up`. After a reconnect it sends the request again,
 // unless it changes the cluster: that ends with ENQ_OUTCOME_UNKNOWN if its connection breaks.

@@ -67,10 +67,10 @@ typedef struct {
 // Copies the request's body, which is anything but a Hello; a Goodbye ends the session. Fails with
 // ENQ_SESSION_LOST, ENQ_LIMIT_EXCEEDED (no slot is free) or ENQ_INVALID (too long for a frame).
 enq_result client_core_start(ClientCore *core, const Enq__Request *request, CallOptions options,
-                             enq_call *call);
-void client_core_cancel(ClientCore *core, enq_call call);
+                             enq_call *name);
+void client_core_cancel(ClientCore *core, enq_call name);
 // False if the call is unknown or was collected.
-bool client_core_abandon(ClientCore *core, enq_call call);
+bool client_core_abandon(ClientCore *core, enq_call name);
 
 typedef struct {
     enq_reply_kind kind;
@@ -84,7 +84,7 @@ typedef struct {
 } ClientEvent;
 
 // ENQ_PENDING, ENQ_INVALID for a call that is unknown or tagged, or ENQ_OK with its answer.
-enq_result client_core_take(ClientCore *core, enq_call call, ClientEvent *answer);
+enq_result client_core_take(ClientCore *core, enq_call name, ClientEvent *answer);
 // False if nothing has happened.
 bool client_core_next(ClientCore *core, ClientEvent *event);
 
