@@ -67,8 +67,11 @@ static void read_record(Arbiter *arbiter) {
 Arbiter *cib_arbiter_new(uv_loop_t *loop, const Config *config, ArbiterAnswer answer,
                          void *context) {
     CibArbiter *self = allocate_zeroed(sizeof *self);
-    self->arbiter =
-        (Arbiter){.read = read_record, .swap = swap, .poll_ms = POLL_MS, .adopts_by_itself = true};
+    self->arbiter = (Arbiter){.read = read_record,
+                              .swap = swap,
+                              .poll_ms = POLL_MS,
+                              .adopts_by_itself = true,
+                              .starts_servers = true};
     self->loop = loop;
     self->answer = answer;
     self->context = context;
