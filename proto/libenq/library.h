@@ -12,13 +12,14 @@
 typedef struct {
     int wake; // An eventfd, or -1.
     bool is_polling;
+    uint64_t until_us;
 } Poller;
 
 typedef struct {
     pthread_mutex_t mutex;
     pthread_cond_t passed; // The leader has made a pass.
     Poller leader;         // The one caller that polls for all that wait.
-    uint64_t leader_until_us, led_at_us;
+    uint64_t led_at_us;
     bool sockets_changed;
     Poller background;
     pthread_t thread;

@@ -70,22 +70,13 @@ static void wake(const Poller *poller) {
     eventfd_write(poller->wake, 1);
 }
 
-// What it polls for may be out of date, so it will drop what it finds.
-static void dismiss_background(Sharing *sharing) {
-    if (sharing->background.is_polling)
-        wake(&sharing->background);
-    sharing->background.is_polling = false;
-}
-
 void pump_flush(enq_client *client, bool finished_a_call) {
     Sharing *sharing = &client->sharing;
     lines_flush(&client->lines);
-    if (!client->is_shared)
-        return;
-    dismiss_background(sharing);
-    if (sharing->leader.is_polling && (finished_a_call || sharing->sockets_changed ||
-                                       client_core_due_us(client->core) < sharing->leader_until_us))
-        wake(&sharing->leader);
+    Poller *poller = sharing->leader.is_polling ? &sharing->leader : &sharing->background;
+    if (poller->is_polling && (finished_a_call || sharing->sockets_changed ||
+                               client_core_due_us(client->core) < poller->until_us))
+        wake(poller);
 }
 
 static void note_changed_sockets(void *context, int fd, int events) {
@@ -123,13 +114,16 @@ static bool sleep_in_poll(enq_client *client, PollSet *set, int timeout_ms) {
 
 // Input comes before the timers, so that after a stall nothing times out whose answer is there.
 static bool make_pass(enq_client *client, Poller *poller, uint64_t until_us) {
+    lines_flush(&client->lines);
     PollSet set;
     set.fds[0] = (struct pollfd){.fd = poller->wake, .events = POLLIN};
     set.count = 1;
     add_sockets(&set, &client->lines);
     client->sharing.sockets_changed = false;
+    uint64_t due_us = client_core_due_us(client->core);
+    poller->until_us = MIN_OF(until_us, due_us);
     poller->is_polling = true;
-    bool undisturbed = sleep_in_poll(client, &set, pump_ms_until(client, until_us));
+    bool undisturbed = sleep_in_poll(client, &set, pump_ms_until(client, poller->until_us));
     if (!poller->is_polling)
         return true;
     poller->is_polling = false;
@@ -145,11 +139,17 @@ static bool make_pass(enq_client *client, Poller *poller, uint64_t until_us) {
     return undisturbed;
 }
 
+// It drops whatever its poll finds.
+static void dismiss_background(Sharing *sharing) {
+    if (sharing->background.is_polling)
+        wake(&sharing->background);
+    sharing->background.is_polling = false;
+}
+
 static bool lead(enq_client *client, uint64_t until_us) {
     Sharing *sharing = &client->sharing;
-    uint64_t due_us = client_core_due_us(client->core);
-    sharing->leader_until_us = MIN_OF(until_us, due_us);
-    bool undisturbed = make_pass(client, &sharing->leader, sharing->leader_until_us);
+    dismiss_background(sharing);
+    bool undisturbed = make_pass(client, &sharing->leader, until_us);
     sharing->led_at_us = client->lines.now_us;
     if (client->is_shared)
         pthread_cond_broadcast(&sharing->passed);
@@ -158,6 +158,7 @@ static bool lead(enq_client *client, uint64_t until_us) {
 
 static void follow(enq_client *client, uint64_t until_us) {
     Sharing *sharing = &client->sharing;
+    pump_flush(client, false);
     uint64_t at_us = read_us(CLOCK_MONOTONIC) + pump_ms_until(client, until_us) * US_PER_MS;
     struct timespec at = {(time_t)(at_us / US_PER_S), (long)(at_us % US_PER_S * NS_PER_US)};
     pthread_cond_clockwait(&sharing->passed, &sharing->mutex, CLOCK_MONOTONIC, &at);
@@ -165,7 +166,6 @@ static void follow(enq_client *client, uint64_t until_us) {
 }
 
 bool pump_wait(enq_client *client, uint64_t until_us) {
-    pump_flush(client, false);
     if (client->sharing.leader.is_polling)
         follow(client, until_us);
     else if (!lead(client, until_us))
@@ -194,8 +194,7 @@ static void *run_background(void *context) {
             PollSet set = {.fds = {{.fd = sharing->background.wake, .events = POLLIN}}, .count = 1};
             sleep_in_poll(client, &set, nap);
         } else {
-            lines_flush(&client->lines);
-            make_pass(client, &sharing->background, client_core_due_us(client->core));
+            make_pass(client, &sharing->background, NEVER);
         }
     }
     pump_leave(client);
