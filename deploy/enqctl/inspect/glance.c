@@ -1,0 +1,55 @@
+#include "deploy/enqctl/inspect/glance.h"
+
+#include "deploy/enqctl/inspect/show.h"
+
+enum {
+    ANSWER_MS_DEFAULT = 3000
+};
+
+void glance_take(const Ctl *ctl, uint32_t interval_s, Glance *glance) {
+    *glance = (Glance){0};
+    survey_take(ctl, SURVEY_BRIEFLY, &glance->survey);
+    if (!glance->survey.best)
+        return;
+    enq_options options = ctl_client_options(ctl);
+    options.hosts = glance->survey.best->address;
+    options.timeout_ms = option_given(ctl, "--timeout") ? ctl->timeout_ms : ANSWER_MS_DEFAULT;
+    Enq__StatsRequest request = ENQ__STATS_REQUEST__INIT;
+    request.interval_s = interval_s;
+    if (raw_open(&options, &(RawOptions){.observe = true}, &glance->client) != ENQ_OK ||
+        inspect_call(glance->client, INSPECT(STATS, stats, &request)) != ENQ_OK)
+        return;
+    glance->stats = message_copy(&inspect_reply()->stats->base, &glance->survey.arena);
+    glance->table = glance->survey.serving ? glance->stats->table : NULL;
+}
+
+void glance_free(Glance *glance) {
+    if (glance->client)
+        enq_close(glance->client, 0);
+    survey_free(&glance->survey);
+}
+
+const char *glance_problem(Glance *glance) {
+    return glance->survey.serving ? "the server has just stopped serving"
+                                  : survey_problem(&glance->survey);
+}
+
+ExitCode exit_code_of_glance(const Glance *glance) {
+    return glance->table ? EXIT_DONE : glance->stats ? EXIT_REFUSED : EXIT_UNREACHABLE;
+}
+
+const Enq__ReplicatorStatus *survey_replica(const Survey *survey) {
+    const Enq__Status *status = survey->best ? survey->best->status : NULL;
+    for (size_t i = 0; status && i < status->n_replicators; i++)
+        if (status->replicators[i]->replica)
+            return status->replicators[i];
+    return NULL;
+}
+
+double table_fill(const Enq__TableStats *table) {
+    return ratio(table->bytes->now, table->bytes->max);
+}
+
+double reject_rate(const Enq__Activity *activity) {
+    return ratio(activity->enqueue_rejects, activity->enqueue_requests);
+}
