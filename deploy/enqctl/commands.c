@@ -10,6 +10,12 @@
     COMMAND(run)                                                                                   \
     COMMAND(status)                                                                                \
     /* Inspecting */                                                                               \
+    COMMAND(list)                                                                                  \
+    COMMAND(why)                                                                                   \
+    COMMAND(delete)                                                                                \
+    COMMAND(stats)                                                                                 \
+    COMMAND(top)                                                                                   \
+    COMMAND(trace)                                                                                 \
     /* Operating */                                                                                \
     COMMAND(verify)                                                                                \
     COMMAND(switchover)                                                                            \

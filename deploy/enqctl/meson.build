@@ -20,6 +20,7 @@ ctl_sources = files(
   'status.c',
 )
 ctl_sources += files('config.c', 'setup.c', 'setup_authority.c', 'setup_files.c', 'setup_profiles.c')
+subdir('inspect')
 ctl_dependencies = [libenq_static, jansson]
 
 ctl = declare_dependency(
