@@ -3,6 +3,7 @@
 #include "common/base/limits.h"
 #include "common/base/memory.h"
 #include "enqserver/inspect/filter.h"
+#include "proto/frame.h"
 
 enum {
     // Copying and encoding a row costs about as much as scanning this many.
@@ -101,9 +102,30 @@ size_t list_answer(const Inspection *inspection, const Enq__ListRequest *request
     return work;
 }
 
-void inspect_list_copy(const State *copy, Instant now, const Enq__ListRequest *request,
-                       Enq__Reply *reply, Arena *arena) {
-    Answer answer = answer_begin(reply, arena);
-    list_answer(&(Inspection){.now = now, .state = (State *)copy}, request,
-                INSPECT_ROWS_PER_PASS_MAX, &answer);
+static void answer_from_copy(const State *copy, Instant now, const Enq__Request *request,
+                             const Answer *answer) {
+    if (request->body_case != ENQ__REQUEST__BODY_INSPECT ||
+        request->inspect->command_case != ENQ__INSPECT_REQUEST__COMMAND_LIST)
+        answer_refuse(answer, ENQ__RESULT__INVALID, "a replicator only lists its copy");
+    else if (!copy)
+        answer_refuse(answer, ENQ__RESULT__NOT_SERVING, "the replicator holds no whole copy");
+    else
+        list_answer(&(Inspection){.now = now, .state = (State *)copy}, request->inspect->list,
+                    INSPECT_ROWS_PER_PASS_MAX, answer);
+}
+
+bool list_copy(const State *copy, Instant now, Bytes payload, Buffer *out) {
+    Arena arena = {0};
+    const Enq__Request *request = frame_decode(&enq__request__descriptor, payload, &arena);
+    if (request) {
+        Enq__Detail detail = ENQ__DETAIL__INIT;
+        Enq__Reply reply = ENQ__REPLY__INIT;
+        reply.id = request->id;
+        reply.detail = &detail;
+        Answer answer = answer_begin(&reply, &arena);
+        answer_from_copy(copy, now, request, &answer);
+        frame_append(out, &reply.base);
+    }
+    arena_free(&arena);
+    return request != NULL;
 }

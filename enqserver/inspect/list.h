@@ -12,6 +12,6 @@ Enq__Holder *holder_message(Enq__Holder holder, Arena *arena);
 size_t list_answer(const Inspection *inspection, const Enq__ListRequest *request, size_t rows_max,
                    const Answer *answer);
 
-// The same for a replicator's copy. The reply's detail must exist.
-void inspect_list_copy(const State *copy, Instant now, const Enq__ListRequest *request,
-                       Enq__Reply *reply, Arena *arena);
+// Answers one frame of a replicator's socket: appends the framed reply to `out`. `copy` is NULL if
+// there is no whole copy. Returns false if `payload` is not a Request.
+bool list_copy(const State *copy, Instant now, Bytes payload, Buffer *out);

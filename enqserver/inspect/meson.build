@@ -1,12 +1,4 @@
-server_core_sources += files(
-  'contention.c',
-  'delete.c',
-  'filter.c',
-  'inspect.c',
-  'latency.c',
-  'list.c',
-  'oldest.c',
-  'stats.c',
-  'trace.c',
-  'why.c',
-)
+# What a replicator needs to list its own copy.
+listing_sources = files('filter.c', 'list.c')
+server_core_sources += listing_sources + files(
+  'contention.c', 'delete.c', 'inspect.c', 'latency.c', 'oldest.c', 'stats.c', 'trace.c', 'why.c')
