@@ -232,3 +232,22 @@ def test_a_forked_child_cannot_use_or_end_the_session(cluster, connect):
             os._exit(status)
     assert os.waitpid(child, 0)[1] == 0
     assert held.is_held()
+
+
+def test_tls_carries_large_frames_and_a_foreign_certificate_fails_at_once(cluster, connect):
+    cluster.use_hosts(1)
+    ours, foreign = cluster.folder / "ours", cluster.folder / "foreign"
+    for folder in (ours, foreign):
+        cluster.ctl("setup", "--dir", folder, cluster.host_list)
+    cluster.ctl_arguments = [f"enq/tls/dir={ours}/operators/admin"]
+    cluster.start_store({"enq/tls/dir": ours / "hosts" / cluster.host_list})
+
+    tls = enq.Tls.from_directory(ours / "clients/app")
+    client = connect(tls=tls)
+    client.lock_all(enq.Entry("VBAK", f"{number:0150}") for number in range(1000))
+    assert len(list(client.rows())) == 1000
+
+    stranger = enq.Tls.from_directory(foreign / "clients/app")
+    for files in (stranger, stranger._replace(ca=tls.ca)):
+        with pytest.raises((enq.Unreachable, enq.Invalid), match="certificate"):
+            connect(tls=files, timeout=3600).ping()
