@@ -233,11 +233,10 @@ static const Program APPLICATION_PROGRAM = {open_session, die,      end_session,
                                             opened,       received, broke,       end_pass};
 
 void applications_begin(void) {
-    static const char *const NAMES[CLIENTS_MAX] = {"client 1", "client 2", "client 3", "client 4"};
     for (unsigned index = 0; index < CLIENTS_MAX; index++) {
         Application *application = &applications[index];
+        Machine machine = FIRST_CLIENT_MACHINE + index;
         *application = (Application){.driver = {dial, send_frame, close_line}};
-        process_install(&application->process, &APPLICATION_PROGRAM, NAMES[index],
-                        FIRST_CLIENT_MACHINE + index);
+        process_install(&application->process, &APPLICATION_PROGRAM, machine_name(machine), machine);
     }
 }

@@ -14,6 +14,8 @@ enum {
 
 static const uint64_t TOKEN_END = (uint64_t)1 << 53;
 
+Copies copies;
+
 static struct {
     Arena arena;
     Owner *owners[OWNERS_MAX];
@@ -25,6 +27,7 @@ static struct {
 } history;
 
 void checker_begin(void) {
+    copies = (Copies){0};
     history.owner_count = history.table_count = history.highest_token = 0;
     history.tally = (CheckerTally){0};
 }

@@ -1,0 +1,11 @@
+simulator_dependencies = [server_core, replicator_core, client_core]
+simulator = declare_dependency(
+  link_with: static_library('simulator',
+    'world/arbiter.c', 'world/chance.c', 'world/cluster.c', 'world/network.c', 'world/process.c',
+    'world/replicator_program.c', 'world/server_program.c', 'world/timeline.c', 'world/trace.c',
+    'application.c', 'checker.c', 'faults.c', 'operator.c', 'seed.c', 'simulation.c', 'workload.c',
+    memory_disk_sources,
+    dependencies: simulator_dependencies),
+  dependencies: simulator_dependencies)
+
+enq_sim = executable('enq-sim', 'main.c', dependencies: simulator)

@@ -37,6 +37,11 @@ void cluster_end(void) {
     }
 }
 
+const char *deployment_name(Deployment deployment) {
+    static const char *const NAMES[DEPLOYMENT_COUNT] = {"a store", "a pair", "Pacemaker", "etcd"};
+    return NAMES[deployment];
+}
+
 bool is_server(const Process *process) {
     return process->program == &SERVER_PROGRAM;
 }
@@ -60,6 +65,12 @@ void daemon_wipe(Daemon *daemon) {
     TRACE(daemon->process.name, "LOSES ITS DISK");
     memory_disk_free(daemon->disk);
     daemon->disk = memory_disk_new();
+}
+
+void daemon_lose_file(Daemon *daemon, const char *path) {
+    process_kill(&daemon->process);
+    TRACE(daemon->process.name, "LOSES ITS FILE %s", path);
+    daemon->disk->disk.remove(&daemon->disk->disk, path);
 }
 
 static void disk_changed(MemoryDisk *disk, void *context) {

@@ -52,6 +52,7 @@ typedef struct {
 typedef struct {
     Layout layout;
     Daemon servers[HOSTS_MAX], replicators[HOSTS_MAX];
+    uint64_t followed_epoch; // The highest in which a replica has acknowledged anything.
     uint64_t copied_token; // The highest that a replicator's whole copy has ever held.
 } Cluster;
 
@@ -66,13 +67,15 @@ static inline bool has_arbiter(void) {
     return cluster.layout.deployment >= DEPLOYMENT_PACEMAKER;
 }
 
+const char *deployment_name(Deployment deployment);
 bool is_server(const Process *process);
 bool is_replicator(const Process *process);
 
 // Kills its processes without a word to anyone, and loses what they had not synced.
 void host_cut_power(Machine host);
-// Kills the daemon, and gives it an empty disk.
+// Both kill the daemon first.
 void daemon_wipe(Daemon *daemon);
+void daemon_lose_file(Daemon *daemon, const char *path);
 
 // For the two programs.
 extern const Program SERVER_PROGRAM, REPLICATOR_PROGRAM;

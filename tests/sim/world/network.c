@@ -44,6 +44,12 @@ void network_listen(Process *process) {
     network.listeners[process->machine] = process;
 }
 
+const char *machine_name(Machine machine) {
+    static const char *const NAMES[MACHINE_COUNT] = {
+        "A", "B", "C", "arbiter", "operator", "client 1", "client 2", "client 3", "client 4"};
+    return NAMES[machine];
+}
+
 bool machine_is_on(Machine machine) {
     return !network.off[machine];
 }
@@ -136,11 +142,14 @@ static void retransmit_stalled(void) {
 // ---- Faults ----
 
 void network_cut(Machine from, Machine to) {
+    TRACE("network", "IS CUT from %s to %s", machine_name(from), machine_name(to));
     network.cut[from][to] = from != to;
 }
 
-void network_repair(Machine from, Machine to) {
-    network.cut[from][to] = false;
+void network_repair(Machine machine) {
+    TRACE("network", "IS REPAIRED around %s", machine_name(machine));
+    for (Machine other = HOST_A; other < MACHINE_COUNT; other++)
+        network.cut[machine][other] = network.cut[other][machine] = false;
     retransmit_stalled();
 }
 
@@ -167,6 +176,8 @@ void network_reset(Machine one, Machine other) {
         bool between = (dialler->machine == one && acceptor->machine == other) ||
                        (dialler->machine == other && acceptor->machine == one);
         if (between && dialler->process && dialler->connected && acceptor->process) {
+            TRACE("network", "RESETS a connection from %s to %s", dialler->process->name,
+                  acceptor->process->name);
             sever(dialler);
             sever(acceptor);
         }

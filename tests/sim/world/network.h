@@ -46,11 +46,13 @@ uint64_t network_latency_us(void);
 bool network_reaches(Machine from, Machine to);
 // One direction. Nothing is lost: what was held back arrives after the repair.
 void network_cut(Machine from, Machine to);
-void network_repair(Machine from, Machine to);
+// Every path to it and from it.
+void network_repair(Machine machine);
 void network_repair_all(void);
 // Breaks every connection between the two. An end may learn of it only when it next writes.
 void network_reset(Machine one, Machine other);
 
+const char *machine_name(Machine machine);
 bool machine_is_on(Machine machine);
 // Switch it off before killing its processes, so that nobody is told.
 void machine_switch(Machine machine, bool on);

@@ -81,6 +81,14 @@ static uint64_t keep_dialling(Daemon *daemon, Machine host) {
     return NEVER;
 }
 
+static void note_progress(ReplicatorReport report) {
+    if (!report.copy)
+        return;
+    cluster.copied_token = MAX_OF(cluster.copied_token, table_last_token(report.copy->table));
+    if (report.is_replica && report.is_following)
+        cluster.followed_epoch = MAX_OF(cluster.followed_epoch, report.copy->record.epoch);
+}
+
 static uint64_t end_pass(Process *process) {
     Daemon *daemon = (Daemon *)process;
     if (process_takes_stop_signal(process))
@@ -88,9 +96,7 @@ static uint64_t end_pass(Process *process) {
     uint64_t next_us = replicator_end_pass(daemon->replicator);
     process->exiting = replicator_has_stopped(daemon->replicator);
     daemon_schedule_disk(daemon);
-    const State *copy = replicator_report(daemon->replicator).copy;
-    if (copy && process->state != PROCESS_DYING)
-        cluster.copied_token = MAX_OF(cluster.copied_token, table_last_token(copy->table));
+    note_progress(replicator_report(daemon->replicator));
     for (Machine host = HOST_A; host < cluster.layout.server_count; host++) {
         uint64_t dial_us = keep_dialling(daemon, host);
         next_us = MIN_OF(next_us, dial_us);

@@ -1,0 +1,293 @@
+/*
+ * Granting, saving and adopting, with and without an arbiter. docs/replication.md has the rules.
+ *
+ * Two servers and two replicators take any step that their rules allow, in any order. There are no
+ * clocks: a replica may grant at any moment, so the result holds whatever the timeouts are. A
+ * process that is down, paused or cut off is one that takes no step.
+ *
+ * A table's content is one bit: whether it is `complete`, with every change that was ever
+ * acknowledged. No rule reads that bit. Two things are asserted:
+ *
+ *   1. A change is acknowledged only on top of a complete table. So nothing acknowledged is lost,
+ *      and no two servers grant behind each other's back.
+ *   2. A complete table exists, unless a server and a replicator have both crashed since the last
+ *      acknowledgement.
+ */
+
+#define NOBODY 2
+#define SKIPPED_FOR_THE_DEAD 16
+#define MAX(a, b) (a > b -> a : b)
+
+/* Each rule can be taken out, to show that the model would notice. */
+mtype:Rule = {
+    fence, sync_the_grant, mark_active, keep_until_active, refill_from_current,
+    server_saves, replica_saves, server_deletes_saved, replica_deletes_saved,
+    level_the_spare, inherit_the_table, hold_while_adopting, retire_the_old, confirm_after_restart, advance_the_record
+};
+#define RULE(name) (removed != name)
+
+typedef Record { byte epoch; byte replica }
+typedef Table { byte epoch; byte replica; bool complete } /* Epoch 0: there is none. */
+
+typedef Server {
+    Record record; Table saved; /* On its disk. */
+    Table table;
+    bool primary;
+    Table grant;                /* On its way here, with the replica's copy... */
+    bool grant_keeps_table;     /* ...or without. */
+    Record adopting;
+    bool committed              /* The change may have been made, and cannot be called off. */
+}
+
+typedef Replicator {
+    bool is_replica; byte granted; byte last_active; byte grantee; /* On its disk. */
+    byte prepared; byte inherited; byte successor; Table saved;
+    Table copy;
+    bool confirmed
+}
+
+Server server[2];
+Replicator replicator[2];
+Record arbiter;
+
+byte removed;     /* The three are set from the environment, so that one build serves all runs. */
+bool has_arbiter;
+byte epochs_left;
+bool server_crashed, replicator_crashed;
+
+#define S server[s]
+#define R replicator[r]
+#define SAME(a, b) (a.epoch == b.epoch && a.replica == b.replica)
+#define HOLDS_TABLE (S.table.epoch == S.record.epoch)
+#define IS_CURRENT(t) (t.epoch > 0 && \
+    ((t.replica == r && t.epoch >= R.last_active) || t.epoch == R.inherited))
+
+#define label(to, e, who) to.epoch = e; to.replica = who
+#define copy_table(to, from) label(to, from.epoch, from.replica); to.complete = from.complete
+#define drop(t) label(t, 0, 0); t.complete = false
+#define end_adoption() label(S.adopting, 0, 0); S.committed = false
+#define when(condition, action) if :: condition -> action :: else fi
+
+/* ---- Granting ---- */
+
+#define MAY_GRANT (R.is_replica && R.confirmed && epochs_left > 0 && \
+    !S.primary && S.adopting.epoch == 0 && S.record.replica == r && \
+    (IS_CURRENT(R.copy) || IS_CURRENT(S.table) || (!RULE(refill_from_current) && S.table.epoch > 0)))
+inline grant_epoch() {
+    epochs_left--;
+    R.granted = MAX(R.granted, S.record.epoch) + 1;
+    R.grantee = s;
+    S.grant_keeps_table = !IS_CURRENT(R.copy);
+    when(!S.grant_keeps_table, R.copy.epoch = R.granted);
+    label(S.grant, R.granted, r);
+    S.grant.complete = !S.grant_keeps_table && R.copy.complete
+}
+
+#define ADVANCES (S.record.replica == S.grant.replica && S.record.epoch < S.grant.epoch)
+#define MAY_CLAIM (S.grant.epoch > 0 && !S.primary && S.adopting.epoch == 0 && ADVANCES && \
+    (!has_arbiter || SAME(arbiter, S.record) || !RULE(advance_the_record)))
+inline claim() {
+    label(S.record, S.grant.epoch, S.grant.replica);
+    when(has_arbiter && RULE(advance_the_record), label(arbiter, S.grant.epoch, S.grant.replica))
+}
+
+#define MAY_TAKE_OVER (SAME(S.record, S.grant) && (!S.grant_keeps_table || S.table.epoch > 0))
+inline take_over() {
+    when(RULE(server_deletes_saved), drop(S.saved));
+    when(!S.grant_keeps_table, S.table.complete = S.grant.complete);
+    label(S.table, S.grant.epoch, S.grant.replica);
+    S.primary = true;
+    drop(S.grant); S.grant_keeps_table = false
+}
+
+#define MAY_ACKNOWLEDGE (S.primary && SAME(S.table, S.record) && S.table.replica == r && \
+    (S.adopting.epoch == 0 || !RULE(hold_while_adopting)) && \
+    R.is_replica && (R.granted == S.table.epoch || !RULE(fence)))
+inline acknowledge_a_change() {
+    assert(S.table.complete);
+    when(RULE(replica_deletes_saved), drop(R.saved));
+    when(RULE(mark_active), R.last_active = R.granted);
+    R.inherited = 0;
+    for (i : 0 .. 1) {
+        server[i].table.complete = false; server[i].saved.complete = false;
+        server[i].grant.complete = false;
+        replicator[i].copy.complete = false; replicator[i].saved.complete = false
+    }
+    i = 0;
+    S.table.complete = true;
+    copy_table(R.copy, S.table);
+    server_crashed = false; replicator_crashed = false
+}
+
+#define MAY_DROP_TABLE (!S.primary && S.adopting.epoch == 0 && S.table.epoch > 0 && \
+    S.record.replica == r && R.is_replica && S.table.epoch != R.inherited && \
+    (RULE(keep_until_active) -> R.last_active : R.granted) > S.table.epoch)
+
+/* ---- Stopping and starting ---- */
+
+inline restart_server(cleanly) {
+    when(cleanly && RULE(server_saves) && S.table.epoch > 0, copy_table(S.saved, S.table));
+    copy_table(S.table, S.saved);
+    S.primary = false;
+    drop(S.grant); S.grant_keeps_table = false;
+    end_adoption();
+    server_crashed = server_crashed || !cleanly
+}
+
+inline restart_replicator(cleanly) {
+    when(cleanly && RULE(replica_saves) && R.copy.epoch > 0 && (R.is_replica || R.prepared > 0),
+         copy_table(R.saved, R.copy));
+    copy_table(R.copy, R.saved);
+    when(!cleanly && !RULE(sync_the_grant) && R.is_replica, R.granted = R.last_active);
+    R.confirmed = has_arbiter || !RULE(confirm_after_restart);
+    replicator_crashed = replicator_crashed || !cleanly
+}
+
+#define NAMES_IT(host) (server[host].record.replica == r)
+#define MAY_CONFIRM (!R.confirmed && R.is_replica && \
+    ((NAMES_IT(R.grantee) && R.granted == R.last_active) || (NAMES_IT(0) && NAMES_IT(1))))
+
+/* ---- Changing the replica ---- */
+
+#define MAY_PREPARE (HOLDS_TABLE && S.adopting.epoch == 0 && epochs_left > 0 && \
+    !R.is_replica && R.last_active <= S.table.epoch)
+inline prepare_spare() {
+    epochs_left--;
+    R.granted = MAX(R.granted, S.record.epoch) + 1 +
+                (S.record.replica == NOBODY -> SKIPPED_FOR_THE_DEAD : 0);
+    R.prepared = R.granted;
+    R.last_active = S.table.epoch;
+    when(RULE(inherit_the_table), R.inherited = S.table.epoch);
+    R.grantee = s;
+    drop(R.saved);
+    label(R.copy, R.prepared, r);
+    when(RULE(level_the_spare), R.copy.complete = S.table.complete);
+    label(S.adopting, R.prepared, r);
+    drop(S.grant); S.grant_keeps_table = false
+}
+
+#define IS_ADOPTING (S.adopting.epoch > 0 && HOLDS_TABLE)
+#define MAY_RETIRE_OLD (IS_ADOPTING && !has_arbiter && S.record.replica == r && \
+    R.is_replica && R.granted == S.table.epoch)
+#define MAY_SWAP (IS_ADOPTING && (has_arbiter -> SAME(arbiter, S.record) : \
+    S.record.replica == NOBODY || S.record.replica == S.adopting.replica || !RULE(retire_the_old)))
+inline retire_old() {
+    R.is_replica = false; R.successor = S.adopting.epoch;
+    S.committed = true
+}
+inline swap() {
+    S.committed = true;
+    if
+    :: has_arbiter -> label(arbiter, S.adopting.epoch, S.adopting.replica)
+    :: else -> label(S.record, S.adopting.epoch, S.adopting.replica)
+    fi
+}
+
+#define MAY_GIVE_UP (S.adopting.epoch > 0 && \
+    (!S.committed || (!HOLDS_TABLE && !SAME(S.record, S.adopting))))
+
+inline resume() {
+    label(S.table, S.adopting.epoch, S.adopting.replica);
+    when(RULE(server_deletes_saved), drop(S.saved));
+    S.primary = true;
+    end_adoption()
+}
+
+/* `replica adopt --old-is-dead`, whether or not it is dead. It refuses if the other host knows a
+ * higher epoch, and records the change there too. */
+#define OTHER server[1 - s]
+#define MAY_DISOWN (!has_arbiter && HOLDS_TABLE && S.record.replica == r && \
+    S.adopting.epoch == 0 && OTHER.adopting.epoch == 0)
+inline disown() {
+    S.record.replica = NOBODY;
+    replicator_crashed = true /* As good as. */
+}
+inline disown_on_both() {
+    when(OTHER.record.epoch < S.record.epoch, drop(OTHER.table); drop(OTHER.saved));
+    label(OTHER.record, S.record.epoch, NOBODY);
+    disown()
+}
+
+/* Or the operator vouches, truthfully, that the other host and the old replica are down, and that
+ * nothing was served in a higher epoch. Both may come back later with their disks. */
+#define MAY_VOUCH (!OTHER.primary && OTHER.grant.epoch == 0 && !R.confirmed && \
+    R.last_active <= S.table.epoch && replicator[1 - r].last_active <= S.table.epoch)
+
+/* ---- What each learns from the views of the others ---- */
+
+#define IS_REPLACED (R.is_replica && S.record.replica != r && \
+    S.record.epoch + (S.record.replica == NOBODY) > R.last_active)
+inline become_replica() {
+    R.is_replica = true; R.confirmed = true;
+    R.last_active = R.prepared; R.prepared = 0; R.successor = 0
+}
+
+#define HAS_COMPLETE(i) (server[i].table.complete || server[i].saved.complete || \
+    replicator[i].copy.complete || replicator[i].saved.complete)
+
+#define step(story, guard, action) \
+    d_step { guard -> printf("server %d, replicator %d: ", s, r); printf(story); printf("\n"); action }
+
+/* The steps of server s, of replicator r, and of the two together. */
+proctype pair(byte s; byte r) {
+    byte i;
+    do
+    :: step("the replica grants an epoch", MAY_GRANT, grant_epoch())
+    :: step("the server advances the record", MAY_CLAIM, claim())
+    :: step("the server takes over", MAY_TAKE_OVER, take_over())
+    :: step("a change is acknowledged", MAY_ACKNOWLEDGE, acknowledge_a_change())
+    :: step("the server stands by", S.primary, S.primary = false)
+    :: step("the server drops its table", MAY_DROP_TABLE, drop(S.table); drop(S.saved))
+
+    :: step("the server stops and starts", r == 0, restart_server(true))
+    :: step("the server crashes", r == 1, restart_server(false))
+    :: step("the replicator stops and starts", s == 0, restart_replicator(true))
+    :: step("the replicator crashes", s == 1, restart_replicator(false))
+    :: step("the replica is confirmed", MAY_CONFIRM, R.confirmed = true)
+
+    :: step("the spare is prepared", MAY_PREPARE, prepare_spare())
+    :: step("the old replica retires", MAY_RETIRE_OLD, retire_old())
+    :: step("the record is swapped", MAY_SWAP, swap())
+    :: step("the server resumes", SAME(S.record, S.adopting), resume())
+    :: step("the server gives the adoption up", MAY_GIVE_UP, end_adoption())
+    :: step("the replica is disowned on both hosts",
+            MAY_DISOWN && OTHER.record.epoch <= S.record.epoch, disown_on_both())
+    :: step("the replica is disowned, and the other host vouched for",
+            MAY_DISOWN && MAY_VOUCH, disown())
+
+    :: step("the spare learns that it is the replica",
+            S.record.replica == r && S.record.epoch == R.prepared, become_replica())
+    :: step("the replica learns that it is replaced", IS_REPLACED,
+            R.is_replica = false; R.successor = 0)
+    :: step("the server reads the arbiter", arbiter.epoch > S.record.epoch,
+            label(S.record, arbiter.epoch, arbiter.replica))
+    :: step("the server learns of the active epoch",
+            !has_arbiter && R.is_replica && R.last_active > S.record.epoch,
+            label(S.record, R.last_active, r))
+    :: step("the server learns of the successor",
+            R.successor > S.record.epoch && S.record.replica != NOBODY,
+            label(S.record, R.successor, 1 - r))
+
+    :: step("no complete table is left", !HAS_COMPLETE(0) && !HAS_COMPLETE(1),
+            assert(server_crashed && replicator_crashed))
+    od
+}
+
+/* Server 0 serves in epoch 1, with replicator 0. */
+init {
+    c_code {
+        now.removed = atoi(getenv("REMOVED"));
+        now.has_arbiter = atoi(getenv("ARBITER"));
+        now.epochs_left = atoi(getenv("EPOCHS"));
+    };
+    atomic {
+        when(has_arbiter, label(arbiter, 1, 0));
+        label(server[0].record, 1, 0); label(server[1].record, 1, 0);
+        label(server[0].table, 1, 0); server[0].table.complete = true;
+        server[0].primary = true;
+        copy_table(replicator[0].copy, server[0].table);
+        replicator[0].is_replica = true; replicator[0].confirmed = true;
+        replicator[0].granted = 1; replicator[0].last_active = 1;
+        run pair(0, 0); run pair(0, 1); run pair(1, 0); run pair(1, 1)
+    }
+}

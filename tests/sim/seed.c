@@ -1,0 +1,192 @@
+#include "tests/sim/seed.h"
+
+#include "common/base/limits.h"
+#include "common/base/memory.h"
+#include "tests/sim/copies.h"
+#include "tests/sim/faults.h"
+#include "tests/sim/operator.h"
+#include "tests/sim/simulation.h"
+#include "tests/sim/workload.h"
+#include "tests/sim/world/chance.h"
+#include "tests/sim/world/network.h"
+
+enum {
+    STORM_US_MAX = 2500 * MS,
+    // What a cluster without faults gets to serve again, before an operator steps in.
+    RECOVERY_US = 5 * FAILOVER_MS * MS,
+    REPAIRS_MAX = 6,
+};
+
+static Layout any_layout(void) {
+    static const Deployment DEPLOYMENTS[] = {
+        DEPLOYMENT_STORE, DEPLOYMENT_PAIR,      DEPLOYMENT_PAIR, DEPLOYMENT_PAIR,
+        DEPLOYMENT_PAIR,  DEPLOYMENT_PACEMAKER, DEPLOYMENT_ETCD, DEPLOYMENT_ETCD,
+    };
+    Layout layout = {.deployment = DEPLOYMENTS[any_below(ARRAY_COUNT(DEPLOYMENTS))]};
+    layout.server_count = one_in(2) ? 2 : any_between(1, HOSTS_MAX);
+    if (layout.deployment == DEPLOYMENT_STORE)
+        layout.server_count = 1;
+    layout.snapshot_chunk_bytes = any_scale(32, 4 * KIB);
+    layout.backlog_bytes_max = one_in(2) ? any_scale(64, 4 * KIB) : MIB;
+    layout.compaction_step_bytes = any_scale(64, 4 * KIB);
+    layout.compaction_growth_bytes = any_scale(512, 16 * KIB);
+    layout.disk_us_max = any_scale(100, 20 * MS);
+    return layout;
+}
+
+static Population any_population(void) {
+    Population population = {.application_count = any_between(2, CLIENTS_MAX - 1)};
+    if (cluster.layout.deployment == DEPLOYMENT_STORE)
+        return population;
+    population.replicator_hosts = any_between(1, (1U << HOSTS_MAX) - 1);
+    if (has_arbiter())
+        population.replicator_hosts |= 1U << any_below(HOSTS_MAX);
+    return population;
+}
+
+static Machine any_server_host(void) {
+    return any_below(cluster.layout.server_count);
+}
+
+static void give_an_order(void) {
+    Machine host = serving_host() == NO_HOST || one_in(8) ? any_server_host() : serving_host();
+    switch (any_below(8)) {
+    case 0:
+    case 1:
+    case 2:
+        operator_switch_over(host);
+        break;
+    case 3:
+    case 4:
+    case 5:
+        operator_adopt(host, 0);
+        break;
+    case 6:
+        operator_verify(host);
+        break;
+    default:
+        if (cluster.layout.deployment == DEPLOYMENT_PAIR)
+            operator_replace_dead_replica(NO_HOST);
+    }
+}
+
+static void weather_storm(void) {
+    uint64_t end_us = timeline.now_us + any_scale(STORM_US_MAX / 8, STORM_US_MAX);
+    bool has_operator = one_in(2);
+    while (timeline.now_us < end_us && !has_failed()) {
+        uint64_t pause_us = any_below(600 * MS);
+        run_for(MIN_OF(pause_us, end_us - timeline.now_us));
+        if (has_operator)
+            give_an_order();
+    }
+    storm_end();
+}
+
+static bool is_stopping(const Process *process) {
+    return process_is_alive(process) && process->stopping;
+}
+
+static void await_clean_stops(void) {
+    for (Machine host = HOST_A; host < HOSTS_MAX; host++) {
+        const Process *both[] = {&cluster.servers[host].process,
+                                 &cluster.replicators[host].process};
+        for (size_t index = 0; index < ARRAY_COUNT(both); index++) {
+            RUN_UNTIL(!is_stopping(both[index]), RECOVERY_US);
+            if (is_stopping(both[index]))
+                violation("no progress: %s does not stop", both[index]->name);
+        }
+    }
+}
+
+static bool comes_to_serve(void) {
+    uint64_t deadline_us = timeline.now_us + RECOVERY_US;
+    while (timeline.now_us < deadline_us && !has_failed()) {
+        RUN_UNTIL(serving_host() != NO_HOST, deadline_us - timeline.now_us);
+        if (serving_host() != NO_HOST && operator_verify(serving_host()))
+            return true;
+        run_for(50 * MS);
+    }
+    return false;
+}
+
+// The host stays off until the next storm, and the operator vouches for it.
+static void try_without_a_host(Population population) {
+    Machine host = any_below(HOSTS_MAX);
+    Daemon *replicator = &cluster.replicators[host];
+    if (!replicator->replicator || !replicator_report(replicator->replicator).is_replica)
+        return;
+    if (one_in(2)) {
+        process_stop(&replicator->process);
+        await_clean_stops();
+    }
+    host_cut_power(host);
+    start_everything(population, host);
+    run_for(any_scale(10 * MS, 1000 * MS));
+    if (operator_replace_dead_replica(host))
+        run_for(any_scale(MS, 200 * MS));
+}
+
+static bool accept_loss(Population population) {
+    bool in_a_storm = one_in(3);
+    if (in_a_storm) {
+        copies.backup_is_at_risk |= __builtin_popcount(population.replicator_hosts) > 1;
+        storm_begin(population, false);
+    }
+    operator_accept_loss(any_server_host(), copies.replica_was_destroyed);
+    if (in_a_storm)
+        weather_storm();
+    return in_a_storm;
+}
+
+// The runbook. Each remedy is allowed only after faults that can make it necessary.
+static void restore_service(Population population) {
+    for (int repairs = 0; repairs < REPAIRS_MAX && !has_failed(); repairs++) {
+        await_clean_stops();
+        start_everything(population, NO_HOST);
+        if (comes_to_serve())
+            return;
+        if (copies.replica_was_destroyed && cluster.layout.deployment != DEPLOYMENT_ETCD &&
+            operator_replace_dead_replica(NO_HOST))
+            continue;
+        if (!copies_may_both_be_gone())
+            break;
+        repairs -= accept_loss(population);
+    }
+    violation("no progress: the faults have stopped, and nothing serves%s",
+              copies_may_both_be_gone() ? "" : ", although they cannot have taken both copies");
+}
+
+SeedReport seed_run(uint64_t seed, FILE *trace) {
+    chance_seed(~seed);
+    simulation_begin(seed, any_layout(), trace);
+    Population population = any_population();
+    TRACE("seed", "%s with %u server host(s)", deployment_name(cluster.layout.deployment),
+          cluster.layout.server_count);
+    network_quality.latency_us_max = any_scale(50, 3 * MS);
+    network_quality.window_bytes = one_in(4) ? any_scale(64, KIB) : MIB;
+    workload_begin(population.application_count, any_between(1, 2), any_scale(400 * MS, 1600 * MS));
+    workload_go_on();
+    start_everything(population, NO_HOST);
+    bool has_served = !one_in(5);
+    if (has_served)
+        restore_service(population);
+
+    bool may_wipe = one_in(3);
+    for (unsigned storms = one_in(3) ? 2 : 1; storms > 0 && !has_failed(); storms--) {
+        storm_begin(population, may_wipe && has_served);
+        may_wipe &= !has_served;
+        start_everything(population, NO_HOST);
+        weather_storm();
+        bool goes_without = cluster.layout.deployment == DEPLOYMENT_PAIR && one_in(6);
+        if (goes_without)
+            try_without_a_host(population);
+        if (!goes_without || storms == 1)
+            restore_service(population);
+        has_served |= !goes_without;
+    }
+    workload_audit();
+    checker_review();
+    SeedReport report = {checker_tally(), timeline.now_us, world_pass_count(), timeline.fingerprint};
+    simulation_end();
+    return report;
+}

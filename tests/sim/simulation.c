@@ -1,0 +1,64 @@
+#include "tests/sim/simulation.h"
+
+#include "tests/sim/application.h"
+#include "tests/sim/checker.h"
+#include "tests/sim/copies.h"
+#include "tests/sim/operator.h"
+#include "tests/sim/world/chance.h"
+#include "tests/sim/world/network.h"
+
+static void note_end(Process *process, bool cleanly) {
+    if (!cleanly && is_server(process) && cluster.layout.deployment != DEPLOYMENT_STORE)
+        copies.server_struck_us = timeline.now_us;
+    if (!cleanly && is_replicator(process) && copies.replica_struck_us != NEVER)
+        copies.replica_struck_us = timeline.now_us;
+}
+
+// The daemons repair a copy that has gone wrong, which would hide the bug that caused it.
+static void note_log(Process *process, LogLevel level, const char *line) {
+    bool reports_lost_store = cluster.layout.deployment == DEPLOYMENT_STORE &&
+                              copies.replica_was_destroyed;
+    bool is_alarming = level == LOG_ERROR_LEVEL ||
+                       (level == LOG_WARNING_LEVEL && strstr(line, "closing the link") &&
+                        !strstr(line, "silent") && !strstr(line, "dialled again") &&
+                        !strstr(line, "is gone") && !strstr(line, "would resume"));
+    if (is_alarming && !reports_lost_store && !process->may_fail)
+        violation("%s logs: %s", process->name, line);
+}
+
+void simulation_begin(uint64_t seed, Layout layout, FILE *trace) {
+    chance_seed(seed);
+    timeline_begin(trace);
+    processes_begin();
+    network_begin();
+    authority_begin();
+    cluster_begin(layout);
+    checker_begin();
+    applications_begin();
+    operator_begin();
+    process_watch = (ProcessWatch){.ended = note_end, .logged = note_log};
+}
+
+void simulation_end(void) {
+    timeline.trace = NULL;
+    processes_end();
+    operator_end();
+    checker_end();
+    cluster_end();
+    authority_end();
+    network_end();
+    timeline_end();
+}
+
+void run_for(uint64_t duration_us) {
+    RUN_UNTIL(false, duration_us);
+}
+
+Machine serving_host(void) {
+    for (Machine host = HOST_A; host < cluster.layout.server_count; host++) {
+        const Daemon *daemon = &cluster.servers[host];
+        if (daemon->process.state == PROCESS_RUNNING && server_is_serving(daemon->server))
+            return host;
+    }
+    return NO_HOST;
+}
