@@ -44,16 +44,9 @@ static bool node_agrees(CibRecord *cib, const CibNode *node, CibCommand query) {
             cib_fail(&cib->problem, "node %s has another record in its CIB", node->name));
 }
 
-// Reads the local copy, and has each node that may still act confirm its record.
-static bool survey(CibRecord *cib) {
-    if (!finish_query(start_query(cib, NULL), NULL, &cib->view, &cib->problem))
-        return false;
+static bool all_nodes_agree(CibRecord *cib) {
     const CibNode *nodes = cib->view.nodes;
     size_t count = cib->view.node_count;
-    for (size_t i = 0; i < count; i++)
-        if (nodes[i].state == NODE_LOST)
-            return cib_fail(&cib->problem, "node %s is away, and is not fenced yet", nodes[i].name);
-
     CibCommand queries[CIB_NODES_MAX];
     for (size_t i = 0; i < count; i++)
         if (nodes[i].state == NODE_PRESENT)
@@ -63,6 +56,17 @@ static bool survey(CibRecord *cib) {
         if (nodes[i].state == NODE_PRESENT)
             all_agree &= node_agrees(cib, &nodes[i], queries[i]);
     return all_agree;
+}
+
+// Reads the local copy, and has each node that may still act confirm its record.
+static bool survey(CibRecord *cib) {
+    if (!finish_query(start_query(cib, NULL), NULL, &cib->view, &cib->problem))
+        return false;
+    for (const CibNode *node = cib->view.nodes; node < cib->view.nodes + cib->view.node_count;
+         node++)
+        if (node->state == NODE_LOST)
+            return cib_fail(&cib->problem, "node %s is away, and is not fenced yet", node->name);
+    return all_nodes_agree(cib);
 }
 
 // Replaces the record of the last survey, unless it has changed since.
@@ -78,7 +82,11 @@ static bool replace(CibRecord *cib, Record wanted, const char *replica_host) {
     buffer_free(&output);
     free(update);
     free(condition);
-    return (outcome == CIB_DONE || outcome == CIB_NO_MATCH) && survey(cib);
+    if (outcome != CIB_DONE)
+        return outcome == CIB_NO_MATCH && survey(cib);
+    cib->view.record = wanted;
+    snprintf(cib->view.replica_host, sizeof cib->view.replica_host, "%s", replica_host);
+    return all_nodes_agree(cib);
 }
 
 // Loading an old configuration takes the record back with it. Pacemaker runs one server at a time,

@@ -40,7 +40,7 @@ def why_no_lab():
         if not shutil.which(tool):
             return f"the cluster lab needs {tool}"
     trial = run("unshare", "--net", "--mount", "--pid", "--fork", "sh", "-ec",
-                "ip link add a type bridge; ip link add b type veth peer name c;"
+                "ip link add br0 type bridge; ip link add v0 type veth peer name v1;"
                 "mount -t overlay overlay -o lowerdir=/etc:/var /srv", expect=None)
     return f"the cluster lab needs namespaces: {trial.stderr}" if trial.returncode else None
 

@@ -112,7 +112,7 @@ def test_the_deep_monitor_takes_a_real_lock(site):
     site.configure("n2", "enq/replication", "store")
     site.configure("n2", "enq/serverhost", "n2")
     script = f"""
-        requests() {{ enqctl pf={PROFILE} --json stats | jq .enqueue_requests; }}
+        requests() {{ enqctl pf={PROFILE} --json stats | jq .counters.enqueue_requests; }}
         agent=/usr/lib/ocf/resource.d/enq/enqserver
         $agent start
         $agent monitor; requests

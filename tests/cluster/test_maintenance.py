@@ -35,7 +35,7 @@ def test_a_spare_takes_over_before_the_replica_stops(cluster, under_load):
     with under_load("Replica moved"):
         cluster.admin("crm_resource", "--ban", "--resource", "enq-replicator-clone", "--node", old)
         cluster.wait_healthy(cluster.other_nodes(old))
-    assert re.search(r"(?s)is a spare.*stopping", cluster.log(old, "enq/dev_enrepsrv")[seen:])
+    assert re.search(r"(?s)now a spare.*stopping", cluster.log(old, "enq/dev_enrepsrv")[seen:])
     cluster.admin("crm_resource", "--clear", "--resource", "enq-replicator-clone")
 
 
@@ -82,7 +82,7 @@ def test_stop_node_by_node_and_start_the_stalest_first(cluster, under_load):
 
 
 def table_bytes(cluster):
-    return json.loads(cluster.ctl("stats").stdout)["table_bytes_max"]
+    return json.loads(cluster.ctl("stats").stdout)["bytes"]["max"]
 
 
 def test_rolling_upgrade_with_a_new_table_size(cluster, under_load):
