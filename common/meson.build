@@ -1,4 +1,4 @@
-common_sources = files('../proto/frame.c')
+common_sources = files('../proto/codec.c', '../proto/frame.c')
 subdir('base')
 subdir('table')
 subdir('state')

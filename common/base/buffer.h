@@ -85,14 +85,18 @@ static inline Reader reader_of(Bytes bytes) {
 }
 
 static inline uint64_t reader_varint(Reader *reader) {
+    const uint8_t *next = reader->next;
+    size_t available = reader->left < VARINT_BYTES_MAX ? reader->left : VARINT_BYTES_MAX;
     uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64 && reader->left > 0; shift += 7) {
-        uint8_t byte = *reader->next++;
-        reader->left--;
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
+    for (size_t index = 0; index < available; index++) {
+        value |= (uint64_t)(next[index] & 0x7f) << (7 * index);
+        if (next[index] < 0x80) {
+            reader->next = next + index + 1;
+            reader->left -= index + 1;
             return value;
+        }
     }
+    reader->left = 0;
     reader->failed = true;
     return 0;
 }

@@ -1,7 +1,7 @@
 // Replies, and their wait for the second copy. This is where promise 1 is kept: a held reply leaves
 // only when the batch that was open while it was made has been acknowledged.
 #include "enqserver/core/internal.h"
-#include "proto/frame.h"
+#include "proto/codec.h"
 
 typedef struct {
     uint64_t batch;
@@ -19,8 +19,7 @@ void client_list_add(ClientList *list, Client *client) {
 
 // Valid until the next reply is encoded.
 Bytes reply_encode(Server *server, const Enq__Reply *reply) {
-    server->frame.len = 0;
-    frame_append(&server->frame, &reply->base);
+    codec_pack_reply(&server->frame, reply);
     return buffer_bytes(&server->frame);
 }
 

@@ -4,7 +4,6 @@
 #include "proto/frame.h"
 
 enum {
-    DEFAULT_LOCK_SCOPE = 2,
     // A reply about this many unlocks still fits a memo, so it needs no memory of its own.
     UNLOCKS_REMEMBERED_FREELY = 4,
 };
@@ -151,32 +150,12 @@ static uint64_t remembered_token(Server *server, const Memo *memo) {
 // Unlocks what the request was granted. False if there was no grant, or it cannot be undone.
 static bool undo(Server *server, const Caller *caller, const Enq__LockRequest *granted,
                  uint64_t token) {
-    if (token == 0 || granted->n_unlocks > 0 || granted->n_locks > LOCKS_PER_REQUEST_MAX)
+    const Enq__LockRequest *reversal =
+        token ? table_reversal(server->state->table, granted, token, &server->arena) : NULL;
+    if (!reversal)
         return false;
-    Enq__LockRequest reversal = ENQ__LOCK_REQUEST__INIT;
-    reversal.owner = granted->owner;
-    reversal.update_owner = granted->update_owner;
-    reversal.unlocks = arena_allocate(&server->arena, granted->n_locks * sizeof(Enq__Lock *));
-    for (size_t index = 0; index < granted->n_locks; index++) {
-        const Enq__Lock *taken = granted->locks[index];
-        if (taken->mode == ENQ__MODE__R)
-            return false;
-        // A lock that has gone meanwhile must not be subtracted from a later grant.
-        Enq__TokenCheck check = ENQ__TOKEN_CHECK__INIT;
-        check.name = taken->name;
-        check.argument = taken->argument;
-        check.token = token;
-        if (taken->mode > ENQ__MODE__R ||
-            table_check_token(server->state->table, &check).result != ENQ__RESULT__OK)
-            continue;
-        Enq__Lock *unlock = arena_allocate(&server->arena, sizeof *unlock);
-        *unlock = *taken;
-        unlock->scope = taken->scope ? taken->scope : DEFAULT_LOCK_SCOPE;
-        reversal.unlocks[reversal.n_unlocks++] = unlock;
-    }
-    Verdict verdict = {.result = ENQ__RESULT__OK};
-    if (reversal.n_unlocks > 0)
-        waiters_lock(server->waiters, caller, &reversal, (Ticket){0}, 0, &verdict);
+    Verdict verdict;
+    waiters_lock(server->waiters, caller, reversal, (Ticket){0}, 0, &verdict);
     return verdict.result == ENQ__RESULT__OK;
 }
 

@@ -1,7 +1,7 @@
 #include "enqserver/daemon/client_gate.h"
 
 #include "common/base/memory.h"
-#include "proto/frame.h"
+#include "proto/codec.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -93,7 +93,7 @@ static void on_frame(Connection *connection, Bytes payload) {
     ClientConnection *self = client_of(connection);
     ClientSink *sink = self->gate->sink;
     self->heard_us = connection->loop->pass_began_us;
-    const Enq__Request *request = frame_decode(&enq__request__descriptor, payload, sink->arena);
+    const Enq__Request *request = codec_unpack_request(payload, sink->arena);
     if (!request)
         connection_break(connection, "it sent a frame that is not a request");
     else if (!self->client)

@@ -4,6 +4,7 @@
 #include "enqserver/daemon/relay.h"
 
 #include "common/base/memory.h"
+#include "proto/codec.h"
 #include "proto/frame.h"
 
 #include <stdlib.h>
@@ -96,8 +97,7 @@ static void unpark(Task *task) {
     Bytes left = buffer_bytes(&self->parked), payload;
     while (self->client && !self->is_paused &&
            frame_next(&left, SIZE_MAX, &payload) == FRAME_WHOLE) {
-        const Enq__Request *request =
-            frame_decode(&enq__request__descriptor, payload, &relay->arena);
+        const Enq__Request *request = codec_unpack_request(payload, &relay->arena);
         if (request)
             server_client_request(relay->server, self->client, request);
         arena_reset(&relay->arena);

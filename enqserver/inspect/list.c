@@ -3,6 +3,7 @@
 #include "common/base/limits.h"
 #include "common/base/memory.h"
 #include "enqserver/inspect/filter.h"
+#include "proto/codec.h"
 #include "proto/frame.h"
 
 enum {
@@ -116,7 +117,7 @@ static void answer_from_copy(const State *copy, Instant now, const Enq__Request 
 
 bool list_copy(const State *copy, Instant now, Bytes payload, Buffer *out) {
     Arena arena = {0};
-    const Enq__Request *request = frame_decode(&enq__request__descriptor, payload, &arena);
+    const Enq__Request *request = codec_unpack_request(payload, &arena);
     if (request) {
         Enq__Detail detail = ENQ__DETAIL__INIT;
         Enq__Reply reply = ENQ__REPLY__INIT;

@@ -1,5 +1,5 @@
 client_core_archive = static_library('client_core',
-  'core/calls.c', 'core/client_core.c', 'core/codec.c', 'core/events.c', 'core/search.c',
+  'core/calls.c', 'core/client_core.c', 'core/events.c', 'core/search.c',
   'core/session.c', 'core/slots.c',
   dependencies: common)
 client_core = declare_dependency(link_with: client_core_archive, dependencies: common)

@@ -4,8 +4,8 @@
 #include "common/base/arena.h"
 #include "common/base/limits.h"
 #include "common/base/memory.h"
+#include "proto/codec.h"
 #include "proto/libenq/core/client_core.h"
-#include "proto/libenq/core/codec.h"
 #include "proto/libenq/core/timeouts.h"
 
 #include <sys/queue.h>

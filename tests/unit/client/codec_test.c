@@ -1,6 +1,6 @@
 // The hand-written codec, held against protobuf-c.
+#include "proto/codec.h"
 #include "proto/frame.h"
-#include "proto/libenq/core/codec.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
@@ -31,6 +31,31 @@ static Enq__Lock **any_locks(Arena *arena, size_t *count) {
     return locks;
 }
 
+static bool decoders_agree(Bytes payload, Arena *arena) {
+    const Enq__Request *ours = codec_unpack_request(payload, arena);
+    const Enq__Request *theirs = frame_decode(&enq__request__descriptor, payload, arena);
+    if (!ours || !theirs)
+        return !ours && !theirs;
+    Buffer first = {0}, second = {0};
+    message_append(&first, &ours->base);
+    message_append(&second, &theirs->base);
+    bool same = bytes_equal(buffer_bytes(&first), buffer_bytes(&second));
+    buffer_free(&first);
+    buffer_free(&second);
+    return same;
+}
+
+static bool decoders_agree_despite_damage(Bytes payload, Arena *arena) {
+    bool agree = decoders_agree(payload, arena);
+    for (int round = 0; agree && round < 8; round++) {
+        Bytes damaged = arena_copy(arena, payload);
+        damaged.data[random() % (round % 2 && payload.len > 24 ? 24 : payload.len)] = random();
+        damaged.len -= round == 7;
+        agree = decoders_agree(damaged, arena);
+    }
+    return agree;
+}
+
 static bool survives_the_codec(const Enq__Request *request, Arena *arena) {
     Buffer body = {0}, frame = {0}, expected = {0}, decoded = {0};
     Envelope envelope = {request->id, request->slot, request->give_up, request->body_case,
@@ -43,7 +68,8 @@ static bool survives_the_codec(const Enq__Request *request, Arena *arena) {
         message_append(&decoded, frame_decode(&enq__request__descriptor, payload, arena));
     message_append(&expected, &request->base);
     bool same = is_one_frame && bytes_equal(buffer_bytes(&decoded), buffer_bytes(&expected)) &&
-                frame.len <= body.len + ENVELOPE_BYTES_MAX;
+                frame.len <= body.len + ENVELOPE_BYTES_MAX &&
+                decoders_agree_despite_damage(payload, arena);
     buffer_free(&body);
     buffer_free(&frame);
     buffer_free(&expected);
@@ -81,6 +107,27 @@ Test(codec, lock_requests_decode_to_what_was_packed) {
 Test(codec, knows_every_field_of_the_schema) {
     cr_assert_eq(enq__lock_request__descriptor.n_fields, 7);
     cr_assert_eq(enq__lock__descriptor.n_fields, 4);
+    cr_assert_eq(enq__reply__descriptor.n_fields, 6);
+}
+
+Test(codec, replies_are_packed_as_protobuf_packs_them) {
+    Buffer ours = {0}, theirs = {0};
+    for (int round = 0; round < 5000; round++) {
+        Enq__Reply reply = ENQ__REPLY__INIT;
+        reply.id = any_number(64);
+        reply.result = (Enq__Result)(random() % 34);
+        reply.token = any_number(64);
+        reply.count = any_number(64);
+        reply.n_not_held = random() % 4 == 0;
+        reply.not_held = (uint32_t[]){7};
+        theirs.len = 0;
+        frame_append(&theirs, &reply.base);
+        codec_pack_reply(&ours, &reply);
+        if (!bytes_equal(buffer_bytes(&ours), buffer_bytes(&theirs)))
+            cr_assert_fail("round %d", round);
+    }
+    buffer_free(&ours);
+    buffer_free(&theirs);
 }
 
 Test(codec, takes_only_plain_replies) {

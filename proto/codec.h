@@ -1,8 +1,9 @@
-// Requests to bytes and bytes to replies. Lock requests and plain replies are coded by hand,
-// because protobuf-c's reflection would be most of a pipelined client's cost.
+// Requests and replies to bytes and back. Plain lock requests and plain replies are coded by hand,
+// because protobuf-c's reflection would be a third of a pipelined server's cost and most of its
+// client's. Everything else is left to protobuf-c, and tests hold the two against each other.
 #pragma once
 
-#include "common/base/buffer.h"
+#include "common/base/arena.h"
 #include "proto/client.pb-c.h"
 
 // Sets `body` to the request's body. A lock request's lacks its wait_ms, which changes on a retry.
@@ -26,3 +27,9 @@ void codec_pack_frame(Buffer *frame, const Envelope *envelope, Bytes body);
 
 // Sets `id`, `result`, `token` and `count`. False if the reply has more, or is malformed.
 bool codec_unpack_plain_reply(Bytes payload, Enq__Reply *reply);
+
+// Decodes into `arena`, or returns NULL.
+const Enq__Request *codec_unpack_request(Bytes payload, Arena *arena);
+
+// Sets `frame` to the whole frame.
+void codec_pack_reply(Buffer *frame, const Enq__Reply *reply);

@@ -1,4 +1,4 @@
-#include "proto/libenq/core/codec.h"
+#include "proto/codec.h"
 
 #include "common/base/memory.h"
 #include "proto/frame.h"
@@ -10,6 +10,7 @@ enum {
     REQUEST_ID = NUMBER_TAG(1),
     REQUEST_SLOT = NUMBER_TAG(2),
     REQUEST_GIVE_UP = NUMBER_TAG(3),
+    REQUEST_LOCK = BYTES_TAG(5),
 
     LOCK_REQUEST_OWNER = BYTES_TAG(1),
     LOCK_REQUEST_UPDATE_OWNER = BYTES_TAG(2),
@@ -30,6 +31,8 @@ enum {
     REPLY_COUNT = NUMBER_TAG(4),
 
     FIELD_HEAD_BYTES_MAX = 1 + VARINT_BYTES_MAX,
+    PLAIN_LOCKS_MAX = 2,
+    PLAIN_REQUEST_BYTES_MAX = 2048,
 };
 
 static size_t number_size(uint64_t value) {
@@ -126,4 +129,119 @@ bool codec_unpack_plain_reply(Bytes payload, Enq__Reply *reply) {
             return false;
     }
     return !reader.failed;
+}
+
+void codec_pack_reply(Buffer *frame, const Enq__Reply *reply) {
+    frame->len = 0;
+    if (reply->detail || reply->n_not_held > 0) {
+        frame_append(frame, &reply->base);
+        return;
+    }
+    // Four numbers are short enough for a length of one byte.
+    uint8_t *length = buffer_reserve(frame, 1 + 4 * FIELD_HEAD_BYTES_MAX);
+    uint8_t *out = put_number(length + 1, REPLY_ID, reply->id);
+    out = put_number(out, REPLY_RESULT, reply->result);
+    out = put_number(out, REPLY_TOKEN, reply->token);
+    out = put_number(out, REPLY_COUNT, reply->count);
+    *length = (uint8_t)(out - length - 1);
+    end_at(frame, out);
+}
+
+// A lock request without labels and with few locks, in one piece.
+typedef struct {
+    Enq__Request request;
+    Enq__LockRequest body;
+    Enq__Lock *locks[PLAIN_LOCKS_MAX];
+    Enq__Lock *unlocks[PLAIN_LOCKS_MAX];
+    Enq__Lock entries[PLAIN_LOCKS_MAX];
+    uint8_t payload[];
+} PlainRequest;
+
+// Every field that is read by hand has a tag of one byte, and then a number or a length.
+static inline uint8_t read_head(Reader *reader, uint64_t *value) {
+    uint8_t tag = *reader->next++;
+    reader->left--;
+    *value = reader_varint(reader);
+    return tag;
+}
+
+static bool unpack_lock(Bytes bytes, Enq__Lock *lock) {
+    *lock = (Enq__Lock)ENQ__LOCK__INIT;
+    Reader reader = reader_of(bytes);
+    for (uint64_t value; reader.left > 0 && !reader.failed;) {
+        uint8_t tag = read_head(&reader, &value);
+        if (tag == LOCK_NAME)
+            lock->name = reader_take(&reader, value);
+        else if (tag == LOCK_ARGUMENT)
+            lock->argument = reader_take(&reader, value);
+        else if (tag == LOCK_MODE)
+            lock->mode = (Enq__Mode)value;
+        else if (tag == LOCK_SCOPE)
+            lock->scope = (uint32_t)value;
+        else
+            return false;
+    }
+    return !reader.failed;
+}
+
+static bool unpack_lock_request(Bytes bytes, PlainRequest *plain) {
+    Enq__LockRequest *body = &plain->body;
+    *body = (Enq__LockRequest)ENQ__LOCK_REQUEST__INIT;
+    body->locks = plain->locks;
+    body->unlocks = plain->unlocks;
+    Reader reader = reader_of(bytes);
+    for (uint64_t value; reader.left > 0 && !reader.failed;) {
+        uint8_t tag = read_head(&reader, &value);
+        if (tag == LOCK_REQUEST_OWNER) {
+            body->owner = reader_take(&reader, value);
+        } else if (tag == LOCK_REQUEST_UPDATE_OWNER) {
+            body->update_owner = reader_take(&reader, value);
+        } else if (tag == LOCK_REQUEST_LOCKS || tag == LOCK_REQUEST_UNLOCKS) {
+            size_t used = body->n_locks + body->n_unlocks;
+            if (used == PLAIN_LOCKS_MAX ||
+                !unpack_lock(reader_take(&reader, value), &plain->entries[used]))
+                return false;
+            if (tag == LOCK_REQUEST_LOCKS)
+                plain->locks[body->n_locks++] = &plain->entries[used];
+            else
+                plain->unlocks[body->n_unlocks++] = &plain->entries[used];
+        } else if (tag == LOCK_REQUEST_WAIT_MS) {
+            body->wait_ms = (uint32_t)value;
+        } else if (tag == LOCK_REQUEST_DETACHED) {
+            body->detached = value != 0;
+        } else {
+            return false;
+        }
+    }
+    return !reader.failed;
+}
+
+static bool unpack_plain_request(Bytes bytes, PlainRequest *plain) {
+    Enq__Request *request = &plain->request;
+    *request = (Enq__Request)ENQ__REQUEST__INIT;
+    Reader reader = reader_of(bytes);
+    for (uint64_t value; reader.left > 0 && !reader.failed;) {
+        uint8_t tag = read_head(&reader, &value);
+        if (tag == REQUEST_ID)
+            request->id = value;
+        else if (tag == REQUEST_SLOT)
+            request->slot = (uint32_t)value;
+        else if (tag == REQUEST_LOCK && !request->lock &&
+                 unpack_lock_request(reader_take(&reader, value), plain))
+            request->lock = &plain->body;
+        else
+            return false;
+    }
+    request->body_case = ENQ__REQUEST__BODY_LOCK;
+    return request->lock && !reader.failed;
+}
+
+const Enq__Request *codec_unpack_request(Bytes payload, Arena *arena) {
+    if (payload.len > 0 && payload.len <= PLAIN_REQUEST_BYTES_MAX) {
+        PlainRequest *plain = arena_allocate(arena, sizeof *plain + payload.len);
+        memcpy(plain->payload, payload.data, payload.len);
+        if (unpack_plain_request(bytes_of(plain->payload, payload.len), plain))
+            return &plain->request;
+    }
+    return frame_decode(&enq__request__descriptor, payload, arena);
 }
