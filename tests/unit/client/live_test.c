@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     PATIENCE_MS = 30000
@@ -71,7 +72,8 @@ Test(live, a_refusal_names_the_holder) {
     cr_assert_str_eq(row->argument, "Ü1");
     cr_assert_str_eq(row->update_owner, enq_transaction_update_owner(first));
     cr_assert_str_eq(row->labels.user, "tester");
-    cr_assert(strstr(row->labels.process, "live_test[") && *row->labels.host);
+    cr_assert_eq(strtol(strrchr(row->labels.process, '[') + 1, NULL, 10), getpid());
+    cr_assert_str_not_empty(row->labels.host);
     cr_assert(row->mode == 'X' && row->token == token && row->update_count == 1);
 
     cr_assert_eq(enq_check_token(client, name, "Ü1", token), ENQ_OK);
