@@ -5,6 +5,7 @@ endif
 
 # NAME.c becomes fuzz-NAME. The value is what it needs besides `common`.
 fuzz_targets = {
+  'store_file': {'sources': store_rig_sources, 'dependencies': [server_core]},
   'profile': {},
 }
 
