@@ -42,7 +42,6 @@ static int run(uint64_t first, uint64_t count, FILE *trace) {
         SeedReport report = seed_run(seed, trace);
         if (has_failed()) {
             printf("seed %" PRIu64 ": %s\n", seed, timeline.violation);
-            if (getenv("ALL")) continue;
             return 1;
         }
         total.history.answers += report.history.answers;

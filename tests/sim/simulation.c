@@ -57,7 +57,7 @@ void run_for(uint64_t duration_us) {
 Machine serving_host(void) {
     for (Machine host = HOST_A; host < cluster.layout.server_count; host++) {
         const Daemon *daemon = &cluster.servers[host];
-        if (daemon->process.state == PROCESS_RUNNING && server_is_serving(daemon->server))
+        if (daemon->process.state == PROCESS_RUNNING && daemon->server && server_is_serving(daemon->server))
             return host;
     }
     return NO_HOST;

@@ -6,6 +6,8 @@
 #include "tests/sim/world/chance.h"
 #include "tests/sim/world/network.h"
 
+#include <xxhash.h>
+
 enum {
     DISK_US_MIN = 20,
     PROTOBUF_WIRE_TYPE_BITS = 3,
@@ -119,11 +121,19 @@ void daemon_schedule_disk(Daemon *daemon) {
     after(any_scale(DISK_US_MIN, cluster.layout.disk_us_max), disk_is_ready, daemon);
 }
 
-void daemon_sees_peer_frame(Daemon *daemon, const Link *link, Bytes payload) {
-    if (timeline.trace)
+static bool repeats_last_view(Link *link, Bytes view) {
+    uint64_t last_hash = link->last_view_hash;
+    link->last_view_hash = XXH3_64bits(view.data, view.len);
+    return link->last_view_hash == last_hash;
+}
+
+void daemon_sees_peer_frame(Daemon *daemon, Link *link, Bytes payload) {
+    unsigned body = payload.len > 0 ? payload.data[0] >> PROTOBUF_WIRE_TYPE_BITS : 0;
+    bool is_view =
+        body == ENQ__PEER_MESSAGE__BODY_SERVER || body == ENQ__PEER_MESSAGE__BODY_REPLICATOR;
+    if (timeline.trace && !(is_view && repeats_last_view(link, payload)))
         trace_frame(daemon->process.name, HOST_NAMES[link->other->machine],
                     &enq__peer_message__descriptor, payload);
-    unsigned body = payload.len > 0 ? payload.data[0] >> PROTOBUF_WIRE_TYPE_BITS : 0;
-    if (body != ENQ__PEER_MESSAGE__BODY_SERVER && body != ENQ__PEER_MESSAGE__BODY_REPLICATOR)
+    if (!is_view)
         process_step(&daemon->process, STEP_STREAM);
 }

@@ -83,5 +83,5 @@ Files daemon_files(Daemon *daemon);
 void daemon_die(Process *process);
 void daemon_release_disk(Daemon *daemon);
 void daemon_schedule_disk(Daemon *daemon);
-// Traces a message that it is about to read, and takes a step unless it is only a view.
-void daemon_sees_peer_frame(Daemon *daemon, const Link *link, Bytes payload);
+// Traces a message that it is about to read, unless it is a ping. All but views are steps.
+void daemon_sees_peer_frame(Daemon *daemon, Link *link, Bytes payload);

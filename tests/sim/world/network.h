@@ -14,6 +14,7 @@ struct Link {
     Port port;
     unsigned index;
     void *handle;
+    uint64_t last_view_hash;
     const char *dialler_name;
     bool refused; // Why it broke: nothing listened.
 

@@ -37,15 +37,20 @@ static void print_bytes(const char *name, Bytes bytes) {
 
 static void print_fields(const ProtobufCMessage *message);
 
+static void print_message(const ProtobufCFieldDescriptor *field, const ProtobufCMessage *message) {
+    bool is_choice = field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF;
+    if (!message || (!is_choice && protobuf_c_message_get_packed_size(message) == 0))
+        return;
+    fprintf(timeline.trace, " %s{", field->name);
+    print_fields(message);
+    fputs(" }", timeline.trace);
+}
+
 static void print_value(const ProtobufCFieldDescriptor *field, const void *value) {
     FILE *out = timeline.trace;
     switch (field->type) {
     case PROTOBUF_C_TYPE_MESSAGE:
-        if (*(ProtobufCMessage *const *)value) {
-            fprintf(out, " %s{", field->name);
-            print_fields(*(ProtobufCMessage *const *)value);
-            fputs(" }", out);
-        }
+        print_message(field, *(ProtobufCMessage *const *)value);
         return;
     case PROTOBUF_C_TYPE_BYTES:
         print_bytes(field->name, *(const Bytes *)value);
