@@ -13,7 +13,6 @@ enum {
     IDLE_OUTPUT_CAPACITY_MAX = 4 * KIB,
     // A core may be waiting for a queue this long to drain.
     NOTABLE_OUTPUT_BYTES = 32 * KIB,
-    FRAMES_PER_CLOCK_READING = 8,
 };
 
 static void on_poll(uv_poll_t *poll, int status, int events);
@@ -106,11 +105,10 @@ void connection_send_message(Connection *connection, const ProtobufCMessage *mes
 
 // Returns what is left of `input`.
 static Bytes deliver(Connection *connection, Bytes input) {
-    for (unsigned count = 1; input.len > 0 && connection->is_open; count++) {
+    for (bool is_first = true; input.len > 0 && connection->is_open; is_first = false) {
         // One client's pipeline of slow requests must not hold the pass up.
         if (!takes_input(connection) ||
-            (count % FRAMES_PER_CLOCK_READING == 0 && !connection->is_urgent &&
-             loop_pass_is_overdue(connection->loop))) {
+            (!is_first && !connection->is_urgent && loop_pass_is_overdue(connection->loop))) {
             connection->has_backlog = true;
             break;
         }
@@ -291,9 +289,9 @@ static void connection_open(Connection *connection, Loop *loop, int socket, TlsS
         .is_reading = true,
         .is_handshaking = tls != NULL,
         .frame_bytes_max = FIRST_FRAME_BYTES_MAX,
-        .write = {run_write},
-        .resume = {run_resume},
-        .urgent_read = {run_urgent_read},
+        .write = {.run = run_write},
+        .resume = {.run = run_resume},
+        .urgent_read = {.run = run_urgent_read},
     };
     struct sockaddr_storage other = {0};
     getpeername(socket, (struct sockaddr *)&other, &(socklen_t){sizeof other});

@@ -94,11 +94,11 @@ static void end_pass(Loop *loop) {
 }
 
 bool loop_pass_is_overdue(const Loop *loop) {
-    return clock_us(CLOCK_MONOTONIC) - loop->pass_began_us > PASS_SLICE_US;
+    return clock_us(CLOCK_MONOTONIC_COARSE) > loop->pass_began_us + PASS_SLICE_US;
 }
 
 void loop_leave(Loop *loop) {
-    if (!loop_pass_is_overdue(loop))
+    if (clock_us(CLOCK_MONOTONIC) <= loop->pass_began_us + PASS_SLICE_US)
         return;
     end_pass(loop);
     loop_enter(loop);

@@ -61,6 +61,7 @@ bool loop_close(Loop *loop);
 // A socket's callback tells the owner of events between these two.
 void loop_enter(Loop *loop);
 void loop_leave(Loop *loop);
+// Cheap enough to ask after every request, and up to one kernel tick late.
 bool loop_pass_is_overdue(const Loop *loop);
 // From anywhere on the loop's thread: another pass follows without sleeping.
 void loop_wake(Loop *loop);

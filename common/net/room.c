@@ -93,7 +93,7 @@ void room_leave(Connection *connection) {
 }
 
 void room_init(Room *room, Loop *loop, RoomLimits limits) {
-    *room = (Room){.loop = loop, .limits = limits, .shed = {shed}};
+    *room = (Room){.loop = loop, .limits = limits, .shed = {.run = shed}};
     TAILQ_INIT(&room->members);
     uv_timer_init(&loop->uv, &room->timer);
 }

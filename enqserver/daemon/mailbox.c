@@ -4,10 +4,6 @@
 
 #include <stdlib.h>
 
-enum {
-    LETTERS_PER_CLOCK_READING = 16
-};
-
 // Takes `spare` over, if there is one.
 static void begin_draft(Mailbox *mailbox, Batch *spare) {
     Batch *draft = mailbox->draft = spare ? spare : allocate_zeroed(sizeof *draft);
@@ -62,14 +58,14 @@ static Batch *exchange(Mailbox *mailbox) {
 
 static void read_letters(Task *task) {
     Mailbox *mailbox = OWNER_OF(task, Mailbox, read);
-    for (unsigned count = 1;; count++) {
+    while (true) {
         Batch *batch = mailbox->reading;
         if ((!batch || !batch->first) && !(batch = exchange(mailbox)))
             return;
         const Letter *letter = batch->first;
         batch->first = letter->next;
         letter->open(letter);
-        if (count % LETTERS_PER_CLOCK_READING == 0 && loop_pass_is_overdue(mailbox->loop)) {
+        if (loop_pass_is_overdue(mailbox->loop)) {
             loop_defer(mailbox->loop, task);
             return;
         }
@@ -87,7 +83,7 @@ void mailbox_init(Mailbox *mailbox, Loop *receiver, size_t underway_max) {
     *mailbox = (Mailbox){.posted_end = &mailbox->posted,
                          .underway_max = underway_max,
                          .loop = receiver,
-                         .read = {read_letters}};
+                         .read = {.run = read_letters}};
     REQUIRE(uv_mutex_init(&mailbox->mutex) == 0 && uv_cond_init(&mailbox->returned) == 0);
     REQUIRE(uv_async_init(&receiver->uv, &mailbox->bell, on_bell) == 0);
     begin_draft(mailbox, NULL);

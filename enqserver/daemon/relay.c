@@ -161,7 +161,7 @@ static void *on_opened(ClientSink *sink, Connection *connection, const Credentia
     static const LinkEffects effects = {link_send, link_unsent, link_set_reading, link_close};
     Relay *relay = OWNER_OF(sink, Relay, sink);
     RelayedClient *self = allocate_zeroed(sizeof *self);
-    *self = (RelayedClient){{&effects}, relay, .unpark = {unpark}, .connection = connection};
+    *self = (RelayedClient){{&effects}, relay, .unpark = {.run = unpark}, .connection = connection};
     LIST_INSERT_HEAD(&relay->clients, self, place);
 
     Credentials *copy = arena_allocate(sink->arena, sizeof *copy);
