@@ -60,6 +60,8 @@ void feeds_send_batches(Server *server) {
         if (commit_frames_after(server, feed->sent, &frames)) {
             server->files.platform->send(server->files.platform, peer->channel.link, frames);
             feed->sent = server->state->batch;
+            if (peer_is_too_far_behind(server, peer))
+                server->decide_at_us = 0;
         } else {
             start(server, peer, false);
         }

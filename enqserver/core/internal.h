@@ -323,6 +323,7 @@ Peer *peer_named(const Server *server, uint64_t identity);
 Peer *replica_peer(const Server *server);
 bool peer_is_replica(const Server *server, const Peer *peer);
 bool peer_is_silent(const Server *server, const Peer *peer);
+bool peer_is_too_far_behind(const Server *server, const Peer *peer);
 bool peer_shares_host(const Server *server, const Peer *peer);
 
 // views.c

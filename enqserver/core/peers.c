@@ -53,16 +53,20 @@ void peer_drop(Server *server, Peer *peer, const char *why) {
     forget(server, peer);
 }
 
-void peers_drop_dead(Server *server) {
+bool peer_is_too_far_behind(const Server *server, const Peer *peer) {
     Platform *platform = server->files.platform;
+    return platform->unsent(platform, peer->channel.link) >
+           server->settings.backlog_bytes_max + 2 * (size_t)SNAPSHOT_WINDOW_BYTES;
+}
+
+void peers_drop_dead(Server *server) {
     for (size_t index = server->peer_count; index-- > 0;) {
         Peer *peer = server->peers[index];
         uint64_t timeouts = peer->view.identity ? TIMEOUTS_BEFORE_CLOSING : 2;
         if (pulse_silence_us(&server->pulse, peer->channel.heard_us) >=
             timeouts * server->pulse.timeout_us)
             peer_drop(server, peer, "it is silent");
-        else if (platform->unsent(platform, peer->channel.link) >
-                 server->settings.backlog_bytes_max + 2 * (size_t)SNAPSHOT_WINDOW_BYTES)
+        else if (peer_is_too_far_behind(server, peer))
             peer_drop(server, peer, "it is too far behind");
     }
 }
