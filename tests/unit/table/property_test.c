@@ -1,0 +1,449 @@
+// Holds the table, its queue and its copies against the reference, under seeded requests.
+// ENQ_TABLE_SEEDS sets how many seeds run, and ENQ_TABLE_FIRST_SEED where they start.
+#include "common/base/instant.h"
+#include "common/base/limits.h"
+#include "common/base/memory.h"
+#include "common/table/waiters.h"
+#include "tests/unit/table/copies.h"
+#include "tests/unit/table/reference_queue.h"
+#include "tests/unit/table/workload.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+
+enum {
+    STEPS = 600,
+    DEFAULT_SEEDS = 40,
+    SMALL_TABLE_BYTES = 4 * KIB,
+};
+
+typedef struct {
+    uint64_t seed, step;
+    Workload workload;
+    Reference reference;
+    ReferenceQueue queue;
+    Waiter *handles[STEPS + 1];     // By id, which is the step of arrival.
+    Enq__Result expected[STEPS + 1]; // For a waiter that has left the reference's queue.
+    bool cycle_seen[STEPS + 1];      // Since the last change.
+    size_t callbacks_owed;
+
+    Table *table;
+    Waiters *waiters;
+    size_t bytes_max;
+    Buffer deltas;
+    uint64_t notices, transcript;
+
+    Table *replica, *filling, *backup;
+    uint64_t filling_cursor;
+    Buffer mirrored;
+} World;
+
+static uint64_t results_seen[ENQ__RESULT__NOT_SERVING + 1], waiters_granted, late_deadlocks;
+
+#define CHECK(condition)                                                                           \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            cr_assert_fail("seed %lu, step %lu: %s", world->seed, world->step, #condition);        \
+    } while (0)
+
+static bool lacks_room(const World *world, const Verdict *verdict) {
+    return world->bytes_max == SMALL_TABLE_BYTES && (verdict->result == ENQ__RESULT__TABLE_FULL ||
+                                                     verdict->result == ENQ__RESULT__QUOTA_EXCEEDED);
+}
+
+static void note_cycles(World *world) {
+    for (size_t i = 0; i < world->queue.count; i++)
+        world->cycle_seen[world->queue.waiters[i].id] |= reference_in_cycle(&world->queue, i);
+}
+
+// Checks the answer to the waiter at `index`, which leaves the queue.
+static void check_answer(World *world, size_t index, const Verdict *verdict) {
+    ReferenceWaiter waiter = world->queue.waiters[index];
+    Enq__Result result = reference_judge_waiter(&world->queue, index);
+    reference_dequeue(&world->queue, index);
+    results_seen[verdict->result]++;
+    if (lacks_room(world, verdict)) {
+        // Lack of room for a check also hides what the other locks would have met without it.
+        CHECK(result == ENQ__RESULT__OK || waiter.request->n_locks > 1);
+        return;
+    }
+    if (verdict->result == ENQ__RESULT__QUEUED_AHEAD && world->bytes_max == SMALL_TABLE_BYTES)
+        return;
+    CHECK(verdict->result == result);
+    if (result == ENQ__RESULT__QUEUED_AHEAD)
+        return;
+    waiter.caller.now_s = world->step;
+    ReferenceVerdict wanted = reference_lock(&world->reference, &waiter.caller, waiter.request);
+    CHECK(verdict->token == wanted.token && verdict->lock_index == wanted.lock_index);
+    CHECK(verdict->not_held_count == wanted.not_held_count);
+    if (result == ENQ__RESULT__FOREIGN_LOCK || result == ENQ__RESULT__OWN_LOCK) {
+        if (wanted.holder.token > world->reference.last_token)
+            wanted.holder.token = verdict->holder->token;
+        CHECK(reference_row_equals(&wanted.holder, verdict->holder));
+        CHECK(verdict->holder->token <= world->reference.last_token);
+    }
+}
+
+static size_t index_of(World *world, uint64_t id) {
+    size_t index = 0;
+    while (index < world->queue.count && world->queue.waiters[index].id != id)
+        index++;
+    CHECK(index < world->queue.count);
+    return index;
+}
+
+static bool is_blocked(Enq__Result result) {
+    return result == ENQ__RESULT__FOREIGN_LOCK || result == ENQ__RESULT__QUEUED_AHEAD;
+}
+
+static bool is_listed(void *context, const WaiterView *waiter) {
+    uint64_t *id = context;
+    *id = waiter->ticket.id == *id ? 0 : *id;
+    return true;
+}
+
+// Which waiter of a cycle goes is the queue's choice. It leaves at once and is called back later.
+static void follow_deadlocks(World *world) {
+    note_cycles(world);
+    for (size_t i = world->queue.count; i > 0; i--) {
+        const ReferenceWaiter *waiter = &world->queue.waiters[i - 1];
+        uint64_t missing = waiter->id;
+        waiters_each_of_owner(world->waiters, waiter->request->owner, is_listed, &missing);
+        if (!missing)
+            continue;
+        CHECK(world->cycle_seen[missing]);
+        world->expected[missing] = ENQ__RESULT__DEADLOCK;
+        world->callbacks_owed++;
+        late_deadlocks++;
+        reference_dequeue(&world->queue, i - 1);
+    }
+    memset(world->cycle_seen, 0, sizeof world->cycle_seen);
+}
+
+static void finished(void *context, Ticket ticket, const Verdict *verdict) {
+    World *world = context;
+    world->transcript = world->transcript * 31 + ticket.id + verdict->cycle_count;
+    if (world->expected[ticket.id]) {
+        CHECK(verdict->result == world->expected[ticket.id]);
+        CHECK((verdict->cycle_count >= 2) == (verdict->result == ENQ__RESULT__DEADLOCK));
+        results_seen[verdict->result]++;
+        world->callbacks_owed--;
+        return;
+    }
+    size_t index = index_of(world, ticket.id);
+    CHECK(!is_blocked(verdict->result) || world->queue.waiters[index].deadline_us <= world->step);
+    waiters_granted += verdict->token != 0;
+    check_answer(world, index, verdict);
+    follow_deadlocks(world);
+}
+
+static void taken_away(void *context, uint32_t session, int cause, const RowView *row) {
+    World *world = context;
+    CHECK(session == row->owner_session || session == row->update_session);
+    world->transcript = world->transcript * 31 + row->id + cause;
+    world->notices++;
+}
+
+static void serve(World *world, Table *table, uint64_t hash_key) {
+    uint64_t checksum = table_checksum(table);
+    CHECK(index_fully(table) == TABLE_INDEX_DONE);
+    world->table = table;
+    table_serve(table, &(TableService){world->bytes_max, 60, &world->deltas, taken_away, world});
+    world->waiters = waiters_new(table, hash_key, finished, world);
+    CHECK(checksum == table_checksum(table) && world->deltas.len == 0);
+}
+
+static bool random_row(World *world, RowView *row) {
+    uint64_t skipped = random_below(&world->workload, table_row_count(world->table));
+    for (RowId id = 1; id < table_row_id_end(world->table); id++)
+        if (table_row(world->table, id, row) && skipped-- == 0)
+            return true;
+    return false;
+}
+
+static void lock(World *world) {
+    RowView row;
+    bool about_a_row = chance(&world->workload, 60) && random_row(world, &row);
+    Enq__LockRequest *request = random_request(&world->workload, about_a_row ? &row : NULL);
+    if (world->queue.count + 1 == REFERENCE_WAITERS_MAX)
+        request->wait_ms = 0;
+    Caller caller = random_caller(&world->workload, request->owner, world->step);
+    ReferenceWaiter newcomer = {world->step, caller, request, world->step + request->wait_ms, {0}};
+    size_t index = reference_enqueue(&world->queue, &newcomer);
+    bool waits = request->wait_ms > 0 && is_blocked(reference_judge_waiter(&world->queue, index));
+    Verdict verdict;
+    Waiter *waiter = world->handles[newcomer.id] = waiters_lock(
+        world->waiters, &caller, request, (Ticket){.id = newcomer.id}, newcomer.deadline_us, &verdict);
+    if (!waits || (!waiter && lacks_room(world, &verdict))) {
+        CHECK(!waiter);
+        check_answer(world, index, &verdict);
+        follow_deadlocks(world);
+    } else if (reference_in_cycle(&world->queue, index)) {
+        CHECK(!waiter && verdict.result == ENQ__RESULT__DEADLOCK && verdict.cycle_count >= 2);
+        reference_dequeue(&world->queue, index);
+    } else {
+        CHECK(waiter);
+    }
+}
+
+static void expect_cancelled(World *world, const Caller *caller, int slot, Bytes owner) {
+    for (size_t i = world->queue.count; i > 0; i--) {
+        const ReferenceWaiter *waiter = &world->queue.waiters[i - 1];
+        if (bytes_equal(reference_owner(waiter->request, slot), owner) &&
+            (caller->is_operator || caller->identity == waiter->caller.identity)) {
+            world->expected[waiter->id] = ENQ__RESULT__CANCELLED;
+            world->callbacks_owed++;
+            reference_dequeue(&world->queue, i - 1);
+        }
+    }
+}
+
+static void release_or_hand_over(World *world) {
+    Workload *workload = &world->workload;
+    Bytes owner = random_owner(workload);
+    Caller caller = random_caller(workload, owner, world->step);
+    Enq__Release release = {.update_owner = owner};
+    Verdict verdict;
+    ReferenceVerdict wanted;
+    if (chance(workload, 25)) {
+        Enq__HandOver request = {.update_owner = owner};
+        verdict = waiters_hand_over(world->waiters, &caller, &request);
+        wanted = reference_hand_over(&world->reference, &caller, &request);
+    } else {
+        release.keep_handed_over = chance(workload, 30);
+        release.update_owner = chance(workload, 30) ? bytes_of(NULL, 0) : owner;
+        if (!release.update_owner.len || chance(workload, 50))
+            release.owner = chance(workload, 70) ? owner : random_owner(workload);
+        verdict = waiters_release(world->waiters, &caller, &release);
+        wanted = reference_release(&world->reference, &caller, &release);
+    }
+    CHECK(verdict.result == wanted.result && verdict.count == wanted.count);
+    if (verdict.result == ENQ__RESULT__OK) {
+        expect_cancelled(world, &caller, 0, release.owner);
+        expect_cancelled(world, &caller, 1, release.update_owner);
+    }
+}
+
+static void cancel(World *world, size_t index) {
+    waiters_cancel(world->waiters, world->handles[world->queue.waiters[index].id]);
+    reference_dequeue(&world->queue, index);
+}
+
+static void end_session(World *world) {
+    uint32_t session = 1 + random_below(&world->workload, 4);
+    for (size_t i = world->queue.count; i > 0; i--)
+        if (world->queue.waiters[i - 1].caller.session == session)
+            cancel(world, i - 1);
+    waiters_release_session(world->waiters, session);
+    reference_release_session(&world->reference, session);
+}
+
+typedef struct {
+    World *world;
+    const Enq__Lock *lock;
+    size_t next; // In the reference.
+    RowId wanted_id;
+    size_t wanted_index;
+} Listing;
+
+static bool skip_to_overlap(Listing *listing) {
+    const Reference *reference = &listing->world->reference;
+    for (; listing->next < reference->count; listing->next++) {
+        const ReferenceRow *row = &reference->rows[listing->next];
+        if (reference_overlap(row->name, row->argument, listing->lock))
+            return true;
+    }
+    return false;
+}
+
+static bool check_listed(void *context, const RowView *row) {
+    Listing *listing = context;
+    World *world = listing->world;
+    CHECK(skip_to_overlap(listing));
+    if (row->id == listing->wanted_id)
+        listing->wanted_index = listing->next;
+    CHECK(reference_row_equals(&world->reference.rows[listing->next++], row));
+    return true;
+}
+
+// Compares the overlapping rows and their order. Returns the reference's index of `wanted_id`.
+static size_t check_overlapping(World *world, const Enq__Lock *lock, RowId wanted_id) {
+    Listing listing = {world, lock, .wanted_id = wanted_id};
+    table_each_overlapping(world->table, lock->name, lock->argument, check_listed, &listing);
+    CHECK(!skip_to_overlap(&listing));
+    return listing.wanted_index;
+}
+
+static void delete_row(World *world) {
+    RowView row;
+    if (!random_row(world, &row))
+        return;
+    Enq__Lock lock = {.name = row.name, .argument = row.argument};
+    reference_delete_row(&world->reference, check_overlapping(world, &lock, row.id));
+    waiters_delete_row(world->waiters, row.id);
+}
+
+static void check_tokens(World *world) {
+    RowView row;
+    if (!random_row(world, &row))
+        return;
+    Enq__TokenCheck check = {.name = row.name, .argument = row.argument};
+    for (check.token = 0; check.token <= world->reference.last_token + 1; check.token++) {
+        bool held = table_check_token(world->table, &check).result == ENQ__RESULT__OK;
+        TokenStanding standing = reference_check_token(&world->reference, &check);
+        CHECK(standing == TOKEN_MAY_BE_FORGOTTEN || held == (standing == TOKEN_IS_HELD));
+    }
+}
+
+static void check_all_rows(World *world) {
+    char all[ARGUMENT_CHARS_MAX * 3];
+    for (size_t i = 0; i < sizeof all; i++)
+        all[i] = "\uFFFF"[i % 3];
+    Enq__Lock lock = {.name = bytes_of_string("VBAK"), .argument = bytes_of(all, sizeof all)};
+    check_overlapping(world, &lock, 0);
+    CHECK(table_recompute_checksum(world->table) == table_checksum(world->table));
+}
+
+static void check_backup(World *world) {
+    Table *indexed = copy_by_snapshot(world->backup, 5), *fresh = copy_handed_over(world->table, 6);
+    CHECK(index_fully(indexed) == TABLE_INDEX_DONE && index_fully(fresh) == TABLE_INDEX_DONE);
+    uint64_t count = 0;
+    RowView row, kept;
+    for (RowId id = 1; id < table_row_id_end(world->table); id++) {
+        if (!table_row(world->table, id, &row) || !row.backup)
+            continue;
+        count++;
+        CHECK(table_row(indexed, id, &kept) && kept.backup && kept.owner_count == 0);
+        CHECK(bytes_equal(kept.name, row.name) && bytes_equal(kept.argument, row.argument));
+        CHECK(bytes_equal(kept.update_owner, row.update_owner) && kept.token == row.token);
+        CHECK(kept.update_count == row.update_count && bytes_equal(kept.labels, row.labels));
+    }
+    CHECK(table_row_count(indexed) == count && table_row_count(fresh) == count);
+    table_free(indexed);
+    table_free(fresh);
+}
+
+static void replicate(World *world) {
+    for (size_t i = 0; i < world->deltas.len; i++)
+        world->transcript = world->transcript * 31 + world->deltas.data[i];
+    CHECK(apply_deltas(world->replica, buffer_bytes(&world->deltas)));
+    CHECK(table_checksum(world->replica) == table_checksum(world->table));
+    CHECK(apply_deltas(world->backup, buffer_bytes(&world->mirrored)));
+    bool filled = table_snapshot_step(world->table, &world->filling_cursor, 40, &world->deltas);
+    CHECK(apply_deltas(world->filling, buffer_bytes(&world->deltas)));
+    world->deltas.len = world->mirrored.len = 0;
+    if (filled) {
+        CHECK(table_recompute_checksum(world->filling) == table_checksum(world->table));
+        table_free(world->replica);
+        world->replica = world->filling;
+        world->filling = table_new(2);
+        world->filling_cursor = 0;
+        if (world->seed % 2)
+            table_mirror_handed_over(world->replica, &world->mirrored);
+    }
+}
+
+// Odd seeds feed the backup from the replica, and even ones from the server.
+static void start(World *world, Table *table, uint64_t hash_key) {
+    world->replica = copy_by_snapshot(table, hash_key + 1);
+    serve(world, table, hash_key);
+    table_mirror_handed_over(world->seed % 2 ? world->replica : table, &world->mirrored);
+}
+
+static void fail_over(World *world, uint64_t hash_key) {
+    TableUsage before = table_usage(world->table);
+    waiters_free(world->waiters);
+    world->queue.count = 0;
+    table_free(world->table);
+    table_mirror_handed_over(world->replica, NULL);
+    start(world, world->replica, hash_key);
+    TableUsage after = table_usage(world->table);
+    CHECK(after.bytes.now == before.bytes.now && after.owners.now == before.owners.now);
+    CHECK(after.arguments.now == before.arguments.now && after.locks.now == before.locks.now);
+}
+
+static void act(World *world) {
+    Workload *workload = &world->workload;
+    if (chance(workload, workload->release_percent))
+        release_or_hand_over(world);
+    else if (chance(workload, workload->release_percent / 4))
+        end_session(world);
+    else if (chance(workload, 1))
+        delete_row(world);
+    else if (chance(workload, 2) && world->queue.count > 0)
+        cancel(world, random_below(workload, world->queue.count));
+    else
+        lock(world);
+}
+
+static void check_settled(World *world) {
+    CHECK(world->callbacks_owed == 0 && waiters_count(world->waiters) == world->queue.count);
+    CHECK(waiters_next_deadline_us(world->waiters) > world->step);
+    for (size_t i = 0; i < world->queue.count; i++) {
+        CHECK(reference_judge_waiter(&world->queue, i) != ENQ__RESULT__OK);
+        CHECK(!reference_in_cycle(&world->queue, i));
+    }
+    CHECK(table_row_count(world->table) == world->reference.count);
+    CHECK(table_last_token(world->table) == world->reference.last_token);
+    CHECK(world->notices == world->reference.notices);
+}
+
+// Returns a hash of everything that the table put out.
+static uint64_t run(uint64_t seed, uint64_t hash_key) {
+    World *world = allocate_zeroed(sizeof *world);
+    world->seed = seed;
+    world->workload = workload_new(seed);
+    world->queue.reference = &world->reference;
+    world->bytes_max = seed % 5 == 0 ? SMALL_TABLE_BYTES : 64 * MIB;
+    world->filling = table_new(2);
+    world->backup = table_new(3);
+    start(world, table_new(hash_key), hash_key);
+    for (world->step = 1; world->step <= STEPS; world->step++) {
+        act(world);
+        waiters_settle(world->waiters, world->step, world->step);
+        check_settled(world);
+        replicate(world);
+        check_overlapping(world, random_lock(&world->workload), 0);
+        if (world->step % 32 == 0) {
+            check_all_rows(world);
+            check_tokens(world);
+            check_backup(world);
+        }
+        if (world->step % 250 == 0)
+            fail_over(world, hash_key + world->step);
+    }
+    uint64_t transcript = world->transcript;
+    waiters_free(world->waiters);
+    Table *tables[] = {world->table, world->replica, world->filling, world->backup};
+    for (size_t i = 0; i < ARRAY_COUNT(tables); i++)
+        table_free(tables[i]);
+    buffer_free(&world->deltas);
+    buffer_free(&world->mirrored);
+    reference_free(&world->reference);
+    arena_free(&world->workload.memory);
+    free(world);
+    return transcript;
+}
+
+static uint64_t setting(const char *name, uint64_t otherwise) {
+    return getenv(name) ? strtoull(getenv(name), NULL, 10) : otherwise;
+}
+
+Test(property, table_queue_and_copies_follow_the_reference) {
+    uint64_t first = setting("ENQ_TABLE_FIRST_SEED", 1);
+    for (uint64_t i = 0; i < setting("ENQ_TABLE_SEEDS", DEFAULT_SEEDS); i++)
+        run(first + i, first + i);
+    // The workload is only worth something if it reaches every answer.
+    const Enq__Result reached[] = {
+        ENQ__RESULT__OK,           ENQ__RESULT__FOREIGN_LOCK, ENQ__RESULT__OWN_LOCK,
+        ENQ__RESULT__OWNER_IN_USE, ENQ__RESULT__QUEUED_AHEAD, ENQ__RESULT__NO_OPTIMISTIC_LOCK,
+        ENQ__RESULT__CANCELLED,    ENQ__RESULT__NOT_PERMITTED, ENQ__RESULT__TABLE_FULL};
+    for (size_t i = 0; i < ARRAY_COUNT(reached); i++)
+        cr_expect_gt(results_seen[reached[i]], 0, "result %d never came up", reached[i]);
+    cr_expect(waiters_granted > 0 && late_deadlocks > 0);
+}
+
+Test(property, nothing_depends_on_the_hash_key, .timeout = 120) {
+    for (uint64_t seed = 1; seed <= 4; seed++)
+        cr_assert_eq(run(seed, 1), run(seed, 0xDEADBEEFCAFE), "seed %lu", seed);
+}
