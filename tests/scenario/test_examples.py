@@ -39,7 +39,8 @@ def test_the_job_is_exact_though_the_server_is_killed(cluster, workers):
     assert job.returncode == 0
     assert summary.startswith("60000 records") and summary.endswith(" 0 balances wrong\n")
     assert cluster.wait_serving() is standby
-    assert cluster.json("stats")["counters"]["enqueue_requests"] > 0, "the job ended before the kill"
+    counters = cluster.json("stats")["counters"]
+    assert counters["enqueue_requests"] > 0, "the job ended before the kill"
 
 
 def test_the_job_goes_wrong_without_locks():
