@@ -25,6 +25,7 @@
     COMMAND(setup)                                                                                 \
     COMMAND(config)                                                                                \
     /* Testing */                                                                                  \
+    COMMAND(drill)                                                                                 \
     COMMAND(bench)
 
 #define DECLARE(name) extern const Command name##_command;

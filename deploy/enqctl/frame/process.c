@@ -34,6 +34,7 @@ static void remember_signal(int number) {
 }
 
 void catch_stop_signals(void) {
+    caught_signal = 0;
     struct sigaction action = {.sa_handler = remember_signal, .sa_flags = SA_RESETHAND};
     struct sigaction hang_up;
     sigaction(SIGINT, &action, NULL);
