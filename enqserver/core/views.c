@@ -72,7 +72,8 @@ void views_on_view(Server *server, Peer *peer, const Enq__ReplicatorView *view) 
         peer_drop(server, peer, "it changed its identity");
         return;
     }
-    if (peer->view.identity == 0) {
+    bool is_greeting = peer->view.identity == 0;
+    if (is_greeting) {
         Peer *earlier = peer_named(server, view->identity);
         if (earlier)
             peer_drop(server, earlier, "it has dialled again");
@@ -94,4 +95,7 @@ void views_on_view(Server *server, Peer *peer, const Enq__ReplicatorView *view) 
     snprintf(peer->view.host, sizeof peer->view.host, "%s", view->host);
     snprintf(peer->view.waiting_for, sizeof peer->view.waiting_for, "%s", view->waiting_for);
     follow_record(server, view);
+    // A replicator takes no other message before the first view.
+    if (is_greeting)
+        views_send(server, false);
 }

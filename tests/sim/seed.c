@@ -164,7 +164,7 @@ SeedReport seed_run(uint64_t seed, FILE *trace) {
           cluster.layout.server_count);
     network_quality.latency_us_max = any_scale(50, 3 * MS);
     network_quality.window_bytes = one_in(4) ? any_scale(64, KIB) : MIB;
-    workload_begin(population.application_count, any_between(1, 2), any_scale(400 * MS, 1600 * MS));
+    workload_begin(population.application_count, any_between(1, 2), any_scale(100 * MS, 1600 * MS));
     workload_go_on();
     start_everything(population, NO_HOST);
     bool has_served = !one_in(5);
