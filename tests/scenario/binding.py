@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import pathlib
 import socket
 import sys
 import threading
@@ -11,7 +12,8 @@ import pytest
 
 import harness
 
-LIBRARY = harness.program("proto/libenq/libenq.so")
+# A plain build of the library lets these tests run against sanitized daemons.
+LIBRARY = pathlib.Path(os.environ.get("ENQ_LIBRARY") or harness.program("proto/libenq/libenq.so"))
 PACKAGE_FOLDER = harness.ROOT / "proto/python"
 ENVIRONMENT = {**os.environ, "ENQ_LIBRARY": str(LIBRARY), "PYTHONPATH": str(PACKAGE_FOLDER)}
 

@@ -6,9 +6,11 @@ import threading
 import time
 
 import pytest
+
+import binding
 from harness import wait_until
 
-import enq
+enq = binding.import_enq()
 
 
 def fill(cluster, count):
@@ -191,7 +193,7 @@ def test_field_case_7_a_resumed_server_acknowledges_nothing_and_expires_nobody(c
     primary, standby, _ = cluster.start_pair()
     with enq.Client(cluster.host_list, lease=3) as holder:
         lock = holder.lock("VBAK", "1")
-        with enq.Client(primary.address, timeout=6) as stranded:
+        with enq.Client(primary.address, timeout=4.5) as stranded:
             stranded.ping()
             primary.freeze()
             assert cluster.wait_serving() is standby
@@ -200,9 +202,11 @@ def test_field_case_7_a_resumed_server_acknowledges_nothing_and_expires_nobody(c
             # The old table has no such lock, so the old primary would grant it.
             with pytest.raises((enq.OutcomeUnknown, enq.Unreachable)):
                 stranded.lock("VBAK", "2")
-        assert cluster.status(primary)["role"] == "standby"
-        assert lock.is_held()
-        assert [row[0] for row in held(cluster)] == ["1", "2"]
+            wait_until(lambda: cluster.status(primary).get("role") == "standby")
+            assert lock.is_held()
+            assert [row[0] for row in held(cluster)] == ["1", "2"]
+            cluster.wait_serving(standbys=1)
+            cluster.ctl("switchover")  # So that the stranded client can say goodbye.
 
 
 def test_field_case_10_a_grant_replicated_but_not_answered_counts_once(cluster):
