@@ -19,6 +19,15 @@ static inline bool record_equal(Record a, Record b) {
     return a.table_id == b.table_id && a.epoch == b.epoch && a.replica == b.replica;
 }
 
+// Whether a whole table holds every acknowledged change, by what the replica remembers. It was
+// whole when its epoch began, so it does unless a later epoch has been acknowledged.
+static inline bool record_is_current(Record table, Record active, Record inherited) {
+    if (inherited.epoch != 0 && record_equal(table, inherited))
+        return true;
+    return table.table_id == active.table_id && table.replica == active.replica &&
+           table.epoch >= active.epoch;
+}
+
 static inline Record record_from(const Enq__Record *message) {
     return message ? (Record){message->table_id, message->epoch, message->replica} : (Record){0};
 }

@@ -8,6 +8,31 @@ enum {
     RETRY_US = 25 * US_PER_MS
 };
 
+// Only the server that adopts a spare serves in the epoch of the adoption. So if it stopped before
+// it knew the outcome, and the change did happen, its saved table is the table of that epoch.
+static void finish_adoption(Server *server) {
+    Record record = server->authority.record;
+    if (server->state && server->state->record.epoch < record.epoch &&
+        record_equal(record, server->authority.unfinished))
+        server->state->record = record;
+}
+
+static void sync_memory(Server *server) {
+    Enq__Record record = record_message(server->authority.record);
+    Enq__Record unfinished = record_message(server->authority.unfinished);
+    Enq__ServerMemory stored = ENQ__SERVER_MEMORY__INIT;
+    stored.record = &record;
+    stored.token_ceiling = server->authority.token_ceiling;
+    stored.adopting = &unfinished;
+    files_write_message(server->files, server->record_path, &stored.base);
+}
+
+void authority_note_unfinished(Server *server, Record wanted) {
+    server->authority.unfinished = wanted;
+    sync_memory(server);
+}
+
+// Call once the saved table is loaded.
 void authority_load(Server *server, Arbiter *arbiter) {
     Authority *authority = &server->authority;
     authority->arbiter = arbiter;
@@ -24,6 +49,8 @@ void authority_load(Server *server, Arbiter *arbiter) {
                       server->settings.state_dir);
     authority->record = record_from(stored->record);
     authority->token_ceiling = stored->token_ceiling;
+    authority->unfinished = record_from(stored->adopting);
+    finish_adoption(server);
 }
 
 void authority_learn(Server *server, Record record, uint64_t token_ceiling) {
@@ -34,11 +61,8 @@ void authority_learn(Server *server, Record record, uint64_t token_ceiling) {
         server->replica_seen_us = 0;
     authority->record = record;
     authority->token_ceiling = MAX_OF(authority->token_ceiling, token_ceiling);
-    Enq__Record message = record_message(record);
-    Enq__ServerMemory stored = ENQ__SERVER_MEMORY__INIT;
-    stored.record = &message;
-    stored.token_ceiling = authority->token_ceiling;
-    files_write_message(server->files, server->record_path, &stored.base);
+    sync_memory(server);
+    finish_adoption(server);
     server->decide_at_us = 0;
 }
 

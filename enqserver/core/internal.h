@@ -77,6 +77,7 @@ typedef struct {
     uint64_t granted;
     uint64_t active;
     Record prepared;
+    Record inherited;
     Record copy;
     uint64_t batch;
     uint64_t locks;
@@ -155,6 +156,7 @@ typedef enum {
 typedef struct {
     Record record; // The newest known. Kept in the state directory.
     uint64_t token_ceiling;
+    Record unfinished; // An adoption that a clean stop cut short. Kept there too.
 
     ChangeStatus status;
     ChangeKind kind;
@@ -352,6 +354,7 @@ bool role_decide(Server *server);
 // authority.c
 void authority_load(Server *server, Arbiter *arbiter);
 void authority_learn(Server *server, Record record, uint64_t token_ceiling);
+void authority_note_unfinished(Server *server, Record wanted);
 void authority_begin_change(Server *server, ChangeKind kind, Record wanted, const Peer *replica);
 ChangeStatus authority_take_outcome(Server *server);
 bool authority_allows(const Server *server, ChangeKind kind, Record wanted);

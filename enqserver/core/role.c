@@ -87,9 +87,8 @@ void role_on_grant(Server *server, Peer *peer, const Enq__Grant *grant) {
     peer->grant_seen = record.epoch;
     ChangeKind kind = grant->founding ? CHANGE_FOUND : CHANGE_ADVANCE;
     const State *own = server->state;
-    bool own_is_current = own && own->record.table_id == record.table_id &&
-                          own->record.replica == record.replica &&
-                          own->record.epoch >= peer->view.active;
+    Record active = {record.table_id, peer->view.active, record.replica};
+    bool own_is_current = own && record_is_current(own->record, active, peer->view.inherited);
     if (!views_asks(server, peer) || record.replica != peer->view.identity ||
         !authority_allows(server, kind, record) || (grant->keep_table && !own_is_current))
         return;
@@ -170,7 +169,8 @@ static const char *why_deposed(const Server *server, Record held) {
 static void drop_stale_table(Server *server) {
     const Peer *replica = replica_peer(server);
     if (!server->state || !replica || !replica->view.is_replica ||
-        replica->view.active <= server->state->record.epoch)
+        replica->view.active <= server->state->record.epoch ||
+        record_equal(replica->view.inherited, server->state->record))
         return;
     LOG(server, ROLE, INFO, "dropping the table of epoch %" PRIu64 ": epoch %" PRIu64 " is active",
         server->state->record.epoch, replica->view.active);

@@ -23,8 +23,8 @@ Server *server_new(const ServerSettings *settings, Files files, Arbiter *arbiter
         stored_open(server);
         return server;
     }
-    authority_load(server, arbiter);
     role_replace_table(server, files_read_copy(files, server->copy_path));
+    authority_load(server, arbiter);
     server->copy_file_exists = server->state != NULL;
     LOG(server, ROLE, INFO, "standing by: the server has started, %s",
         server->state ? "with its saved table" : "without a table");
@@ -109,6 +109,8 @@ static void decide(Server *server, bool ping) {
 
 // The table is saved even if the replica has it too: the replica may not outlast the stop.
 static void save_table(Server *server) {
+    if (server->adoption.stage >= ADOPTION_RETIRING && !server->adoption.recovers)
+        authority_note_unfinished(server, server->adoption.wanted);
     if (server->store && server->takeovers > 0) {
         store_seal(server->store);
     } else if (server->state && !server->store) {

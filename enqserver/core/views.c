@@ -86,6 +86,7 @@ void views_on_view(Server *server, Peer *peer, const Enq__ReplicatorView *view) 
         .granted = view->granted,
         .active = view->active,
         .prepared = record_from(view->prepared),
+        .inherited = record_from(view->inherited),
         .copy = record_from(view->copy),
         .batch = view->batch,
         .locks = view->locks,

@@ -112,8 +112,10 @@ void following_on_chunk(Replicator *replicator, const Enq__Chunk *chunk) {
         host_drop(replicator, source->host, "its snapshot is damaged");
     if (outcome != CHUNK_WHOLE)
         return;
-    if (replicator->memory.prepared.epoch != 0) {
-        replicator->memory.prepared = (Record){0};
+    // While the server is in the same epoch, the change of the record may still be on its way.
+    if (replicator->memory.prepared.epoch != 0 &&
+        !record_equal(source->table, replicator->memory.inherited)) {
+        replicator->memory.prepared = replicator->memory.inherited = (Record){0};
         memory_sync(replicator);
     }
     State *whole = source->incoming;
@@ -139,8 +141,9 @@ static void mark_active(Replicator *replicator) {
     Memory *memory = &replicator->memory;
     uint64_t token = table_last_token(replicator->copy->table);
     bool ceiling_is_near = token + TOKEN_HEADROOM / 2 > memory->token_ceiling;
-    if (memory->active == memory->granted && !ceiling_is_near)
+    if (memory->active == memory->granted && memory->inherited.epoch == 0 && !ceiling_is_near)
         return;
+    memory->inherited = (Record){0};
     memory->active = memory->granted;
     if (ceiling_is_near)
         memory->token_ceiling = token + TOKEN_HEADROOM;

@@ -15,12 +15,10 @@ __attribute__((format(printf, 2, 3))) static void wait_for(Replicator *replicato
     va_end(arguments);
 }
 
-// Such a table holds every acknowledged change: it was whole when its epoch was granted, and no
-// later epoch has been acknowledged.
 bool table_is_current(const Replicator *replicator, Record table) {
     const Memory *memory = &replicator->memory;
-    return table.table_id == memory->table_id && table.replica == memory->identity &&
-           table.epoch >= memory->active;
+    return record_is_current(table, (Record){memory->table_id, memory->active, memory->identity},
+                             memory->inherited);
 }
 
 bool has_current_copy(const Replicator *replicator) {
@@ -67,10 +65,12 @@ static const char *why_grantee_is_done(Replicator *replicator) {
     return NULL;
 }
 
-// A replicator that was away may have been replaced meanwhile, and only its last grantee could
-// have done that. With an arbiter the server finds out for itself.
+// A replicator that was away may have been replaced meanwhile, by a server with a current table.
+// That is its last grantee, or any earlier one too if the last has not served. With an arbiter the
+// server finds out for itself.
 static bool confirm_membership(Replicator *replicator) {
-    const Host *witness = grantee_host(replicator);
+    bool grantee_has_served = replicator->memory.active == replicator->memory.granted;
+    const Host *witness = grantee_has_served ? grantee_host(replicator) : NULL;
     bool all_confirm = true;
     EACH_HOST (replicator, host) {
         bool confirms = host->view.record.replica == replicator->memory.identity;

@@ -53,6 +53,7 @@ void hosts_send_views(Replicator *replicator, bool ping) {
     const Memory *memory = &replicator->memory;
     const State *copy = replicator->copy;
     Enq__Record prepared = record_message(memory->prepared);
+    Enq__Record inherited = record_message(memory->inherited);
     Enq__Record successor = record_message(memory->successor);
     Enq__Record copy_record = record_message(copy ? copy->record : (Record){0});
     Enq__ReplicatorView view = ENQ__REPLICATOR_VIEW__INIT;
@@ -65,6 +66,7 @@ void hosts_send_views(Replicator *replicator, bool ping) {
     view.granted = memory->granted;
     view.active = memory->active;
     view.prepared = &prepared;
+    view.inherited = &inherited;
     view.successor = &successor;
     view.copy = &copy_record;
     view.batch = copy ? copy->batch : 0;

@@ -44,6 +44,7 @@ typedef struct {
     char grantee_host[HOST_BYTES_MAX + 1];
     uint64_t grantee_process;
     Record prepared;
+    Record inherited; // What it was prepared from, until its first acknowledgement as the replica.
     Record successor;
     uint64_t token_ceiling;
 } Memory;

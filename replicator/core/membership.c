@@ -70,6 +70,7 @@ void membership_finish_preparing(Replicator *replicator) {
         backup_durable_batch(replicator->backup) < replicator->copy->batch)
         return;
     memory_set_grantee(replicator, source->host);
+    replicator->memory.inherited = source->table;
     prepare(replicator, source->preparing, source->table.epoch);
 }
 
@@ -110,6 +111,7 @@ static void accept_loss(Replicator *replicator, Host *host, uint64_t least_epoch
     uint64_t epoch = MAX_OF(least_epoch, MAX_OF(newest, memory->granted) + 1);
     memory_set_grantee(replicator, host);
     memory->grantee_process = 0;
+    memory->inherited = (Record){0};
     source_end(replicator);
     copy_replace(replicator, table);
     LOG(replicator, WARNING,

@@ -21,6 +21,7 @@ void memory_load(Replicator *replicator) {
         .active = stored->active,
         .grantee_process = stored->grantee_process,
         .prepared = record_from(stored->prepared),
+        .inherited = record_from(stored->inherited),
         .successor = record_from(stored->successor),
         .token_ceiling = stored->token_ceiling,
     };
@@ -30,6 +31,7 @@ void memory_load(Replicator *replicator) {
 void memory_sync(Replicator *replicator) {
     Memory *memory = &replicator->memory;
     Enq__Record prepared = record_message(memory->prepared);
+    Enq__Record inherited = record_message(memory->inherited);
     Enq__Record successor = record_message(memory->successor);
     Enq__ReplicatorMemory stored = ENQ__REPLICATOR_MEMORY__INIT;
     stored.identity = memory->identity;
@@ -40,6 +42,7 @@ void memory_sync(Replicator *replicator) {
     stored.grantee_host = memory->grantee_host;
     stored.grantee_process = memory->grantee_process;
     stored.prepared = &prepared;
+    stored.inherited = &inherited;
     stored.successor = &successor;
     stored.token_ceiling = memory->token_ceiling;
     files_write_message(replicator->files, replicator->memory_path, &stored.base);

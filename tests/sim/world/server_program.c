@@ -1,6 +1,7 @@
 // Drives the server's core, as enqserver does with libuv.
 #include "common/base/limits.h"
 #include "common/base/memory.h"
+#include "proto/codec.h"
 #include "proto/frame.h"
 #include "tests/sim/world/cluster.h"
 #include "tests/sim/world/network.h"
@@ -58,7 +59,7 @@ static void take_request(Daemon *daemon, Link *link, Bytes payload) {
     static Arena arena; // Keeps its one block from run to run.
     if (timeline.trace)
         trace_frame(daemon->process.name, link->dialler_name, &enq__request__descriptor, payload);
-    const Enq__Request *request = frame_decode(&enq__request__descriptor, payload, &arena);
+    const Enq__Request *request = codec_unpack_request(payload, &arena);
     REQUIRE(request);
     server_client_request(daemon->server, link->handle, request);
     arena_reset(&arena);
