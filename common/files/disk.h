@@ -17,6 +17,8 @@ struct Disk {
     int (*append)(Disk *disk, DiskFile *file, Bytes bytes);
     int (*sync)(Disk *disk, DiskFile *file);
     void (*close)(Disk *disk, DiskFile *file);
+    // Whether it is on tmpfs, where nothing waits for a device. NULL means never.
+    bool (*is_in_memory)(Disk *disk, const DiskFile *file);
 
     // Both are durable when they return. Removing what is not there is no error.
     int (*rename)(Disk *disk, const char *from, const char *to);

@@ -6,11 +6,13 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 typedef struct {
@@ -20,6 +22,7 @@ typedef struct {
 
 struct DiskFile {
     int descriptor;
+    bool is_in_memory;
 };
 
 typedef struct {
@@ -96,7 +99,9 @@ static int posix_open(Disk *disk, const char *path, uint64_t keep_bytes, DiskFil
         return error;
     }
     *file = allocate_zeroed(sizeof **file);
-    (*file)->descriptor = descriptor;
+    struct statfs system;
+    **file =
+        (DiskFile){descriptor, fstatfs(descriptor, &system) == 0 && system.f_type == TMPFS_MAGIC};
     return 0;
 }
 
@@ -121,6 +126,11 @@ static void posix_close(Disk *disk, DiskFile *file) {
     (void)disk;
     close(file->descriptor);
     free(file);
+}
+
+static bool posix_is_in_memory(Disk *disk, const DiskFile *file) {
+    (void)disk;
+    return file->is_in_memory;
 }
 
 static int posix_rename(Disk *disk, const char *from, const char *to) {
@@ -166,6 +176,7 @@ Disk *disk_posix_new(uv_loop_t *loop) {
         .append = posix_append,
         .sync = posix_sync,
         .close = posix_close,
+        .is_in_memory = posix_is_in_memory,
         .rename = posix_rename,
         .remove = posix_remove,
         .in_background = posix_in_background,

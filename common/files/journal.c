@@ -5,6 +5,10 @@
 
 #include <stdlib.h>
 
+enum {
+    DIRECT_WRITE_BYTES_MAX = 64 * KIB
+};
+
 typedef enum {
     DRAFT_NONE,
     DRAFT_WANTED,      // It starts when the jobs of the last one have ended.
@@ -69,13 +73,15 @@ void journal_free(Journal *journal) {
     free(journal);
 }
 
-static void start_job(Journal *journal, Track *track, Stamp stamp, void (*work)(void *),
-                      void (*done)(void *)) {
+static void begin_job(Track *track, Stamp stamp) {
     Buffer empty = track->writing;
     track->writing = track->pending;
     track->pending = empty;
     stamp_append(&track->writing, stamp);
     track->busy = true;
+}
+
+static void in_background(Journal *journal, void (*work)(void *), void (*done)(void *)) {
     journal->files.disk->in_background(journal->files.disk, work, done, journal);
 }
 
@@ -206,8 +212,7 @@ static void draft_published(void *context) {
     journal->draft.writer = (BlockWriter){0};
     journal->closing = journal->replaced.file != NULL;
     if (journal->closing)
-        journal->files.disk->in_background(journal->files.disk, close_replaced, replaced_closed,
-                                           journal);
+        in_background(journal, close_replaced, replaced_closed);
     if (journal->phase != DRAFT_PUBLISHING) // There was a restart meanwhile.
         return;
     journal->phase = DRAFT_NONE;
@@ -253,13 +258,30 @@ static void advance_draft(Journal *journal) {
         journal->phase = DRAFT_PUBLISHING;
         journal->file.pending.len = 0; // The draft has these deltas too.
         journal->in_flight = journal->latest;
-        start_job(journal, draft, journal->latest, publish_draft, draft_published);
+        begin_job(draft, journal->latest);
+        in_background(journal, publish_draft, draft_published);
     } else if (journal->phase == DRAFT_COPIED ||
                (journal->phase == DRAFT_COPYING && !can_take_step(journal))) {
         if (journal->phase == DRAFT_COPIED)
             journal->phase = DRAFT_CATCHING_UP;
         journal->pending_steps = 0;
-        start_job(journal, draft, (Stamp){0}, write_draft, draft_written);
+        begin_job(draft, (Stamp){0});
+        in_background(journal, write_draft, draft_written);
+    }
+}
+
+static void commit(Journal *journal) {
+    Track *file = &journal->file;
+    Disk *disk = journal->files.disk;
+    journal->in_flight = journal->latest;
+    begin_job(file, journal->latest);
+    // A small write to memory takes less time than waking a thread for it.
+    if (file->writing.len <= DIRECT_WRITE_BYTES_MAX && disk->is_in_memory &&
+        disk->is_in_memory(disk, file->writer.file)) {
+        write_file(journal);
+        file_written(journal);
+    } else {
+        in_background(journal, write_file, file_written);
     }
 }
 
@@ -269,10 +291,8 @@ bool journal_pass(Journal *journal) {
         file->writer.bytes >= journal->compact_at_bytes)
         journal->phase = DRAFT_WANTED;
     advance_draft(journal);
-    if (file->pending.len > 0 && !is_committing(journal)) {
-        journal->in_flight = journal->latest;
-        start_job(journal, file, journal->latest, write_file, file_written);
-    }
+    if (file->pending.len > 0 && !is_committing(journal))
+        commit(journal);
     return can_take_step(journal);
 }
 

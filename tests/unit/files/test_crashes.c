@@ -105,6 +105,12 @@ static void live_once(History *history) {
     REQUIRE(history->acknowledged > 0);
 }
 
+static bool always(Disk *disk, const DiskFile *file) {
+    (void)disk;
+    (void)file;
+    return true;
+}
+
 Test(crashes, nothing_acknowledged_is_lost_at_any_write_boundary) {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         History history = {.rig = rig_new(memory_disk_new())};
@@ -112,6 +118,7 @@ Test(crashes, nothing_acknowledged_is_lost_at_any_write_boundary) {
         history.rig->seed = seed << 32;
         memory->disk.compaction_step_bytes = 32 << seed;
         memory->disk.compaction_growth_bytes = 512;
+        memory->disk.is_in_memory = seed % 3 == 2 ? always : NULL;
         memory->on_change = crash_a_copy;
         memory->context = &history;
         for (unsigned life = 0; life < LIVES; life++) {
