@@ -38,6 +38,10 @@ ExitCode exit_code_of_glance(const Glance *glance) {
     return glance->table ? EXIT_DONE : glance->stats ? EXIT_REFUSED : EXIT_UNREACHABLE;
 }
 
+uint32_t parse_interval_s(Ctl *ctl) {
+    return (option_duration_ms(ctl, "--interval", 0, STATS_INTERVAL_S_MAX * 1000) + 999) / 1000;
+}
+
 const Enq__ReplicatorStatus *survey_replica(const Survey *survey) {
     const Enq__Status *status = survey->best ? survey->best->status : NULL;
     for (size_t i = 0; status && i < status->n_replicators; i++)

@@ -18,6 +18,10 @@ void glance_free(Glance *glance);
 const char *glance_problem(Glance *glance);
 ExitCode exit_code_of_glance(const Glance *glance);
 
+#define INTERVAL_OPTION                                                                            \
+    { "--interval", "SECONDS", "How far the recent reject rate looks back, up to 1h; default 60" }
+uint32_t parse_interval_s(Ctl *ctl);
+
 // The replica as the best host sees it, or NULL.
 const Enq__ReplicatorStatus *survey_replica(const Survey *survey);
 // How close the table is to refusing locks, from 0 to 1.

@@ -1,7 +1,11 @@
 ctl_sources += files(
   'delete.c',
+  'doctor.c',
+  'enqt.c',
+  'ensmon.c',
   'glance.c',
   'list.c',
+  'probe.c',
   'query.c',
   'rows.c',
   'show.c',

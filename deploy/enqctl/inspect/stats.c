@@ -141,11 +141,7 @@ int print_statistics(Ctl *ctl, uint32_t interval_s) {
 }
 
 static int run_stats(Ctl *ctl) {
-    uint64_t interval_ms =
-        option_duration_ms(ctl, "--interval", 60000, STATS_INTERVAL_S_MAX * 1000);
-    if (interval_ms == 0)
-        ctl_fail_usage(ctl, "--interval must be above 0");
-    return print_statistics(ctl, (interval_ms + 999) / 1000);
+    return print_statistics(ctl, parse_interval_s(ctl));
 }
 
 const Command stats_command = {
@@ -157,7 +153,7 @@ const Command stats_command = {
         "JSON), and the exit code is 1, or 3 if none answers.",
     .options =
         (const Option[]){
-            {"--interval", "SECONDS", "How far `recent` looks back, up to 1h; default 60"},
+            INTERVAL_OPTION,
             {0},
         },
     .examples =
