@@ -16,6 +16,8 @@
     COMMAND(stats)                                                                                 \
     COMMAND(top)                                                                                   \
     COMMAND(trace)                                                                                 \
+    COMMAND(doctor)                                                                                \
+    COMMAND(web)                                                                                   \
     /* Operating */                                                                                \
     COMMAND(verify)                                                                                \
     COMMAND(switchover)                                                                            \

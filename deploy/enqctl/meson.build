@@ -31,9 +31,18 @@ ctl_sources = files(
 )
 ctl_sources += files('config.c', 'setup.c', 'setup_authority.c', 'setup_files.c', 'setup_profiles.c')
 subdir('inspect')
+subdir('web')
 ctl_dependencies = [libenq_static, jansson]
 
 ctl = declare_dependency(
   link_with: static_library('ctl', ctl_sources, dependencies: ctl_dependencies),
   dependencies: ctl_dependencies)
 enqctl = executable('enqctl', 'main.c', dependencies: ctl, install: true)
+
+foreach name : ['ensmon', 'enqt']
+  executable(name, 'inspect/single_main.c', c_args: '-DSINGLE_COMMAND=' + name + '_command',
+    dependencies: ctl, install: true)
+endforeach
+# `enqctl web` runs this one, so that no other command pays for loading the HTTP library.
+executable('enqctl-web', web_sources, dependencies: [ctl, dependency('libmicrohttpd')],
+  install: true)

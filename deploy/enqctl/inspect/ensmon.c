@@ -16,7 +16,7 @@ static Health check_server(Ctl *ctl, Glance *glance) {
     if (!glance->table)
         return (Health){exit_code_of_glance(glance), glance_problem(glance)};
     Enq__ListRequest request = ENQ__LIST_REQUEST__INIT;
-    request.limit = 1;
+    request.cursor = UINT64_MAX; // Past the end, so it costs nothing.
     enq_result result = inspect_call(glance->client, INSPECT(LIST, list, &request));
     if (result != ENQ_OK)
         return (Health){EXIT_REFUSED, last_message(result)};

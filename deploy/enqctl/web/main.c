@@ -1,0 +1,95 @@
+// enqctl-web, which `enqctl web` runs.
+#include "common/net/address.h"
+#include "common/net/listener.h"
+#include "deploy/enqctl/frame/process.h"
+#include "deploy/enqctl/web/web.h"
+
+#include <errno.h>
+#include <netdb.h>
+
+enum {
+    SIGNAL_CHECK_MS = 100
+};
+
+extern const Command web_command;
+
+// Sets *host, without brackets. Free the result with freeaddrinfo.
+static struct addrinfo *resolve(Ctl *ctl, const char *listen, const char **host) {
+    const char *colon = strrchr(listen, ':');
+    if (!colon)
+        ctl_fail_usage(ctl, "--listen must be HOST:PORT, not '%s'", listen);
+    parse_number(ctl, "the port of --listen", colon + 1, 0, UINT16_MAX);
+    int len = (int)(colon - listen);
+    bool bracketed = len > 2 && listen[0] == '[' && colon[-1] == ']';
+    *host = len ? ctl_format(ctl, "%.*s", len - 2 * bracketed, listen + bracketed) : "127.0.0.1";
+    struct addrinfo *found = NULL;
+    int error =
+        getaddrinfo(*host, colon + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (error)
+        ctl_fail_usage(ctl, "cannot listen on %s: %s", listen, gai_strerror(error));
+    return found;
+}
+
+static int open_site(Ctl *ctl, Site *site) {
+    const char *expose = option_text(ctl, "--expose", "all");
+    site->only_metrics = strcmp(expose, "metrics") == 0;
+    if (!site->only_metrics && strcmp(expose, "all") != 0)
+        ctl_fail_usage(ctl, "--expose must be metrics or all, not '%s'", expose);
+    const char *listen = option_text(ctl, "--listen", "127.0.0.1:8032"), *host;
+    struct addrinfo *address = resolve(ctl, listen, &host);
+    if (!address_is_loopback(address->ai_addr) && !option_given(ctl, "--expose") &&
+        ctl->config->security != SECURITY_NONE)
+        ctl_fail_usage(ctl,
+                       "%s is beyond loopback, and this site has no TLS and no password; add "
+                       "--expose metrics or --expose all, or put a proxy in front of loopback",
+                       listen);
+    int socket = socket_listen(address->ai_addr, address->ai_addrlen);
+    if (socket < 0)
+        ctl_fail_usage(ctl, "cannot listen on %s: %s", listen, strerror(errno));
+    freeaddrinfo(address);
+    site->allowed_hosts = ctl_format(ctl, "localhost,127.0.0.1,[::1],%s,%s,%s", host,
+                                     ctl->config->hostname, option_text(ctl, "--allow-host", ""));
+    return socket;
+}
+
+static void announce(Ctl *ctl, int socket) {
+    struct sockaddr_storage bound = {0};
+    char address[ADDRESS_TEXT_BYTES];
+    getsockname(socket, (struct sockaddr *)&bound, &(socklen_t){sizeof bound});
+    address_format((struct sockaddr *)&bound, address);
+    const char *url = ctl_format(ctl, "http://%s/", address);
+    if (ctl->json)
+        print_json(json_pack("{ss}", "url", url));
+    else
+        print_line("serving %s", url);
+    fflush(stdout);
+}
+
+static int run_web(Ctl *ctl) {
+    Site site = {.ctl = ctl};
+    int socket = open_site(ctl, &site);
+    site.history = history_new();
+    json_object_seed(0);
+    catch_stop_signals();
+    struct MHD_Daemon *daemon = http_start(&site, socket);
+    if (!daemon)
+        ctl_fail(ctl, EXIT_LIMIT, "limit_exceeded", "cannot start the HTTP server");
+    announce(ctl, socket);
+    for (uint64_t due_us = 0; !stop_signal(); sleep_ms(SIGNAL_CHECK_MS)) {
+        if (site.only_metrics || steady_us() < due_us)
+            continue;
+        due_us = steady_us() + HISTORY_STEP_MS * US_PER_MS;
+        history_sample(site.history, ctl);
+    }
+    http_stop(daemon);
+    history_free(site.history);
+    return EXIT_DONE;
+}
+
+int main(int argc, char **argv) {
+    Command command = web_command;
+    command.name = "enqctl-web";
+    command.accepts_bad_config = false;
+    command.run = run_web;
+    return ctl_main_single(&command, argc, argv);
+}
