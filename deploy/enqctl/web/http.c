@@ -1,5 +1,4 @@
 #include "common/base/memory.h"
-#include "common/net/address.h"
 #include "deploy/enqctl/web/web.h"
 
 #include <microhttpd.h>
@@ -77,16 +76,21 @@ static bool is_listed(const char *list, const char *name, size_t len) {
     return false;
 }
 
+static void format_own_address(int socket, char text[ADDRESS_TEXT_BYTES]) {
+    struct sockaddr_storage own = {0};
+    getsockname(socket, (struct sockaddr *)&own, &(socklen_t){sizeof own});
+    address_format((struct sockaddr *)&own, text);
+}
+
 // Without this, any web site could point a name of its own at this address and read the locks.
 static bool host_is_ours(const Site *site, struct MHD_Connection *connection) {
     const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
     if (!host)
         return false;
-    struct sockaddr_storage local;
-    int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    char dialled[ADDRESS_TEXT_BYTES] = "";
-    if (getsockname(socket, (struct sockaddr *)&local, &(socklen_t){sizeof local}) == 0)
-        address_format((struct sockaddr *)&local, dialled);
+    char dialled[ADDRESS_TEXT_BYTES];
+    format_own_address(
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        dialled);
     dialled[host_length(dialled)] = 0;
     return is_listed(dialled, host, host_length(host)) ||
            is_listed(site->allowed_hosts, host, host_length(host));
@@ -153,16 +157,22 @@ static enum MHD_Result handle(void *site, struct MHD_Connection *connection, con
     return queued;
 }
 
-struct MHD_Daemon *http_start(Site *site, int socket) {
+struct MHD_Daemon *http_start(Site *site, const struct sockaddr *address,
+                              char bound[ADDRESS_TEXT_BYTES]) {
+    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
+                     (address->sa_family == AF_INET6 ? MHD_USE_IPv6 : 0);
     // clang-format off
-    return MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD, 0, NULL, NULL, handle, site,
-        MHD_OPTION_LISTEN_SOCKET, socket,
+    struct MHD_Daemon *daemon = MHD_start_daemon(flags, 0, NULL, NULL, handle, site,
+        MHD_OPTION_SOCK_ADDR, address,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)WEB_CONNECTIONS_MAX,
         MHD_OPTION_PER_IP_CONNECTION_LIMIT, (unsigned)WEB_CONNECTIONS_MAX / 4,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)WEB_IDLE_S_MAX,
         MHD_OPTION_END);
     // clang-format on
+    if (daemon)
+        format_own_address(MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_LISTEN_FD)->listen_fd,
+                           bound);
+    return daemon;
 }
 
 void http_stop(struct MHD_Daemon *daemon) {

@@ -1,6 +1,4 @@
 // enqctl-web, which `enqctl web` runs.
-#include "common/net/address.h"
-#include "common/net/listener.h"
 #include "deploy/enqctl/frame/process.h"
 #include "deploy/enqctl/web/web.h"
 
@@ -30,33 +28,7 @@ static struct addrinfo *resolve(Ctl *ctl, const char *listen, const char **host)
     return found;
 }
 
-static int open_site(Ctl *ctl, Site *site) {
-    const char *expose = option_text(ctl, "--expose", "all");
-    site->only_metrics = strcmp(expose, "metrics") == 0;
-    if (!site->only_metrics && strcmp(expose, "all") != 0)
-        ctl_fail_usage(ctl, "--expose must be metrics or all, not '%s'", expose);
-    const char *listen = option_text(ctl, "--listen", "127.0.0.1:8032"), *host;
-    struct addrinfo *address = resolve(ctl, listen, &host);
-    if (!address_is_loopback(address->ai_addr) && !option_given(ctl, "--expose") &&
-        ctl->config->security != SECURITY_NONE)
-        ctl_fail_usage(ctl,
-                       "%s is beyond loopback, and this site has no TLS and no password; add "
-                       "--expose metrics or --expose all, or put a proxy in front of loopback",
-                       listen);
-    int socket = socket_listen(address->ai_addr, address->ai_addrlen);
-    if (socket < 0)
-        ctl_fail_usage(ctl, "cannot listen on %s: %s", listen, strerror(errno));
-    freeaddrinfo(address);
-    site->allowed_hosts = ctl_format(ctl, "localhost,127.0.0.1,[::1],%s,%s,%s", host,
-                                     ctl->config->hostname, option_text(ctl, "--allow-host", ""));
-    return socket;
-}
-
-static void announce(Ctl *ctl, int socket) {
-    struct sockaddr_storage bound = {0};
-    char address[ADDRESS_TEXT_BYTES];
-    getsockname(socket, (struct sockaddr *)&bound, &(socklen_t){sizeof bound});
-    address_format((struct sockaddr *)&bound, address);
+static void announce(Ctl *ctl, const char *address) {
     const char *url = ctl_format(ctl, "http://%s/", address);
     if (ctl->json)
         print_json(json_pack("{ss}", "url", url));
@@ -65,16 +37,38 @@ static void announce(Ctl *ctl, int socket) {
     fflush(stdout);
 }
 
-static int run_web(Ctl *ctl) {
-    Site site = {.ctl = ctl};
-    int socket = open_site(ctl, &site);
-    site.history = history_new();
-    json_object_seed(0);
-    catch_stop_signals();
-    struct MHD_Daemon *daemon = http_start(&site, socket);
+static struct MHD_Daemon *open_site(Ctl *ctl, Site *site) {
+    const char *listen = option_text(ctl, "--listen", "127.0.0.1:8032"), *host;
+    struct addrinfo *address = resolve(ctl, listen, &host);
+    if (!address_is_loopback(address->ai_addr) && !option_given(ctl, "--expose") &&
+        ctl->config->security != SECURITY_NONE)
+        ctl_fail_usage(ctl,
+                       "%s is beyond loopback, and this site has no TLS and no password; add "
+                       "--expose metrics or --expose all, or put a proxy in front of loopback",
+                       listen);
+    site->allowed_hosts = ctl_format(ctl, "localhost,127.0.0.1,[::1],%s,%s,%s", host,
+                                     ctl->config->hostname, option_text(ctl, "--allow-host", ""));
+    char bound[ADDRESS_TEXT_BYTES];
+    struct MHD_Daemon *daemon = http_start(site, address->ai_addr, bound);
     if (!daemon)
-        ctl_fail(ctl, EXIT_LIMIT, "limit_exceeded", "cannot start the HTTP server");
-    announce(ctl, socket);
+        ctl_fail_usage(ctl, "cannot listen on %s: %s", listen, strerror(errno));
+    freeaddrinfo(address);
+    announce(ctl, bound);
+    return daemon;
+}
+
+static bool exposes_only_metrics(Ctl *ctl) {
+    const char *expose = option_text(ctl, "--expose", "all");
+    if (strcmp(expose, "metrics") != 0 && strcmp(expose, "all") != 0)
+        ctl_fail_usage(ctl, "--expose must be metrics or all, not '%s'", expose);
+    return strcmp(expose, "metrics") == 0;
+}
+
+static int run_web(Ctl *ctl) {
+    Site site = {ctl, history_new(), .only_metrics = exposes_only_metrics(ctl)};
+    json_object_seed(0); // Before there are threads.
+    catch_stop_signals();
+    struct MHD_Daemon *daemon = open_site(ctl, &site);
     for (uint64_t due_us = 0; !stop_signal(); sleep_ms(SIGNAL_CHECK_MS)) {
         if (site.only_metrics || steady_us() < due_us)
             continue;

@@ -2,6 +2,7 @@
 // answer is stale. The main thread only keeps the history for the plots.
 #pragma once
 
+#include "common/net/address.h"
 #include "deploy/enqctl/inspect/glance.h"
 
 typedef struct History History;
@@ -15,8 +16,9 @@ typedef struct {
 
 // http.c
 struct MHD_Daemon;
-// Takes the listening socket over. NULL on failure.
-struct MHD_Daemon *http_start(Site *site, int socket);
+// Sets `bound` to where it listens. NULL on failure, with errno.
+struct MHD_Daemon *http_start(Site *site, const struct sockaddr *address,
+                              char bound[ADDRESS_TEXT_BYTES]);
 void http_stop(struct MHD_Daemon *daemon);
 
 // metrics.c: in Prometheus's text format.
