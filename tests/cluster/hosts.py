@@ -48,13 +48,13 @@ def why_no_lab():
 class Hosts:
     """Powered-on nodes, and a hub for clients. `folder` is seen by all of them."""
 
-    def __init__(self, count):
+    def __init__(self, count, **settings):
         self.folder = pathlib.Path(tempfile.mkdtemp(prefix="enq-lab-"))
         self.folder.chmod(0o755)
         self.nodes = [f"n{number + 1}" for number in range(count)]
         self.environment = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
                             "LAB_DIR": str(self.folder / "lab"), "HOME": "/var/tmp",
-                            "LANG": "C.UTF-8"}
+                            "LANG": "C.UTF-8", **settings}
         self.lab("up", count)
 
     def close(self):
