@@ -1,5 +1,6 @@
 #include "common/files/disk_posix.h"
 
+#include "common/base/limits.h"
 #include "common/base/memory.h"
 
 #include <errno.h>
@@ -14,6 +15,10 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+
+enum {
+    SHRINK_STEP_BYTES = 8 * MIB
+};
 
 typedef struct {
     Disk disk;
@@ -122,8 +127,19 @@ static int posix_sync(Disk *disk, DiskFile *file) {
     return error_of(fdatasync(file->descriptor));
 }
 
+// The file system would otherwise free a large file in one transaction, which every sync waits for.
+static void shrink_if_deleted(int descriptor) {
+    struct stat status;
+    if (fstat(descriptor, &status) < 0 || status.st_nlink > 0)
+        return;
+    for (off_t size = status.st_size - SHRINK_STEP_BYTES; size > 0; size -= SHRINK_STEP_BYTES)
+        if (ftruncate(descriptor, size) < 0 || fdatasync(descriptor) < 0)
+            return;
+}
+
 static void posix_close(Disk *disk, DiskFile *file) {
     (void)disk;
+    shrink_if_deleted(file->descriptor);
     close(file->descriptor);
     free(file);
 }
