@@ -28,11 +28,12 @@ static bool has_seekers_slot(const void *context, const void *item) {
     return row->owner[slot] == seeker->owner[slot] && !slot_is_handed_over(row, slot);
 }
 
-// A set that has all the rows with the probe's key in which the owner has its slot. An argument
-// has at most one E and one X row, but any number of shared ones.
-static TrieRef rows_of(const Table *table, const Probe *probe, Kind slot, uint32_t owner) {
-    return mode_is_shared(probe->mode) ? holding_at(table, slot, owner)->shared_rows
-                                       : entry_at(table, KIND_NAME, probe->name)->value;
+// Searches a set that has all the rows with the probe's key in which the owner has its slot. An
+// argument has at most one E and one X row, but any number of shared ones.
+static inline RowId oldest_of(Table *table, Query *query, Kind slot, uint32_t owner) {
+    if (mode_is_shared(query->probe->mode))
+        return trie_oldest(&table->shared_trie, &holding_at(table, slot, owner)->shared_rows, query);
+    return trie_oldest(&table->trie, rows_named(table, query->probe->name), query);
 }
 
 RowId find_own_row(Table *table, const Probe *probe, const uint32_t *owner, unsigned slots) {
@@ -43,7 +44,7 @@ RowId find_own_row(Table *table, const Probe *probe, const uint32_t *owner, unsi
     EACH_SLOT (slot, slots ? slots : BOTH_SLOTS) {
         if (!owner[slot])
             continue;
-        RowId id = trie_oldest(&table->trie, rows_of(table, probe, slot, owner[slot]), &query);
+        RowId id = oldest_of(table, &query, slot, owner[slot]);
         if (id && (!oldest || row_at(table, id)->key.order < row_at(table, oldest)->key.order))
             oldest = id;
     }
@@ -53,18 +54,18 @@ RowId find_own_row(Table *table, const Probe *probe, const uint32_t *owner, unsi
 RowId find_row_to_unlock(Table *table, const Probe *probe, const uint32_t *owner, Kind slot) {
     Seeker seeker = {owner, 1U << slot};
     Query query = {probe, MATCH_SAME_ARGUMENT, 1U << probe->mode, has_seekers_slot, &seeker, false};
-    RowId oldest = trie_oldest(&table->trie, rows_of(table, probe, slot, owner[slot]), &query);
+    RowId oldest = oldest_of(table, &query, slot, owner[slot]);
     if (!oldest || row_is_own(row_at(table, oldest), owner))
         return oldest;
     RowId own = find_own_row(table, probe, owner, 1U << slot);
     return own ? own : oldest;
 }
 
-// Returns the set of the name's rows.
-static TrieRef aim(Table *table, Bytes name, Text argument, Probe *probe) {
+// Returns the set of the name's rows, or NULL.
+static TrieRef *aim(Table *table, Bytes name, Text argument, Probe *probe) {
     uint32_t id = entry_find(table, KIND_NAME, name);
     probe_init(probe, id, argument, 0);
-    return id ? entry_at(table, KIND_NAME, id)->value : 0;
+    return id ? rows_named(table, id) : NULL;
 }
 
 void find_overlapping(Table *table, Bytes name, Text argument, unsigned modes, IdList *rows) {

@@ -93,7 +93,7 @@ void unindex_entry(Table *table, Kind kind, uint32_t id) {
 }
 
 bool index_row(Table *table, RowId id, const Row *row, const Probe *probe) {
-    TrieRef *root = &entry_at(table, KIND_NAME, row->key.name)->value;
+    TrieRef *root = rows_named(table, row->key.name);
     unsigned agreed = trie_insert(&table->trie, root, probe, id);
     table->argument_count += agreed < MODE_POSITION;
     ++*entry_uses(table, KIND_NAME, row->key.name);
@@ -105,11 +105,22 @@ bool index_row(Table *table, RowId id, const Row *row, const Probe *probe) {
 void unindex_row(Table *table, const Row *row) {
     Probe probe;
     probe_of_key(&probe, &row->key);
-    TrieRef *root = &entry_at(table, KIND_NAME, row->key.name)->value;
+    TrieRef *root = rows_named(table, row->key.name);
     table->argument_count -= trie_remove(&table->trie, root, &probe) < MODE_POSITION;
     --*entry_uses(table, KIND_NAME, row->key.name);
     --*entry_uses(table, KIND_LABELS, row->labels);
     dictionary_unuse(&table->users, entry_at(table, KIND_LABELS, row->labels)->value);
+}
+
+void prefetch_rows(const Table *table, const RowId *ids, size_t count) {
+    TrieRef roots[TRIE_PREFETCH_KEYS];
+    const Key *keys[TRIE_PREFETCH_KEYS];
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = &row_at(table, ids[i])->key;
+        const Entry *name = dictionary_get(&table->dictionaries[KIND_NAME], keys[i]->name);
+        roots[i] = name ? name->value : 0;
+    }
+    trie_prefetch(&table->trie, roots, keys, count);
 }
 
 static void resize_holding(Table *table, Holding *holding, uint32_t capacity) {
@@ -121,13 +132,13 @@ static void resize_holding(Table *table, Holding *holding, uint32_t capacity) {
 static void add_shared_row(Table *table, Holding *holding, RowId id, const Row *row) {
     Probe probe;
     probe_of_key(&probe, &row->key);
-    trie_insert(&table->trie, &holding->shared_rows, &probe, id);
+    trie_insert(&table->shared_trie, &holding->shared_rows, &probe, id);
 }
 
 static void remove_shared_row(Table *table, Holding *holding, const Row *row) {
     Probe probe;
     probe_of_key(&probe, &row->key);
-    trie_remove(&table->trie, &holding->shared_rows, &probe);
+    trie_remove(&table->shared_trie, &holding->shared_rows, &probe);
 }
 
 void fill_slot(Table *table, RowId id, Row *row, Kind slot, uint32_t owner) {

@@ -22,7 +22,16 @@ static inline bool adopt_entry(Table *table, Kind kind, uint32_t id) {
     return true;
 }
 
+static void prefetch_from(const Table *table, RowId first) {
+    RowId ids[TRIE_PREFETCH_KEYS];
+    for (uint32_t i = 0; i < TRIE_PREFETCH_KEYS; i++)
+        ids[i] = first + i;
+    prefetch_rows(table, ids, TRIE_PREFETCH_KEYS);
+}
+
 static bool adopt_row(Table *table, RowId id) {
+    if (id % TRIE_PREFETCH_KEYS == 0)
+        prefetch_from(table, id);
     Row *row = row_get(table, id);
     if (!row) {
         pool_give(&table->rows, id);

@@ -103,7 +103,8 @@ struct Table {
     // Indexes
     uint64_t index_cursor;
     TableIndexStatus index_status;
-    Trie trie;
+    Trie trie;        // Each name's rows.
+    Trie shared_trie; // Each owner's shared rows.
     Pool holdings[SLOT_COUNT];
     Pool session_owners; // The first EntryRef of each session.
     Dictionary users;
@@ -145,6 +146,10 @@ static inline uint32_t *entry_uses(const Table *table, Kind kind, uint32_t id) {
 
 static inline uint32_t entry_find(Table *table, Kind kind, Bytes text) {
     return dictionary_find(&table->dictionaries[kind], text);
+}
+
+static inline TrieRef *rows_named(const Table *table, uint32_t name) {
+    return &entry_at(table, KIND_NAME, name)->value;
 }
 
 static inline Holding *holding_at(const Table *table, Kind slot, uint32_t owner) {

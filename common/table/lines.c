@@ -27,7 +27,7 @@ void find_lines(Waiters *waiters, Bytes name, Text argument, unsigned modes) {
     Probe probe;
     probe_init(&probe, id, argument, 0);
     Query query = {.probe = &probe, .match = MATCH_OVERLAP, .modes = modes};
-    trie_collect(&waiters->trie, dictionary_at(&waiters->names, id)->value, &query,
+    trie_collect(&waiters->trie, &dictionary_at(&waiters->names, id)->value, &query,
                  &waiters->found_lines);
 }
 

@@ -124,8 +124,7 @@ static inline RowId find_collision(Trial *trial, const Probe *probe, bool *any_o
     if (!probe->name)
         return 0;
     Query query = {probe, MATCH_OVERLAP, modes_refusing(trial->mode), collides, trial, false};
-    TrieRef rows = entry_at(trial->table, KIND_NAME, probe->name)->value;
-    RowId id = trie_oldest(&trial->table->trie, rows, &query);
+    RowId id = trie_oldest(&trial->table->trie, rows_named(trial->table, probe->name), &query);
     *any_overlap = query.any_matched;
     return id;
 }
@@ -153,7 +152,7 @@ static inline Enq__Result acquire(Trial *trial, const Wish *wish, Probe *probe) 
 static void delete_foreign_optimistic_rows(Trial *trial, const Probe *probe) {
     Table *table = trial->table;
     Query query = {probe, MATCH_OVERLAP, MODE_BIT(O), is_foreign, trial, false};
-    trie_collect(&table->trie, entry_at(table, KIND_NAME, probe->name)->value, &query,
+    trie_collect(&table->trie, rows_named(table, probe->name), &query,
                  &table->found);
     for (size_t i = 0; i < ids_count(&table->found); i++) {
         RowId id = ids_at(&table->found, i);

@@ -88,7 +88,7 @@ static void join_line(Waiters *waiters, Want *want, const Wish *wish) {
     TrieRef *root = &dictionary_at(&waiters->names, probe.name)->value;
     Query query = {.probe = &probe, .match = MATCH_SAME_ARGUMENT, .modes = 1U << wish->mode};
     want->slots = wish->slots;
-    want->line = trie_oldest(&waiters->trie, *root, &query);
+    want->line = trie_oldest(&waiters->trie, root, &query);
     if (!want->line) {
         want->line = pool_take(&waiters->lines);
         Line *line = line_at(waiters, want->line);

@@ -14,6 +14,7 @@ Table *table_new(uint64_t hash_key) {
         dictionary_init(&table->dictionaries[kind], hash_key, &table->blobs);
     dictionary_init(&table->users, hash_key, &table->blobs);
     trie_init(&table->trie, &table->rows);
+    trie_init(&table->shared_trie, &table->rows);
     return table;
 }
 
@@ -25,6 +26,7 @@ static void free_indexes(Table *table) {
         pool_free(&table->holdings[slot]);
     }
     trie_free(&table->trie);
+    trie_free(&table->shared_trie);
     pool_free(&table->session_owners);
     dictionary_free(&table->users);
     buffer_free(&table->leftovers);

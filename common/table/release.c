@@ -2,7 +2,7 @@
 // half-way, so each row commits at once, while it is in the cache.
 #include "common/table/change.h"
 #include "common/table/demand.h"
-#include "common/table/records.h"
+#include "common/table/indexes.h"
 #include "proto/client.pb-c.h"
 
 typedef struct {
@@ -36,7 +36,10 @@ static uint64_t release_rows_of(Table *table, const Release *release, Kind kind)
     bool tell = concerns_another_session(table, release);
     uint64_t cleared = 0;
     for (uint32_t left = *entry_uses(table, kind, owner); left > 0; left--) {
-        RowId id = holding_at(table, kind, owner)->rows[left - 1];
+        const RowId *rows = holding_at(table, kind, owner)->rows;
+        if (left % TRIE_PREFETCH_KEYS == 0)
+            prefetch_rows(table, rows + left - TRIE_PREFETCH_KEYS, TRIE_PREFETCH_KEYS);
+        RowId id = rows[left - 1];
         unsigned slots = slots_to_clear(release, row_at(table, id));
         if (!slots)
             continue;

@@ -91,17 +91,22 @@ static void fork_at(Trie *trie, TrieRef *link, Difference old, unsigned digit, T
 }
 
 // Follows the probe until a leaf, a node that lacks its digit, or a node at or past `end`.
-static inline TrieRef *descend(Trie *trie, TrieRef *link, const Probe *probe, unsigned end,
-                               unsigned *last_position) {
+static inline TrieRef *descend(Trie *trie, TrieRef *link, const Probe *probe, unsigned end) {
     while (!(*link & TRIE_LEAF)) {
         TrieNode *node = trie_node(trie, *link);
         unsigned bit = 1U << probe_digit(probe, node->position);
         if (node->position >= end || !(node->digits & bit))
             break;
-        *last_position = node->position;
         link = &node->children[trie_rank(node, bit)];
     }
     return link;
+}
+
+// Shortens the path to the nodes before `position`, because what follows is about to change.
+static inline TrieRef *retreat(TriePath *path, unsigned position) {
+    while (path->depth > 0 && path->positions[path->depth - 1] >= position)
+        path->depth--;
+    return path->links[path->depth];
 }
 
 unsigned trie_insert(Trie *trie, TrieRef *root, const Probe *probe, uint32_t id) {
@@ -109,13 +114,11 @@ unsigned trie_insert(Trie *trie, TrieRef *root, const Probe *probe, uint32_t id)
         *root = id | TRIE_LEAF;
         return 0;
     }
-    unsigned passed = 0;
-    TrieRef *link = descend(trie, root, probe, END_POSITION, &passed);
+    TrieRef *link = descend(trie, trie_seek(trie, root, probe), probe, END_POSITION);
     Difference difference = key_compare(trie_key(trie, trie_first_leaf(trie, *link)), probe);
     if (difference.position == END_POSITION)
         return END_POSITION;
-    if (difference.position < passed)
-        link = descend(trie, root, probe, difference.position, &passed);
+    link = descend(trie, retreat(&trie->path, difference.position), probe, difference.position);
     unsigned digit = probe_digit(probe, difference.position);
     if (!(*link & TRIE_LEAF) && trie_node(trie, *link)->position == difference.position)
         add_child(trie, link, digit, id | TRIE_LEAF);
@@ -129,7 +132,10 @@ unsigned trie_remove(Trie *trie, TrieRef *root, const Probe *probe) {
         *root = 0;
         return 0;
     }
-    for (TrieRef *link = root;;) {
+    TrieRef *link = trie_seek(trie, root, probe);
+    if (*link & TRIE_LEAF)
+        link = trie->path.links[--trie->path.depth];
+    for (;;) {
         TrieNode *node = trie_node(trie, *link);
         unsigned position = node->position, digit = probe_digit(probe, position);
         REQUIRE(node->digits >> digit & 1);
@@ -139,5 +145,32 @@ unsigned trie_remove(Trie *trie, TrieRef *root, const Probe *probe) {
             return position;
         }
         link = child;
+    }
+}
+
+// One step towards an ASCII key, or 0 at the end of the way.
+static inline TrieRef step_towards(const Trie *trie, TrieRef ref, const Key *key) {
+    const TrieNode *node = trie_node(trie, ref);
+    size_t at = (size_t)node->position / DIGITS_PER_WORD - ARGUMENT_WORD;
+    if (!key->ascii || at >= key->len)
+        return 0;
+    unsigned bit = 1U << digit_of(key_argument(key).data[at], node->position);
+    return node->children[node->digits & bit ? trie_rank(node, bit) : 0];
+}
+
+void trie_prefetch(const Trie *trie, TrieRef *roots, const Key *const *keys, size_t count) {
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (size_t i = 0; i < count; i++) {
+            if (!roots[i] || roots[i] & TRIE_LEAF)
+                continue;
+            TrieRef ref = roots[i] = step_towards(trie, roots[i], keys[i]);
+            if (!ref)
+                continue;
+            const void *next = ref & TRIE_LEAF ? (const void *)trie_key(trie, ref) : trie_node(trie, ref);
+            __builtin_prefetch(next);
+            __builtin_prefetch((const uint8_t *)next + sizeof(Key) - 1);
+            moved = true;
+        }
     }
 }

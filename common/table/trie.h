@@ -14,6 +14,8 @@ typedef uint32_t TrieRef;
 enum {
     TRIE_UNIT_BYTES = 16,
     TRIE_NODE_UNITS_MAX = 5,
+    TRIE_PATH_STEPS_MAX = 24,
+    TRIE_PREFETCH_KEYS = 32,
 };
 
 typedef struct {
@@ -22,10 +24,20 @@ typedef struct {
     TrieRef children[];
 } TrieNode;
 
+// The way to the latest key, as far as no wildcard is involved. The next key is often the same or
+// a neighbour, and checking the steps is much quicker than taking them.
+typedef struct {
+    unsigned depth;
+    TrieRef *links[TRIE_PATH_STEPS_MAX + 1]; // The root, then where each step led.
+    uint16_t positions[TRIE_PATH_STEPS_MAX];
+    uint32_t words[TRIE_PATH_STEPS_MAX]; // The key's, at each position.
+} TriePath;
+
 // The nodes of any number of sets.
 typedef struct {
     const Pool *items;
     Pool units;
+    TriePath path;
     uint32_t next_unit;
     TrieRef spare_nodes[TRIE_NODE_UNITS_MAX + 1]; // By their size in units.
     uint64_t work; // What searches have cost, in scanned items; the user resets it.
@@ -34,10 +46,14 @@ typedef struct {
 void trie_init(Trie *trie, const Pool *items);
 void trie_free(Trie *trie);
 
+// A root must not move while its set has keys.
 // Both return the position up to which the key agrees with its nearest neighbour, or 0 if it has
 // none. END_POSITION means that the key was there already, and nothing was inserted.
 unsigned trie_insert(Trie *trie, TrieRef *root, const Probe *probe, uint32_t id);
 unsigned trie_remove(Trie *trie, TrieRef *root, const Probe *probe);
+
+// Brings the way to each key into the cache. Side by side, their waits for memory overlap.
+void trie_prefetch(const Trie *trie, TrieRef *roots, const Key *const *keys, size_t count);
 
 typedef enum {
     MATCH_SAME_ARGUMENT,
@@ -56,9 +72,9 @@ typedef struct {
 
 // The accepted item with the lowest order, or 0. Items that share an argument and a mode cost
 // nothing after the first accepted one.
-uint32_t trie_oldest(Trie *trie, TrieRef root, Query *query);
+uint32_t trie_oldest(Trie *trie, TrieRef *root, Query *query);
 // Replaces the list with all the accepted items.
-void trie_collect(Trie *trie, TrieRef root, Query *query, IdList *ids);
+void trie_collect(Trie *trie, TrieRef *root, Query *query, IdList *ids);
 
 static inline TrieNode *trie_node(const Trie *trie, TrieRef ref) {
     uint8_t *page = trie->units.pages[ref / POOL_PAGE_ITEMS];
@@ -84,4 +100,30 @@ static inline TrieRef trie_first_leaf(const Trie *trie, TrieRef ref) {
     while (!(ref & TRIE_LEAF))
         ref = trie_node(trie, ref)->children[0];
     return ref;
+}
+
+// Moves the path to the probe, in a set that is not empty. Every key that equals or overlaps the
+// probe's argument is below the link that it returns.
+static inline TrieRef *trie_seek(Trie *trie, TrieRef *root, const Probe *probe) {
+    TriePath *path = &trie->path;
+    unsigned depth = 0, known = path->links[0] == root ? path->depth : 0;
+    path->links[0] = root;
+    while (depth < known &&
+           probe_word(probe, path->positions[depth] / DIGITS_PER_WORD) == path->words[depth])
+        depth++;
+    TrieRef *link = path->links[depth];
+    while (!(*link & TRIE_LEAF) && depth < TRIE_PATH_STEPS_MAX) {
+        TrieNode *node = trie_node(trie, *link);
+        unsigned position = node->position;
+        uint32_t word = probe_word(probe, position / DIGITS_PER_WORD);
+        unsigned bit = 1U << digit_of(word, position);
+        if (!(node->digits & bit) || position >= MODE_POSITION || word == WILDCARD_WORD ||
+            (position % DIGITS_PER_WORD == 0 && node->digits >> WILDCARD_DIGIT))
+            break;
+        path->positions[depth] = position;
+        path->words[depth] = word;
+        link = path->links[++depth] = &node->children[trie_rank(node, bit)];
+    }
+    path->depth = depth;
+    return link;
 }

@@ -6,7 +6,7 @@
 enum {
     ALL_DIGITS = 0xFFFF,
     STEPS_ALWAYS_ALLOWED = 256,
-    ITEMS_PER_ALLOWED_STEP = 32,
+    ITEMS_PER_ALLOWED_STEP = 128,
     WORK_PER_STEP = 4,
 };
 
@@ -141,24 +141,24 @@ static void scan(Search *search) {
     search->trie->work += pool_end(items);
 }
 
-static inline uint32_t search_from(Trie *trie, TrieRef root, Query *query, IdList *ids) {
+static inline uint32_t search_from(Trie *trie, TrieRef *root, Query *query, IdList *ids) {
     int64_t steps = query->match == MATCH_OVERLAP
                         ? STEPS_ALWAYS_ALLOWED + pool_end(trie->items) / ITEMS_PER_ALLOWED_STEP
                         : INT64_MAX;
     Search search = {trie, query, ids, .oldest_order = UINT64_MAX, .steps_left = steps};
-    if (root)
-        walk(&search, root, 0);
+    if (root && *root)
+        walk(&search, *trie_seek(trie, root, query->probe), 0);
     trie->work += (steps - search.steps_left) * WORK_PER_STEP;
     if (search.steps_left < 0)
         scan(&search);
     return search.oldest;
 }
 
-uint32_t trie_oldest(Trie *trie, TrieRef root, Query *query) {
+uint32_t trie_oldest(Trie *trie, TrieRef *root, Query *query) {
     return search_from(trie, root, query, NULL);
 }
 
-void trie_collect(Trie *trie, TrieRef root, Query *query, IdList *ids) {
+void trie_collect(Trie *trie, TrieRef *root, Query *query, IdList *ids) {
     ids->len = 0;
     search_from(trie, root, query, ids);
 }

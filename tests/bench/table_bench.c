@@ -15,7 +15,7 @@ enum {
     CONNECTIONS = 16,
     IN_FLIGHT = DEPTH * CONNECTIONS,
     ROUNDS = 301,
-    FIRST_FRESH = 100 * MILLION,
+    FIRST_FRESH = 100 * MIB,
 };
 
 static void report(const char *what, double value, const char *unit) {
@@ -30,6 +30,12 @@ typedef Word KeyMaker(uint64_t number);
 
 static Word ascending_key(uint64_t number) {
     return word_of('K', number, ARGUMENT_CHARS);
+}
+
+// As `enqctl bench` makes them: each connection counts up under a prefix of its own.
+static Word connection_key(uint64_t number) {
+    uint64_t connection = number / DEPTH % CONNECTIONS;
+    return ascending_key(connection * MILLION * MILLION + number / IN_FLIGHT * DEPTH + number % DEPTH);
 }
 
 static Word scattered_key(uint64_t number) {
@@ -68,7 +74,7 @@ static void time_pairs(const char *what, Rig *rig, KeyMaker *make_key, Enq__Mode
 }
 
 static void time_plain_pairs(Rig *rig) {
-    time_pairs("lock or unlock, ascending keys", rig, ascending_key, ENQ__MODE__E, DEPTH);
+    time_pairs("lock or unlock, ascending keys", rig, connection_key, ENQ__MODE__E, DEPTH);
     time_pairs("lock or unlock, random keys", rig, scattered_key, ENQ__MODE__E, DEPTH);
 }
 
@@ -94,7 +100,7 @@ static void time_large_requests(Rig *rig) {
 
 static void bench_empty(Rig *rig) {
     time_plain_pairs(rig);
-    time_pairs("lock or unlock, an owner for each lock", rig, ascending_key, ENQ__MODE__E, 1);
+    time_pairs("lock or unlock, an owner for each lock", rig, connection_key, ENQ__MODE__E, 1);
     time_large_requests(rig);
 }
 
@@ -202,7 +208,7 @@ static void bench_waiters(Rig *rig) {
     for (size_t i = 1; i <= CROWD; i++)
         rig_wait(rig, &owners[i], &key);
     report("joining the queue", (now_ms() - start_ms) * 1e6 / CROWD, "ns");
-    time_pairs("lock or unlock of other keys", rig, ascending_key, ENQ__MODE__E, DEPTH);
+    time_pairs("lock or unlock of other keys", rig, connection_key, ENQ__MODE__E, DEPTH);
     start_ms = now_ms();
     for (size_t i = 0; i < CROWD; i++)
         rig_unlock(rig, &owners[i], &key, ENQ__MODE__E);
