@@ -72,12 +72,13 @@ def tls_context(folder, ca_folder=None):
 class RawClient:
     def __init__(self, address, port=CLIENT_PORT, tls=None):
         self.socket = socket.create_connection((address, port), PATIENCE_S)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_hostname=address)
         self.last_id = 0
 
     def take(self, count):
-        data = b""
+        data = bytearray()
         while len(data) < count:
             if not (more := self.socket.recv(count - len(data))):
                 raise ConnectionResetError("the server closed the connection")

@@ -146,11 +146,13 @@ def test_a_client_that_never_reads_is_no_longer_read(capped, threads):
     capped.start(extra_mib=64, settings={"enque/server/threadcount": threads})
     client = capped.connect().greet()
     client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 32768)
-    frame = raw.request(2, raw.STATUS)
-    send_until_blocked(client, frame * 1000)
+    frame = raw.request(2, raw.field(100, bytes(60)))  # Refused at once, and always alike.
+    client.socket.sendall(frame)
+    size = client.take(1)
+    reply = size + client.take(size[0])
+    count = send_until_blocked(client, frame * 1000) // len(frame)
     capped.assert_others_are_served()
-    for _ in range(8):  # More than was queued for it, so the server has gone back to reading.
-        assert len(client.take(MIB // 2)) == MIB // 2
+    assert client.take(count * len(reply)) == reply * count
 
 
 @pytest.mark.parametrize("threads", [0, 2])
