@@ -297,3 +297,10 @@ def test_the_backlog_for_a_frozen_spare(capped):
         assert capped.bystander.call(take) == capped.bystander.call(give) == raw.OK
     spare.thaw()
     capped.assert_others_are_served()
+
+
+def test_the_manual_lists_every_limit():
+    header = (harness.ROOT / "common/base/limits.h").read_text()
+    limits = set(re.findall(r"^ +(\w+_\w+) =", header, re.MULTILINE))
+    listed = set(re.findall(r"`([A-Z]+_[A-Z_]+)`", (harness.ROOT / "docs/limits.md").read_text()))
+    assert {name for name in limits if not name.endswith("_VERSION")} == listed

@@ -72,3 +72,8 @@ def test_a_pair_runs_from_profiles_in_saps_style(cluster, tmp_path):
                  "1", "--owner", "a"])
     assert "DEFAULT.PFL, line 4" in server.log() and "port 3308 for replicators" in server.log()
     assert not marker.exists()
+
+
+def test_the_manual_lists_every_setting(cluster):
+    manual = (harness.ROOT / "docs/configuration.md").read_text()
+    assert [key for key in settings_of(cluster) if f"`{key}`" not in manual] == []
