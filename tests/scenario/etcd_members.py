@@ -53,18 +53,31 @@ class Etcd:
                     "--cacert", self.tls / "ca.pem", "--cert", self.tls / "client.pem",
                     "--key", self.tls / "client.key", *arguments], **options)
 
+    def _statuses(self):
+        """By address; empty unless every member answers."""
+        done = self.ctl("endpoint", "status", "--write-out", "json", expect=None)
+        addresses = {url: address for address, url in self.urls.items()}
+        return {} if done.returncode else {
+            addresses[member["Endpoint"]]: member["Status"] for member in json.loads(done.stdout)}
+
     def wait_healthy(self):
         """Returns the leader's address, once every member follows it."""
         def leader():
-            done = self.ctl("endpoint", "status", "--write-out", "json", expect=None)
-            members = {} if done.returncode else {
-                member["Endpoint"]: member["Status"] for member in json.loads(done.stdout)}
-            leaders = {status.get("leader") for status in members.values()}
-            return len(leaders) == 1 and next(
-                (address for address, url in self.urls.items()
-                 if members[url]["header"]["member_id"] in leaders), None)
+            statuses = self._statuses()
+            leaders = {status.get("leader") for status in statuses.values()}
+            return next((address for address, status in statuses.items()
+                         if leaders == {status["header"]["member_id"]}), None)
 
         return wait_until(leader, "etcd to agree on a leader")
+
+    def move_leader(self, address):
+        member_id = wait_until(self._statuses, "every member")[address]["header"]["member_id"]
+
+        def moved():
+            self.ctl("move-leader", f"{member_id:x}", expect=None)
+            return self.wait_healthy() == address
+
+        wait_until(moved, f"{address} to lead etcd")
 
     def record(self, key=RECORD_KEY):
         return self.ctl("get", key, "--print-value-only").stdout.strip()
