@@ -72,7 +72,8 @@ static const char *describe_holder(Ctl *ctl, const enq_row *row) {
 
 static const char *describe_refusal(Ctl *ctl, const enq_request *request, enq_result result) {
     const enq_reply *reply = enq_last_reply();
-    const char *text = reply->row ? describe_holder(ctl, reply->row) : reply->message;
+    const char *text =
+        reply->row ? describe_holder(ctl, reply->row) : raw_last_reply()->detail->message;
     if (!*text && reply->lock_index < request->lock_count)
         text = ctl_format(ctl, "%s %s is not granted", request->locks[reply->lock_index].name,
                           request->locks[reply->lock_index].argument);

@@ -36,8 +36,7 @@ bool bench_check_reply(const Bench *bench, const enq_reply *reply) {
         return false;
     if (reply->result != ENQ_OK)
         ctl_fail(bench->ctl, exit_code_of(reply->result), enq_result_name(reply->result),
-                 "a request failed with %s%s%s", enq_result_name(reply->result),
-                 *reply->message ? ": " : "", reply->message);
+                 "a request failed: %s", reply->message);
     if (reply->not_held_count > 0)
         ctl_fail(bench->ctl, EXIT_REFUSED, "not_held", "a lock that was granted is gone");
     return true;
@@ -59,8 +58,8 @@ static int run_bench(Ctl *ctl) {
     bool fills = option_given(ctl, "--fill"), hands_off = option_given(ctl, "--handoff");
     if (fills && hands_off)
         ctl_fail_usage(ctl, "--fill and --handoff exclude each other");
-    if (!fills && option_given(ctl, "--owner"))
-        ctl_fail_usage(ctl, "--owner goes with --fill");
+    if (!fills && (option_given(ctl, "--owner") || option_given(ctl, "--per-owner")))
+        ctl_fail_usage(ctl, "--owner and --per-owner go with --fill");
     catch_stop_signals();
     return fills       ? bench_fill(&bench)
            : hands_off ? bench_handoff(&bench)
@@ -80,6 +79,7 @@ const Command bench_command = {
             {"--depth", "D", "Requests in flight on each connection; default 1"},
             {"--seconds", "S", "Default 2"},
             {"--fill", "N", "Instead, leave N detached locks, 100 for each owner"},
+            {"--per-owner", "N", "With --fill: this many for each owner"},
             {"--owner", "ID", "With --fill: one owner for them all"},
             {"--handoff", NULL,
              "Instead, time from a release to the waiter's grant, beside one plain round trip"},

@@ -4,7 +4,8 @@
 #include "deploy/enqctl/frame/process.h"
 
 enum {
-    LOCKS_PER_OWNER = 100,
+    LOCKS_PER_REQUEST = 100,
+    LOCKS_PER_OWNER_DEFAULT = 100,
     REQUESTS_IN_FLIGHT = 32,
     FILL_MAX = 1000000000,
 };
@@ -13,18 +14,19 @@ typedef struct {
     Member member;
     const Bench *bench;
     Key key;
-    uint64_t wanted, sent, granted, pending;
+    uint64_t wanted, per_owner, sent, granted, pending;
     enq_result failure;
     const char *message;
 } Fill;
 
 static void send_more(Fill *fill) {
-    char arguments[LOCKS_PER_OWNER][ENQ_ARGUMENT_SIZE];
-    enq_entry entries[LOCKS_PER_OWNER];
+    char arguments[LOCKS_PER_REQUEST][ENQ_ARGUMENT_SIZE];
+    enq_entry entries[LOCKS_PER_REQUEST];
     const Bench *bench = fill->bench;
     while (fill->sent < fill->wanted && fill->pending < REQUESTS_IN_FLIGHT && !fill->failure &&
            !stop_signal()) {
-        size_t count = MIN_OF(fill->wanted - fill->sent, LOCKS_PER_OWNER);
+        uint64_t left_for_owner = fill->per_owner - fill->sent % fill->per_owner;
+        size_t count = MIN_OF(MIN_OF(fill->wanted - fill->sent, left_for_owner), LOCKS_PER_REQUEST);
         for (size_t i = 0; i < count; i++) {
             memcpy(arguments[i], fill->key.text, strlen(fill->key.text) + 1);
             entries[i] =
@@ -32,7 +34,7 @@ static void send_more(Fill *fill) {
             key_advance(&fill->key);
         }
         char owner[BENCH_OWNER_SIZE];
-        bench_make_owner(bench, (uint32_t)(fill->sent / LOCKS_PER_OWNER), owner);
+        bench_make_owner(bench, (uint32_t)(fill->sent / fill->per_owner), owner);
         enq_request request = {.size = sizeof request,
                                .owner = option_text(bench->ctl, "--owner", owner),
                                .locks = entries,
@@ -63,7 +65,9 @@ int bench_fill(const Bench *bench) {
     Ctl *ctl = bench->ctl;
     Fill fill = {.member.on_reply = take_reply,
                  .bench = bench,
-                 .wanted = option_number(ctl, "--fill", 0, 0, FILL_MAX)};
+                 .wanted = option_number(ctl, "--fill", 0, 0, FILL_MAX),
+                 .per_owner =
+                     option_number(ctl, "--per-owner", LOCKS_PER_OWNER_DEFAULT, 1, FILL_MAX)};
     key_start(&fill.key, bench, 0);
     uint64_t start_us = steady_us();
     Loop loop;

@@ -45,8 +45,7 @@ static void give_up(Runner *runner, const enq_reply *reply) {
     if (reply->result == ENQ_SESSION_LOST)
         load->referee.findings.sessions_lost++;
     else if (!load->failure[0])
-        snprintf(load->failure, sizeof load->failure, "a request failed with %s%s%s",
-                 enq_result_name(reply->result), *reply->message ? ": " : "", reply->message);
+        snprintf(load->failure, sizeof load->failure, "a request failed: %s", reply->message);
 }
 
 static bool take_turn(Load *load, uint64_t now_us) {

@@ -1,0 +1,136 @@
+"""What the benchmarks share: a release build, clusters, Valkey, and interleaved medians."""
+
+import contextlib
+import json
+import os
+import pathlib
+import shutil
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BUILDS_ITSELF = "ENQ_BUILD" not in os.environ
+os.environ.setdefault("ENQ_BUILD", str(ROOT / "build-release"))
+sys.path.insert(0, str(ROOT / "tests/scenario"))
+
+import harness  # noqa: E402
+
+TARGETS = ["deploy/enqctl/enqctl", "enqserver/daemon/enqserver", "replicator/daemon/enqreplicator",
+           "proto/libenq/enq:shared_library", "tests/bench/enq-yardstick"]
+VALKEY_PORT = 6379
+RELAY_PORT = 7000
+LONG_S = 600
+
+
+def build():
+    """A release build, unless ENQ_BUILD names a finished one."""
+    if not BUILDS_ITSELF:
+        return
+    if not (harness.BUILD / "build.ninja").exists():
+        subprocess.run(["meson", "setup", harness.BUILD, ROOT], check=True, stdout=sys.stderr)
+    subprocess.run(["meson", "compile", "-C", harness.BUILD, *TARGETS], check=True,
+                   stdout=sys.stderr)
+
+
+@contextlib.contextmanager
+def cluster(parent=None):
+    """A harness.Cluster with nothing started, whose files are in a new folder under `parent`."""
+    with tempfile.TemporaryDirectory(prefix="enq-bench-", dir=parent) as folder:
+        made = harness.Cluster(pathlib.Path(folder))
+        try:
+            yield made
+        finally:
+            for process in made.processes:  # A clean stop would only save the tables.
+                if process.running:
+                    process.kill()
+            problems = made.close()
+        assert not problems, problems
+
+
+@contextlib.contextmanager
+def pair(settings=()):
+    """A cluster with a server, a standby and a replicator, on default settings."""
+    with cluster() as made:
+        made.start_pair(settings)
+        yield made
+
+
+def bench(made, shape, seconds, *options):
+    connections, depth = shape.split("x")
+    return made.json("bench", "--connections", connections, "--depth", depth,
+                     "--seconds", seconds, *options, timeout=LONG_S)
+
+
+def interleave(runs, rounds):
+    """Runs each in turn, `rounds` times and in rotating order. Returns the medians by name."""
+    names = list(runs)
+    results = {name: [] for name in names}
+    for turn in range(rounds):
+        first = turn % len(names)
+        for name in names[first:] + names[:first]:
+            results[name].append(runs[name]())
+    return {name: {key: statistics.median(result[key] for result in results[name])
+                   for key in results[name][0]} for name in names}
+
+
+def find_valkey():
+    """valkey-server from PATH, or else conda-forge's, installed into the build directory."""
+    prefix = harness.BUILD / "valkey"
+    found = shutil.which("valkey-server") or shutil.which("valkey-server", path=prefix / "bin")
+    if found:
+        return found
+    if not shutil.which("micromamba"):
+        sys.exit("This needs valkey-server 9 on PATH, or micromamba to install it.")
+    print(f"Installing conda-forge's valkey-server in {prefix}", file=sys.stderr)
+    subprocess.run(["micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
+                    "--channel", "conda-forge", "valkey-server>=9"], check=True, stdout=sys.stderr)
+    return prefix / "bin/valkey-server"
+
+
+class Valkey:
+    """One valkey-server without persistence, on an address of the cluster."""
+
+    def __init__(self, made, number, *options):
+        self.address = made.address(number)
+        folder = made.folder / f"valkey{number}"
+        folder.mkdir()
+        self.process = made.background(folder.name, [
+            find_valkey(), "--bind", self.address, "--port", VALKEY_PORT, "--dir", folder,
+            "--protected-mode", "no", "--save", "", "--repl-diskless-sync-delay", "0", *options])
+        self.process.wait_for_log("Ready to accept connections")
+
+    def ask(self, command):
+        with socket.create_connection((self.address, VALKEY_PORT)) as link:
+            link.sendall(f"{command}\r\nQUIT\r\n".encode())
+            answer = link.makefile().read()
+        assert not answer.startswith("-"), answer
+        return answer
+
+    def info(self, field):
+        return self.ask("INFO everything").partition(f"\n{field}:")[2].partition("\n")[0]
+
+    def follow(self, primary):
+        self.ask(f"REPLICAOF {primary.address} {VALKEY_PORT}")
+
+
+def yardstick(kind, address, port, shape, seconds):
+    return json.loads(harness.run([harness.program("tests/bench/enq-yardstick"), f"load-{kind}",
+                                   address, port, *shape.split("x"), seconds],
+                                  timeout=LONG_S).stdout)
+
+
+def machine():
+    cpuinfo = pathlib.Path("/proc/cpuinfo").read_text()
+    model = cpuinfo.partition("model name")[2].partition("\n")[0].strip(":\t ")
+    return f"{len(os.sched_getaffinity(0))} cores, {model or os.uname().machine}"
+
+
+def table_row(cells):
+    return "| " + " | ".join(cells) + " |"
+
+
+def print_table_head(*cells):
+    print(table_row(cells) + "\n" + "|---" * len(cells) + "|", flush=True)

@@ -1,0 +1,28 @@
+#include "deploy/enqctl/frame/process.h"
+#include "tests/bench/yardstick/yardstick.h"
+
+#include <stdlib.h>
+
+static Endpoint endpoint_of(char **words) {
+    return (Endpoint){words[0], (uint16_t)strtoul(words[1], NULL, 10)};
+}
+
+int main(int argc, char **argv) {
+    raise_descriptor_limit();
+    if (argc == 4 && strcmp(argv[1], "replica") == 0)
+        relay_serve(endpoint_of(argv + 2), NULL);
+    if (argc == 6 && strcmp(argv[1], "relay") == 0) {
+        Endpoint replica = endpoint_of(argv + 4);
+        relay_serve(endpoint_of(argv + 2), &replica);
+    }
+    demand(argc == 7 && (!strcmp(argv[1], "load-relay") || !strcmp(argv[1], "load-valkey")),
+           "usage: yardstick replica HOST PORT\n"
+           "       yardstick relay HOST PORT REPLICA_HOST REPLICA_PORT\n"
+           "       yardstick load-relay|load-valkey HOST PORT CONNECTIONS DEPTH SECONDS");
+    load_run((LoadShape){.is_valkey = strcmp(argv[1], "load-valkey") == 0,
+                         .server = endpoint_of(argv + 2),
+                         .connections = strtoul(argv[4], NULL, 10),
+                         .depth = strtoul(argv[5], NULL, 10),
+                         .seconds = strtod(argv[6], NULL)});
+    return 0;
+}
