@@ -148,6 +148,8 @@ static void mark_active(Replicator *replicator) {
     if (ceiling_is_near)
         memory->token_ceiling = token + TOKEN_HEADROOM;
     memory_sync(replicator);
+    // The server's disk must know the ceiling too before it answers, in case this one is lost.
+    hosts_send_views(replicator, false);
 }
 
 void following_acknowledge(Replicator *replicator) {

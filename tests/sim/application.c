@@ -237,6 +237,7 @@ void applications_begin(void) {
         Application *application = &applications[index];
         Machine machine = FIRST_CLIENT_MACHINE + index;
         *application = (Application){.driver = {dial, send_frame, close_line}};
-        process_install(&application->process, &APPLICATION_PROGRAM, machine_name(machine), machine);
+        process_install(&application->process, &APPLICATION_PROGRAM, machine_name(machine),
+                        machine);
     }
 }

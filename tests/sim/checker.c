@@ -125,7 +125,8 @@ static void check_token(const Owner *owner, uint64_t token) {
         violation("promise 4: %s got the token %" PRIu64 " after %" PRIu64 " was given out",
                   owner->id, token, owner->token_floor);
     for (size_t index = 0; index < history.owner_count; index++)
-        if (history.owners[index]->first_token == token || history.owners[index]->last_token == token)
+        if (history.owners[index]->first_token == token ||
+            history.owners[index]->last_token == token)
             violation("promise 4: %s and %s got the same token", history.owners[index]->id,
                       owner->id);
     history.highest_token = MAX_OF(history.highest_token, token);

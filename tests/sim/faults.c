@@ -165,7 +165,7 @@ static void trouble_client(Process *victim) {
 }
 
 static Fault *const FAULTS[] = {
-    crash,     crash, stop,  stop,           freeze,         cut_power,       isolate,
+    crash,     crash, stop, stop,           freeze,         cut_power,       isolate,
     partition, reset, wipe, set_wall_clock, trouble_client, cut_off_arbiter,
 };
 

@@ -9,3 +9,12 @@ simulator = declare_dependency(
   dependencies: simulator_dependencies)
 
 enq_sim = executable('enq-sim', 'main.c', dependencies: simulator)
+test('seeds', enq_sim, args: get_option('b_sanitize') == 'none' ? '3000' : '300',
+  suite: 'unit', timeout: 300)
+
+test('stories',
+  executable('test-stories', 'stories/story.c', 'stories/test_adopting.c',
+    'stories/test_arbiter.c', 'stories/test_granting.c', 'stories/test_replay.c',
+    'stories/test_stopping.c',
+    dependencies: [simulator, criterion]),
+  suite: 'unit', timeout: 300)

@@ -16,6 +16,7 @@ enum {
 static struct {
     Process process;
     Arena arena;
+    Link *awaited;
     const Enq__Reply *reply;
 } terminal;
 
@@ -34,7 +35,8 @@ static size_t received(Process *process, Link *link, Bytes input) {
         const Enq__Reply *reply = frame_decode(&enq__reply__descriptor, payload, &terminal.arena);
         if (reply->id != COMMAND_ID)
             continue;
-        terminal.reply = reply;
+        if (link == terminal.awaited)
+            terminal.reply = reply;
         if (timeline.trace)
             trace_frame(process->name, HOST_NAMES[link->index], &enq__reply__descriptor, payload);
     }
@@ -57,7 +59,7 @@ void operator_end(void) {
     arena_free(&terminal.arena);
 }
 
-static const Enq__Reply *ask(Machine host, Enq__ClusterRequest *command, uint64_t timeout_us) {
+static Link *send_command(Machine host, Enq__ClusterRequest *command) {
     Enq__Hello hello = ENQ__HELLO__INIT;
     hello.version = PROTOCOL_VERSION;
     hello.observe = true;
@@ -71,7 +73,11 @@ static const Enq__Reply *ask(Machine host, Enq__ClusterRequest *command, uint64_
     request.body_case = ENQ__REQUEST__BODY_CLUSTER;
     request.cluster = command;
     frame_append(&link->stream, &request.base);
+    return link;
+}
 
+static const Enq__Reply *ask(Machine host, Enq__ClusterRequest *command, uint64_t timeout_us) {
+    Link *link = terminal.awaited = send_command(host, command);
     terminal.reply = NULL;
     RUN_UNTIL(terminal.reply || !link->process, timeout_us);
     if (link->process)
@@ -119,7 +125,12 @@ bool operator_adopt(Machine host, uint64_t spare) {
     return adopt(host, spare, false);
 }
 
-static bool disown(Machine host, uint64_t epoch) {
+void operator_start_adoption(Machine host) {
+    Enq__Adopt request = ENQ__ADOPT__INIT;
+    send_command(host, COMMAND(ADOPT, adopt, &request));
+}
+
+bool operator_disown(Machine host, uint64_t epoch) {
     Enq__Disown request = ENQ__DISOWN__INIT;
     request.epoch = epoch;
     // It may take effect at any time from now on, even if no answer comes.
@@ -147,10 +158,10 @@ bool operator_replace_dead_replica(Machine vouched_for) {
         return false;
     if (has_arbiter())
         return adopt(holder, 0, true);
-    if (!disown(holder, holder_epoch))
+    if (!operator_disown(holder, holder_epoch))
         return false;
     for (Machine host = HOST_A; host < cluster.layout.server_count; host++)
-        if (host != holder && host != vouched_for && !disown(host, holder_epoch))
+        if (host != holder && host != vouched_for && !operator_disown(host, holder_epoch))
             return false;
     return adopt(holder, 0, true);
 }
@@ -159,6 +170,7 @@ bool operator_accept_loss(Machine host, bool old_is_dead) {
     Enq__Recover request = ENQ__RECOVER__INIT;
     request.old_is_dead = old_is_dead;
     copies.losses_accepted++;
-    copies.backup_is_at_risk |= copies.replica_was_destroyed && cluster.layout.deployment != DEPLOYMENT_STORE;
+    copies.backup_is_at_risk |=
+        copies.replica_was_destroyed && cluster.layout.deployment != DEPLOYMENT_STORE;
     return order(host, COMMAND(RECOVER, recover, &request));
 }

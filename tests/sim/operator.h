@@ -16,6 +16,10 @@ bool operator_switch_over(Machine host);
 bool operator_verify(Machine host);
 // `spare` is an identity, or 0 for the best one.
 bool operator_adopt(Machine host, uint64_t spare);
+// Gives the order, and does not wait for its answer.
+void operator_start_adoption(Machine host);
+// Declares the replica of `epoch` dead on one host.
+bool operator_disown(Machine host, uint64_t epoch);
 // Declares the replica dead on every server host but `vouched_for`, which may be NO_HOST, and then
 // adopts a spare at the server that has the table.
 bool operator_replace_dead_replica(Machine vouched_for);

@@ -186,7 +186,8 @@ SeedReport seed_run(uint64_t seed, FILE *trace) {
     }
     workload_audit();
     checker_review();
-    SeedReport report = {checker_tally(), timeline.now_us, world_pass_count(), timeline.fingerprint};
+    SeedReport report = {checker_tally(), timeline.now_us, world_pass_count(),
+                         timeline.fingerprint};
     simulation_end();
     return report;
 }

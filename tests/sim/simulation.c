@@ -8,7 +8,9 @@
 #include "tests/sim/world/network.h"
 
 static void note_end(Process *process, bool cleanly) {
-    if (!cleanly && is_server(process) && cluster.layout.deployment != DEPLOYMENT_STORE)
+    // A server that stops before the arbiter has confirmed its takeover has no table to save.
+    if (is_server(process) && cluster.layout.deployment != DEPLOYMENT_STORE &&
+        (!cleanly || ((Daemon *)process)->arbiter.claim_is_open))
         copies.server_struck_us = timeline.now_us;
     if (!cleanly && is_replicator(process) && copies.replica_struck_us != NEVER)
         copies.replica_struck_us = timeline.now_us;
@@ -16,13 +18,11 @@ static void note_end(Process *process, bool cleanly) {
 
 // The daemons repair a copy that has gone wrong, which would hide the bug that caused it.
 static void note_log(Process *process, LogLevel level, const char *line) {
-    bool reports_lost_store = cluster.layout.deployment == DEPLOYMENT_STORE &&
-                              copies.replica_was_destroyed;
     bool is_alarming = level == LOG_ERROR_LEVEL ||
                        (level == LOG_WARNING_LEVEL && strstr(line, "closing the link") &&
                         !strstr(line, "silent") && !strstr(line, "dialled again") &&
                         !strstr(line, "is gone") && !strstr(line, "would resume"));
-    if (is_alarming && !reports_lost_store && !process->may_fail)
+    if (is_alarming && !process->expects_errors)
         violation("%s logs: %s", process->name, line);
 }
 
@@ -57,7 +57,8 @@ void run_for(uint64_t duration_us) {
 Machine serving_host(void) {
     for (Machine host = HOST_A; host < cluster.layout.server_count; host++) {
         const Daemon *daemon = &cluster.servers[host];
-        if (daemon->process.state == PROCESS_RUNNING && daemon->server && server_is_serving(daemon->server))
+        if (daemon->process.state == PROCESS_RUNNING && daemon->server &&
+            server_is_serving(daemon->server))
             return host;
     }
     return NO_HOST;

@@ -38,6 +38,7 @@ static bool strikes(unsigned one_in_so_many) {
 static void hand_to_core(void *subject) {
     Call *call = subject;
     call->client->waiting = false;
+    call->client->claim_is_open &= call->problem != NULL;
     call->client->answered(call->client->process, call->answer, call->problem);
 }
 
@@ -101,6 +102,7 @@ static void read_record(Arbiter *arbiter) {
 static void swap_record(Arbiter *arbiter, Record expected, Record wanted, const char *host) {
     (void)host;
     ArbiterClient *client = (ArbiterClient *)arbiter;
+    client->claim_is_open = expected.replica == wanted.replica;
     place(client, (Call){.is_swap = true, .expected = expected, .wanted = wanted});
     process_step(client->process, STEP_DECISION);
 }

@@ -18,6 +18,7 @@ typedef struct {
     Process *process;
     void (*answered)(Process *process, Record current, const char *problem);
     bool waiting;
+    bool claim_is_open; // It has asked for a new epoch with the same replica, and got no answer.
 } ArbiterClient;
 
 void authority_begin(void);

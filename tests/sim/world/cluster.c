@@ -72,6 +72,7 @@ void daemon_wipe(Daemon *daemon) {
 void daemon_lose_file(Daemon *daemon, const char *path) {
     process_kill(&daemon->process);
     TRACE(daemon->process.name, "LOSES ITS FILE %s", path);
+    daemon->process.expects_errors = true;
     daemon->disk->disk.remove(&daemon->disk->disk, path);
 }
 

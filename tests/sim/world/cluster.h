@@ -53,7 +53,7 @@ typedef struct {
     Layout layout;
     Daemon servers[HOSTS_MAX], replicators[HOSTS_MAX];
     uint64_t followed_epoch; // The highest in which a replica has acknowledged anything.
-    uint64_t copied_token; // The highest that a replicator's whole copy has ever held.
+    uint64_t copied_token;   // The highest that a replicator's whole copy has ever held.
 } Cluster;
 
 extern Cluster cluster;

@@ -117,11 +117,11 @@ static void arrive(void *subject) {
         return;
     if (!network_reaches(from->machine, to->machine)) {
         from->stalled = true;
-    } else if (to->closed) {
-        transmit(to, 0); // Answered by a reset.
     } else if (from->severed) {
         from->ended = true;
         notify(from);
+    } else if (to->closed) {
+        transmit(to, 0); // Answered by a reset.
     } else if (!to->process) {
         accept_or_refuse(to);
         deliver(from, to);
@@ -192,7 +192,8 @@ Link *link_dial(Process *process, Machine to, Port port, unsigned index) {
     connection->next = network.connections;
     network.connections = connection;
     *dialler = (Link){.port = port, .index = index, .machine = process->machine, .other = acceptor};
-    *acceptor = (Link){.port = port, .dialler_name = process->name, .machine = to, .other = dialler};
+    *acceptor =
+        (Link){.port = port, .dialler_name = process->name, .machine = to, .other = dialler};
     attach(dialler, process);
     transmit(dialler, 0);
     return dialler;

@@ -22,7 +22,8 @@ struct Link {
     Process *process; // NULL before it is accepted and once it is closed.
     Machine machine;
     Link *other, *next;
-    // What this end sent and the other has not taken, with marks in it: polled <= arrived <= written.
+    // What this end sent and the other has not taken, with marks in it: polled <= arrived <=
+    // written.
     Buffer stream;
     size_t polled, arrived, written;
     bool connected, announced, reading;

@@ -47,7 +47,7 @@ static void platform_write_log(Platform *platform, LogTopic topic, LogLevel leve
 
 static void platform_give_up(Platform *platform, const char *line) {
     Process *process = (Process *)platform;
-    if (process->state != PROCESS_DYING && !process->may_fail)
+    if (process->state != PROCESS_DYING)
         violation("%s failed: %s", process->name, line);
     process_kill(process);
     longjmp(process->on_failure, 1);

@@ -50,12 +50,12 @@ struct Process {
     char name[16];
     Machine machine;
     ProcessState state;
-    unsigned life;  // Counts its starts.
-    bool stopping;  // It was asked to stop cleanly.
-    bool signalled; // And has yet to notice.
-    bool exiting;   // Its program has ended, in this pass.
-    bool may_fail;  // Otherwise Platform.fail is a violation.
-    int drift_ppm;  // Of its steady clock.
+    unsigned life;       // Counts its starts.
+    bool stopping;       // It was asked to stop cleanly.
+    bool signalled;      // And has yet to notice.
+    bool exiting;        // Its program has ended, in this pass.
+    bool expects_errors; // Otherwise an error in its log is a violation.
+    int drift_ppm;       // Of its steady clock.
     uint64_t steady_offset_us;
     uint64_t wake_us;
     Buffer mailbox;

@@ -61,9 +61,9 @@ static void print_value(const ProtobufCFieldDescriptor *field, const void *value
         return;
     case PROTOBUF_C_TYPE_ENUM:
         if (*(const int *)value)
-            fprintf(out, " %s",
-                    protobuf_c_enum_descriptor_get_value(field->descriptor, *(const int *)value)
-                        ->name);
+            fprintf(
+                out, " %s",
+                protobuf_c_enum_descriptor_get_value(field->descriptor, *(const int *)value)->name);
         return;
     case PROTOBUF_C_TYPE_BOOL:
         if (*(const protobuf_c_boolean *)value)
