@@ -15,9 +15,9 @@ ctl_sources = files(
   'drill/timeline.c',
   'drill/verdict.c',
   'drill/worker.c',
+  'frame/client_loop.c',
   'frame/connect.c',
   'frame/help.c',
-  'frame/loop.c',
   'frame/options.c',
   'frame/output.c',
   'frame/parse.c',
@@ -46,3 +46,5 @@ endforeach
 # `enqctl web` runs this one, so that no other command pays for loading the HTTP library.
 executable('enqctl-web', web_sources, dependencies: [ctl, dependency('libmicrohttpd')],
   install: true)
+
+subdir('manual')

@@ -27,8 +27,9 @@ void bench_make_owner(const Bench *bench, uint32_t number, char owner[BENCH_OWNE
              number % 1000000000);
 }
 
-void bench_connect(const Bench *bench, Loop *loop, Member *member) {
-    ctl_check(bench->ctl, loop_add(loop, member, ctl_client_options(bench->ctl), (RawOptions){0}));
+void bench_connect(const Bench *bench, ClientLoop *loop, Member *member) {
+    ctl_check(bench->ctl,
+              client_loop_add(loop, member, ctl_client_options(bench->ctl), (RawOptions){0}));
 }
 
 bool bench_check_reply(const Bench *bench, const enq_reply *reply) {

@@ -1,8 +1,8 @@
 // What the kinds of benchmark share.
 #pragma once
 
+#include "deploy/enqctl/frame/client_loop.h"
 #include "deploy/enqctl/frame/connect.h"
-#include "deploy/enqctl/frame/loop.h"
 
 enum {
     BENCH_OWNER_CHARS = 24,
@@ -37,7 +37,7 @@ static inline void key_advance(Key *key) {
 
 void bench_make_owner(const Bench *bench, uint32_t number, char owner[BENCH_OWNER_SIZE]);
 // Adds a member with a session of its own, or ends the program.
-void bench_connect(const Bench *bench, Loop *loop, Member *member);
+void bench_connect(const Bench *bench, ClientLoop *loop, Member *member);
 // False for a reply that is no answer. Ends the program on a refusal or a lock that was not held.
 bool bench_check_reply(const Bench *bench, const enq_reply *reply);
 

@@ -70,14 +70,14 @@ int bench_fill(const Bench *bench) {
                      option_number(ctl, "--per-owner", LOCKS_PER_OWNER_DEFAULT, 1, FILL_MAX)};
     key_start(&fill.key, bench, 0);
     uint64_t start_us = steady_us();
-    Loop loop;
-    loop_open(&loop);
+    ClientLoop loop;
+    client_loop_open(&loop);
     bench_connect(bench, &loop, &fill.member);
     send_more(&fill);
     while (fill.pending > 0)
-        loop_turn(&loop);
+        client_loop_turn(&loop);
     uint64_t elapsed_us = steady_us() - start_us;
-    loop_close(&loop, fill.failure ? 0 : ctl->timeout_ms);
+    client_loop_close(&loop, fill.failure ? 0 : ctl->timeout_ms);
 
     if (fill.granted < fill.wanted) {
         enq_result result = fill.failure ? fill.failure : ENQ_CANCELLED;

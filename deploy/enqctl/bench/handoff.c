@@ -15,7 +15,7 @@ typedef struct {
 } Party;
 
 typedef struct {
-    Loop loop;
+    ClientLoop loop;
     Party parties[2];
     Key passed, plain;
     Histogram handoffs_us, round_trips_us;
@@ -53,7 +53,7 @@ static uint64_t start(Party *party, Action action, const Key *key, uint32_t wait
 
 static void await(Party *party, unsigned left_pending) {
     while (party->pending > left_pending)
-        loop_turn(party->member.loop);
+        client_loop_turn(party->member.loop);
 }
 
 static void pass_lock(Handoff *handoff, Party *holder, Party *waiter) {
@@ -101,7 +101,7 @@ int bench_handoff(const Bench *bench) {
     key_start(&handoff->plain, bench, 1);
     if (strcmp(handoff->passed.text, handoff->plain.text) == 0)
         ctl_fail_usage(bench->ctl, "--handoff needs an --argument with a %%");
-    loop_open(&handoff->loop);
+    client_loop_open(&handoff->loop);
     Party *parties = handoff->parties;
     for (uint32_t i = 0; i < 2; i++) {
         parties[i] = (Party){.member.on_reply = take_reply, .bench = bench};
@@ -113,7 +113,7 @@ int bench_handoff(const Bench *bench) {
     uint64_t end_us = steady_us() + bench->duration_us;
     for (unsigned turn = 0; steady_us() < end_us && !stop_signal(); turn ^= 1)
         pass_lock(handoff, &parties[turn], &parties[turn ^ 1]);
-    loop_close(&handoff->loop, bench->ctl->timeout_ms);
+    client_loop_close(&handoff->loop, bench->ctl->timeout_ms);
     report(bench->ctl, handoff);
     free(handoff);
     return EXIT_DONE;

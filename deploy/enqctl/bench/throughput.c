@@ -70,7 +70,7 @@ static void take_reply(Member *member, const enq_reply *reply) {
         load->busy_connections--;
 }
 
-static void start_all(Loop *loop, Load *load) {
+static void start_all(ClientLoop *loop, Load *load) {
     for (Member *member = loop->members; member; member = member->next) {
         start_round((Connection *)member, steady_us());
         enq_flush(member->client);
@@ -78,10 +78,10 @@ static void start_all(Loop *loop, Load *load) {
     }
 }
 
-static void let_all_rest(Loop *loop, Load *load) {
+static void let_all_rest(ClientLoop *loop, Load *load) {
     load->is_measuring = false;
     while (load->busy_connections > 0)
-        loop_turn(loop);
+        client_loop_turn(loop);
 }
 
 static void report(const Load *load, uint32_t connections, uint64_t elapsed_us) {
@@ -120,8 +120,8 @@ int bench_throughput(const Bench *bench) {
     load->bench = bench;
     load->depth = depth;
     Connection *connections = allocate_zeroed(count * sizeof *connections);
-    Loop loop;
-    loop_open(&loop);
+    ClientLoop loop;
+    client_loop_open(&loop);
     for (uint32_t i = 0; i < count; i++) {
         Connection *connection = &connections[i];
         *connection = (Connection){.member.on_reply = take_reply, .load = load};
@@ -138,11 +138,11 @@ int bench_throughput(const Bench *bench) {
     load->is_measuring = true;
     start_all(&loop, load);
     do
-        loop_turn(&loop);
+        client_loop_turn(&loop);
     while (loop.now_us - start_us < bench->duration_us && !stop_signal());
     uint64_t elapsed_us = steady_us() - start_us;
     let_all_rest(&loop, load);
-    loop_close(&loop, ctl->timeout_ms);
+    client_loop_close(&loop, ctl->timeout_ms);
 
     report(load, count, elapsed_us);
     free(connections);

@@ -2,7 +2,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/memory.h"
-#include "deploy/enqctl/frame/loop.h"
+#include "deploy/enqctl/frame/client_loop.h"
 #include "deploy/enqctl/frame/process.h"
 
 #include <pthread.h>
@@ -26,7 +26,7 @@ typedef struct {
 
 struct Load {
     LoadSettings settings;
-    Loop loop;
+    ClientLoop loop;
     pthread_t thread;
     bool has_thread;
     pthread_mutex_t mutex; // For all that follows.
@@ -110,7 +110,7 @@ static void start_idle_runners(Load *load) {
 static void *run_thread(void *context) {
     Load *load = context;
     for (bool stops = false; !stops;) {
-        loop_turn(&load->loop);
+        client_loop_turn(&load->loop);
         pthread_mutex_lock(&load->mutex);
         start_idle_runners(load);
         stops = load->stops;
@@ -128,13 +128,13 @@ enq_result load_start(const LoadSettings *settings, Load **started) {
     pthread_mutex_init(&load->mutex, NULL);
     referee_start(&load->referee, settings->run);
     timeline_start(&load->timeline);
-    loop_open(&load->loop);
+    client_loop_open(&load->loop);
     for (uint32_t i = 0; i < settings->workers; i++) {
         Runner *runner = &load->runners[i];
         *runner = (Runner){.member.on_reply = take_reply, .load = load};
         worker_start(&runner->worker, &load->referee, i);
         enq_result result =
-            loop_add(&load->loop, &runner->member, load->settings.client, (RawOptions){0});
+            client_loop_add(&load->loop, &runner->member, load->settings.client, (RawOptions){0});
         if (result != ENQ_OK)
             return result;
     }
@@ -198,7 +198,7 @@ void load_stop(Load *load, uint32_t timeout_ms) {
     pthread_mutex_unlock(&load->mutex);
     if (load->has_thread)
         pthread_join(load->thread, NULL);
-    loop_close(&load->loop, timeout_ms);
+    client_loop_close(&load->loop, timeout_ms);
     // A request that was never answered has waited until now.
     uint64_t now_us = steady_us();
     for (size_t i = 0; i < load->settings.workers; i++)

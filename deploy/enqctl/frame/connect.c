@@ -2,6 +2,9 @@
 
 #include "common/net/address.h"
 
+#include <errno.h>
+#include <fcntl.h>
+
 enq_options ctl_client_options(const Ctl *ctl) {
     const Config *config = ctl->config;
     return (enq_options){
@@ -39,12 +42,20 @@ enq_client *ctl_observe_serving(Ctl *ctl) {
     return client;
 }
 
+static const char *replicator_socket_path(Ctl *ctl) {
+    const char *path = ctl_format(ctl, "%s/" REPLICATOR_SOCKET_NAME, ctl->config->state_dir);
+    if (strlen(path) < sizeof((struct sockaddr_un){0}).sun_path)
+        return path;
+    int directory = open(ctl->config->state_dir, O_PATH | O_CLOEXEC); // Stays open.
+    if (directory < 0)
+        ctl_fail(ctl, EXIT_UNREACHABLE, "unreachable", "%s: %s", path, strerror(errno));
+    struct sockaddr_un address = address_in_directory(directory, REPLICATOR_SOCKET_NAME);
+    return ctl_format(ctl, "%s", address.sun_path);
+}
+
 enq_client *ctl_observe_replica(Ctl *ctl) {
     enq_options options = {.size = sizeof options, .timeout_ms = ctl->timeout_ms};
-    RawOptions raw = {
-        .observe = true,
-        .socket_path = ctl_format(ctl, "%s/" REPLICATOR_SOCKET_NAME, ctl->config->state_dir),
-    };
+    RawOptions raw = {.observe = true, .socket_path = replicator_socket_path(ctl)};
     enq_client *client = NULL;
     ctl_check(ctl, raw_open(&options, &raw, &client));
     return client;

@@ -15,6 +15,24 @@ const char *const exit_code_meanings[] = {
     [EXIT_LIMIT] = "A limit was hit",
 };
 
+const Command enqctl_overview = {
+    .name = "enqctl",
+    .operands = "COMMAND ...",
+    .summary = "Take locks in an enq cluster, and inspect, repair and test it",
+    .description =
+        "enqctl reads the same settings as enqserver, to find the servers and its "
+        "certificate. The command line wins over the profile, and the profile over the "
+        "DEFAULT.PFL beside it. Options may stand before or after the command. A time is "
+        "in seconds, or has one of the units ms, s, m, h and d.",
+    .examples =
+        (const Example[]){
+            {"Lock one order", "enqctl lock VBAK 0000004711 --owner alice"},
+            {"Look at a cluster", "enqctl -H enq1,enq2 status"},
+            {"Read about one command", "enqctl lock --help"},
+            {0},
+        },
+};
+
 // The cursor stands at `indent`.
 static void print_wrapped(const char *text, int indent) {
     int column = indent;
@@ -44,19 +62,22 @@ static void print_options(const char *heading, const Option *options) {
         print_term(option->name, option->value, option->help);
 }
 
+static void print_examples(const Example *examples) {
+    puts("\nExamples:");
+    for (const Example *example = examples; example && example->line; example++)
+        printf("  # %s\n  %s\n", example->purpose, example->line);
+}
+
 void help_print_overview(void) {
-    puts("Usage: enqctl " GLOBAL_USAGE " COMMAND ...\n\n"
-         "Takes locks in an enq cluster, and inspects, repairs and tests it.\n\nCommands:");
+    printf("Usage: enqctl " GLOBAL_USAGE " %s\n\n%s.\n\nCommands:\n", enqctl_overview.operands,
+           enqctl_overview.summary);
     for (const Command *const *command = commands; *command; command++)
         print_term((*command)->name, NULL, (*command)->summary);
     print_options("Options, before or after the command", global_options);
     puts("\nExit codes:");
     for (int code = EXIT_DONE; code <= EXIT_LIMIT; code++)
         printf("  %d  %s\n", code, exit_code_meanings[code]);
-    puts("\nExamples:\n"
-         "  enqctl lock VBAK 0000004711 --owner alice\n"
-         "  enqctl -H enq1,enq2 status\n"
-         "  enqctl lock --help");
+    print_examples(enqctl_overview.examples);
 }
 
 void help_print_command(const char *program_name, const Command *command) {
@@ -71,7 +92,5 @@ void help_print_command(const char *program_name, const Command *command) {
     if (command->options)
         print_options("Options", command->options);
     print_options("General options", global_options);
-    puts("\nExamples:");
-    for (const Example *example = command->examples; example && example->line; example++)
-        printf("  # %s\n  %s\n", example->purpose, example->line);
+    print_examples(command->examples);
 }

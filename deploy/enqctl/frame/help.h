@@ -5,6 +5,7 @@
 
 #define GLOBAL_USAGE "[pf=PROFILE] [KEY=VALUE ...] [OPTION ...]"
 
+extern const Command enqctl_overview;
 extern const char *const exit_code_meanings[EXIT_LIMIT + 1];
 
 void help_print_overview(void);

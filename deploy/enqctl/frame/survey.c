@@ -1,7 +1,7 @@
 // Asking every host for its status.
 #include "common/base/memory.h"
+#include "deploy/enqctl/frame/client_loop.h"
 #include "deploy/enqctl/frame/connect.h"
-#include "deploy/enqctl/frame/loop.h"
 #include "deploy/enqctl/frame/process.h"
 #include "proto/frame.h"
 
@@ -55,7 +55,7 @@ static void take_answer(Member *member, const enq_reply *reply) {
         survey->serving = survey->best;
 }
 
-static void ask(Loop *loop, Question *question, enq_options options) {
+static void ask(ClientLoop *loop, Question *question, enq_options options) {
     Enq__StatusRequest status = ENQ__STATUS_REQUEST__INIT;
     Enq__ClusterRequest command = ENQ__CLUSTER_REQUEST__INIT;
     Enq__Request request = ENQ__REQUEST__INIT;
@@ -65,7 +65,8 @@ static void ask(Loop *loop, Question *question, enq_options options) {
     request.cluster = &command;
 
     options.hosts = question->host->address;
-    enq_result result = loop_add(loop, &question->member, options, (RawOptions){.observe = true});
+    enq_result result =
+        client_loop_add(loop, &question->member, options, (RawOptions){.observe = true});
     if (result == ENQ_OK)
         result = raw_start(question->member.client, &request, 1, NULL);
     if (result != ENQ_OK)
@@ -86,8 +87,8 @@ static void take_within(const Ctl *ctl, SurveyPatience patience, uint32_t timeou
     enq_options options = ctl_client_options(ctl);
     options.timeout_ms = timeout_ms;
     Question questions[SERVER_HOSTS_MAX];
-    Loop loop;
-    loop_open(&loop);
+    ClientLoop loop;
+    client_loop_open(&loop);
     for (size_t i = 0; i < list->count; i++) {
         HostStatus *host = &survey->hosts[i];
         host->name = list->names[i];
@@ -98,11 +99,11 @@ static void take_within(const Ctl *ctl, SurveyPatience patience, uint32_t timeou
     }
     uint64_t deadline_us = NEVER; // Until one serves, each question has its own timeout.
     while (!is_complete(survey) && loop.now_us < deadline_us) {
-        loop_turn(&loop);
+        client_loop_turn(&loop);
         if (survey->serving && patience != SURVEY_EVERY_HOST && deadline_us == NEVER)
             deadline_us = loop.now_us + (patience == SURVEY_BRIEFLY ? STRAGGLER_MS * US_PER_MS : 0);
     }
-    loop_close(&loop, 0);
+    client_loop_close(&loop, 0);
     for (size_t i = 0; i < survey->count; i++)
         if (!survey->hosts[i].status && !survey->hosts[i].problem)
             survey->hosts[i].problem = "no answer yet";

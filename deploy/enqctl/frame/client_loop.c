@@ -1,4 +1,4 @@
-#include "deploy/enqctl/frame/loop.h"
+#include "deploy/enqctl/frame/client_loop.h"
 
 #include "common/base/memory.h"
 #include "deploy/enqctl/frame/process.h"
@@ -14,12 +14,12 @@ enum {
     TICK_US_PER_MEMBER = 50,
 };
 
-void loop_open(Loop *loop) {
-    *loop = (Loop){.poller = epoll_create1(EPOLL_CLOEXEC), .now_us = steady_us()};
+void client_loop_open(ClientLoop *loop) {
+    *loop = (ClientLoop){.poller = epoll_create1(EPOLL_CLOEXEC), .now_us = steady_us()};
     REQUIRE(loop->poller >= 0);
 }
 
-void loop_close(Loop *loop, uint32_t timeout_ms) {
+void client_loop_close(ClientLoop *loop, uint32_t timeout_ms) {
     uint64_t deadline_us = steady_us() + timeout_ms * US_PER_MS;
     for (Member *member = loop->members; member; member = member->next) {
         uint64_t now_us = steady_us();
@@ -31,7 +31,7 @@ void loop_close(Loop *loop, uint32_t timeout_ms) {
 
 static void watch(void *context, int fd, int events) {
     Member *member = context;
-    Loop *loop = member->loop;
+    ClientLoop *loop = member->loop;
     if ((size_t)fd >= loop->fd_count) {
         size_t count = 2 * (size_t)fd + 1;
         loop->by_fd = grow_zeroed(loop->by_fd, loop->fd_count, count, sizeof *loop->by_fd);
@@ -46,7 +46,7 @@ static void watch(void *context, int fd, int events) {
     loop->by_fd[fd] = events ? member : NULL;
 }
 
-enq_result loop_add(Loop *loop, Member *member, enq_options options, RawOptions raw) {
+enq_result client_loop_add(ClientLoop *loop, Member *member, enq_options options, RawOptions raw) {
     member->loop = loop;
     options.watch = watch;
     options.watch_context = member;
@@ -66,14 +66,14 @@ static void serve(Member *member, int fd, int events) {
     enq_flush(member->client);
 }
 
-static void tick(Loop *loop) {
+static void tick(ClientLoop *loop) {
     uint64_t count = 0;
     for (Member *member = loop->members; member; member = member->next, count++)
         serve(member, -1, 0);
     loop->next_tick_us = loop->now_us + MAX_OF(TICK_MS * US_PER_MS, count * TICK_US_PER_MEMBER);
 }
 
-void loop_turn(Loop *loop) {
+void client_loop_turn(ClientLoop *loop) {
     struct epoll_event ready[EVENTS_PER_TURN];
     int count = epoll_wait(loop->poller, ready, EVENTS_PER_TURN, loop->next_tick_us ? TICK_MS : 0);
     loop->now_us = steady_us();

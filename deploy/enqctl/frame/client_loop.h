@@ -3,7 +3,7 @@
 
 #include "proto/libenq/raw.h"
 
-typedef struct Loop Loop;
+typedef struct ClientLoop ClientLoop;
 typedef struct Member Member;
 
 // Embed it as the first field of your own state. It must not move while the loop has it.
@@ -11,11 +11,11 @@ struct Member {
     // Gets every reply. It may start calls; the loop sends them afterwards.
     void (*on_reply)(Member *member, const enq_reply *reply);
     enq_client *client;
-    Loop *loop;
+    ClientLoop *loop;
     Member *next;
 };
 
-struct Loop {
+struct ClientLoop {
     int poller;
     Member *members;
     Member **by_fd;
@@ -24,11 +24,11 @@ struct Loop {
     uint64_t next_tick_us;
 };
 
-void loop_open(Loop *loop);
+void client_loop_open(ClientLoop *loop);
 // Closes the members' clients too, waiting up to `timeout_ms` in all for their sessions to end.
-void loop_close(Loop *loop, uint32_t timeout_ms);
+void client_loop_close(ClientLoop *loop, uint32_t timeout_ms);
 // Opens the member's client. Set `on_reply` first.
-enq_result loop_add(Loop *loop, Member *member, enq_options options, RawOptions raw);
+enq_result client_loop_add(ClientLoop *loop, Member *member, enq_options options, RawOptions raw);
 // Waits for a few milliseconds at most, and handles what has happened. A call that is started
 // outside on_reply needs an enq_flush.
-void loop_turn(Loop *loop);
+void client_loop_turn(ClientLoop *loop);
