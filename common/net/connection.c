@@ -27,6 +27,7 @@ static bool takes_input(const Connection *connection) {
 static void watch(Connection *connection) {
     bool reads = takes_input(connection);
     int events = (reads ? UV_READABLE : 0) | (connection->is_blocked ? UV_WRITABLE : 0);
+    events |= connection->is_handshaking ? UV_DISCONNECT : 0;
     if (events != connection->polled)
         uv_poll_start(&connection->poll, events, on_poll);
     connection->polled = events;
@@ -216,7 +217,10 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
         connection->is_blocked = false;
         plan_write(connection);
     }
-    if (events & UV_READABLE || connection->is_handshaking)
+    // In a rush of handshakes, work for those who gave up would make the next give up too.
+    if (events & UV_DISCONNECT && connection->is_handshaking && !tls_has_begun(connection->tls))
+        connection_break(connection, NULL);
+    else if (events & UV_READABLE || connection->is_handshaking)
         run_resume(&connection->resume);
     if (status < 0 && connection->is_open)
         connection_break(connection, NULL);

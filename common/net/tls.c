@@ -127,6 +127,10 @@ TlsProgress tls_handshake(TlsStream *stream) {
     return SSL_want_write(stream->ssl) ? TLS_WANTS_WRITE : TLS_WANTS_READ;
 }
 
+bool tls_has_begun(const TlsStream *stream) {
+    return !SSL_in_before(stream->ssl);
+}
+
 void tls_peer_identity(const TlsStream *stream, TlsIdentity *identity) {
     certificate_identity(SSL_get0_peer_certificate(stream->ssl), identity);
 }

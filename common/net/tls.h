@@ -64,6 +64,7 @@ typedef enum {
 // Call until TLS_DONE. The side that dials learns that its own certificate was refused only from
 // its first tls_read, as EPROTO.
 TlsProgress tls_handshake(TlsStream *stream);
+bool tls_has_begun(const TlsStream *stream);
 // After the handshake.
 void tls_peer_identity(const TlsStream *stream, TlsIdentity *identity);
 

@@ -31,6 +31,7 @@ static void begin_pass(void *context, Instant now) {
 
 static uint64_t end_pass(void *context) {
     Driver *driver = context;
+    server_set_time(driver->server, instant_now()); // So that it can tell how long its work took.
     uint64_t due_us = server_end_pass(driver->server);
     clients_end_pass(driver->clients);
     return due_us;
