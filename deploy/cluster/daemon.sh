@@ -4,10 +4,16 @@
 # The caller sets `program` (enqserver or enqreplicator), `profile`, `user` and `timeout_s`, and
 # defines `complain MESSAGE`. A daemon is known by its user and its command line. Its pid file
 # tells a crash from a stop, but no signal is ever sent on the file's word.
-# shellcheck disable=SC2154,SC2119,SC2120
+# shellcheck disable=SC2034,SC2154,SC2119,SC2120
 
 bindir=@bindir@
 patience_s=3 # A daemon that does not answer in this time is hung.
+
+# Call it first. `groups` stays empty if there is no such user.
+look_up_user() {
+    groups=$(id -G "$user" 2>/dev/null | tr ' ' ,)
+    is_root=$([ "$(id -u)" != 0 ] || echo yes)
+}
 
 pid_file() {
     echo "${ENQ_RUN_DIR:-/run/enq}/$program$(printf %s "$profile" | tr / -).pid"
@@ -15,7 +21,7 @@ pid_file() {
 
 # Prints the pid. Returns 1 if the daemon does not run, and more if that is unknown.
 daemon_pid() {
-    id -u "$user" >/dev/null 2>&1 || return 1
+    [ "$groups" ] || return 1
     pgrep --oldest --euid "$user" --full --exact \
         "$(printf %s "$bindir/$program pf=$profile" | sed 's/[].[^$*+?(){}|\\]/\\&/g')"
 }
@@ -40,13 +46,11 @@ uptime_s() {
     echo "$seconds"
 }
 
-# Replaces this shell with a command that runs as the daemon's user, and in `extra_group`.
+# Replaces this shell with a command that runs as the daemon's user.
 become_user() {
-    [ "$(id -u)" = 0 ] || exec "$@"
-    groups=$(id -G "$user" | tr ' ' ,)${extra_group:+,$extra_group}
-    home=$(getent passwd "$user" | cut -d: -f6)
+    [ "$is_root" ] || exec "$@"
     exec setpriv --reuid "$user" --regid "${groups%%,*}" --groups "$groups" --no-new-privs \
-        env -i PATH="$PATH" HOME="$home" "$@"
+        --reset-env env PATH="$PATH" "$@"
 }
 
 # ctl SECONDS ARGUMENT...
@@ -57,16 +61,22 @@ ctl() (
         "$bindir/enqctl" "pf=$profile" --timeout "$seconds" "$@"
 )
 
-setting() {
-    ctl 5 config "$1"
+# Sets `listen`, `replication`, `arbiter` and `instance` from the profile, or else `problem`.
+read_settings() {
+    [ -z "${listen:-}" ] || return 0
+    problem=$(ctl 5 config enq/listen enq/replication enq/arbiter SAPSYSTEM 2>&1) || return 2
+    { read -r listen && read -r replication && read -r arbiter && read -r instance; } <<TEXT
+$(printf '%s\n' "$problem" | tail -n 4)
+TEXT
 }
 
 # Runs enqctl against the server on this host alone.
 ctl_here() {
-    address=$(setting enq/listen) || return
-    case $address in
+    read_settings || return
+    case $listen in
     0.0.0.0 | ::) address=127.0.0.1 ;;
-    *:*) address="[$address]" ;;
+    *:*) address="[$listen]" ;;
+    *) address=$listen ;;
     esac
     ctl "$patience_s" -H "$address" "$@"
 }
@@ -94,12 +104,12 @@ daemon_is_installed() {
     for file in "$bindir/$program" "$bindir/enqctl"; do
         [ -x "$file" ] || complain "$file is not installed" || return
     done
-    id -u "$user" >/dev/null 2>&1 || complain "there is no user $user" || return
+    [ "$groups" ] || complain "there is no user $user" || return
     [ -f "$profile" ] || complain "there is no profile $profile"
 }
 
 profile_is_valid() {
-    problem=$(setting enq/replication 2>&1 >/dev/null) || complain "$problem"
+    read_settings || complain "$problem"
 }
 
 has_answered_or_exited() {

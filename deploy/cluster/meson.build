@@ -29,14 +29,12 @@ layouts = [
   {
     'nodes': 'two',
     'summary': 'a failed server follows the replica, which then moves away',
-    'failures_to_move': 1,
     'follow': '',
     'fencing_delay': '5s',
   },
   {
     'nodes': 'three',
     'summary': 'a failed server restarts in place, or on any other node',
-    'failures_to_move': 10,
     'follow': '# ',
     'fencing_delay': '0',
   },

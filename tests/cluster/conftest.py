@@ -53,9 +53,10 @@ class SharedCluster:
     """Serves test after test, until one fails or wants another size."""
 
     cluster = None
+    is_spoilt = False
 
     def get(self, node_count):
-        if self.cluster and len(self.cluster.nodes) != node_count:
+        if self.is_spoilt or (self.cluster and len(self.cluster.nodes) != node_count):
             self.drop()
         if self.cluster:
             self.cluster.bring_back()
@@ -67,7 +68,7 @@ class SharedCluster:
     def drop(self):
         if self.cluster:
             self.cluster.close()
-        self.cluster = None
+        self.cluster, self.is_spoilt = None, False
 
 
 shared = SharedCluster()
@@ -97,7 +98,7 @@ def pytest_runtest_makereport():
     if report.failed and shared.cluster:
         for name, log in shared.cluster.logs():
             report.sections.append((name, log[-LOG_TAIL_CHARS:]))
-        shared.drop()
+        shared.is_spoilt = True
 
 
 def pytest_sessionfinish():

@@ -9,30 +9,30 @@ import datetime
 import re
 
 LAST_WORD = r"executing - rsc:enq-server action:start|notice: Peer \w+ was terminated .*: OK"
-STOP = r"finished - rsc:enq-server action:stop|enq-server stop \(call .*exited with"
+STOP = r"enq-server stop \(call .*execution time ([\d.]+)(m?)s"
 
 
 def moments(log, pattern):
-    """The Unix time in ms of each line that matches, with the line."""
+    """The Unix time in ms of each line that matches, with the match."""
     year = datetime.date.today().year
     for line in log.splitlines():
-        if re.search(pattern, line):
+        if match := re.search(pattern, line):
             stamp = datetime.datetime.strptime(f"{year} {line[:19]}", "%Y %b %d %H:%M:%S.%f")
-            yield stamp.timestamp() * 1000, line
+            yield stamp.timestamp() * 1000, match
 
 
 def our_share_ms(log, begin_ms, end_ms):
     last_word = max([begin_ms] + [at for at, _ in moments(log, LAST_WORD) if at <= end_ms])
     share = end_ms - last_word
-    for ended, line in moments(log, STOP):
-        began = ended - 1000 * float(re.search(r"execution time ([\d.]+)s", line)[1])
+    for ended, match in moments(log, STOP):
+        began = ended - float(match[1]) * (1 if match[2] else 1000)
         share += max(0, min(ended, last_word) - max(began, begin_ms))
     return share
 
 
 def row(scenario, cluster, verdict):
-    log = "".join(cluster.log(node, "pacemaker/pacemaker.log") for node in cluster.nodes)
-    begin_ms, end_ms = verdict["gap_began_unix_ms"], verdict["gap_ended_unix_ms"]
+    log = cluster.pacemaker_log()
+    begin_ms, end_ms = (verdict["longest_gap"][key] for key in ("start_unix_ms", "end_unix_ms"))
     ours = our_share_ms(log, begin_ms, end_ms)
     return (f"| {scenario} | {len(cluster.nodes)} | {verdict['acknowledged']:,} "
             f"| {end_ms - begin_ms:,.0f} | {ours:,.0f} | {end_ms - begin_ms - ours:,.0f} |")

@@ -97,6 +97,9 @@ class Cluster(Site):
     def failures(self):
         return [failure.attrib for failure in self.state().findall("failures/failure")]
 
+    def pacemaker_log(self):
+        return "".join(self.log(node, "pacemaker/pacemaker.log") for node in self.nodes)
+
     def wait_idle(self):
         self.admin("crm_resource", "--wait", "--timeout", "120s")
 
@@ -168,7 +171,9 @@ class Cluster(Site):
         began.unlink(missing_ok=True)
         ended.unlink(missing_ok=True)
         fault = f"touch {began}; until [ -e {ended} ]; do sleep 0.1; done"
-        drill = self.background("hub", *self.ctl_command("drill", "--fault", fault))
+        drill = self.background("hub", *self.ctl_command(
+            "drill", "--fault", fault, "--strict", "--clients", "4", "--rate", "1000",
+            "--settle", "0.3"))
         verdict = {}
         try:
             wait_until(lambda: began.exists() or drill.poll() is not None, "the load to begin")
@@ -180,4 +185,4 @@ class Cluster(Site):
         assert drill.returncode == 0, output[-4000:] + errors[-4000:]
         verdict.update(json.loads(output))
         assert verdict["acknowledged"] > 0
-        assert (verdict["lost"], verdict["granted_twice"]) == (0, 0)
+        assert verdict["lost"] == verdict["granted_twice"] == verdict["sessions_lost"] == 0

@@ -72,6 +72,18 @@ def test_partition(cluster, under_load, victim):
         cluster.wait_healthy(cluster.other_nodes(*fenced))
 
 
+@pytest.mark.nodes(2)
+def test_a_server_killed_on_the_last_node_restarts_there(cluster, under_load):
+    last = cluster.server_node()
+    cluster.standby(cluster.replica_node())
+    cluster.wait_healthy([last])
+    before = epoch(cluster)
+    with under_load("Server killed on the last node"):
+        cluster.signal(last, "enqserver", "KILL")
+        cluster.wait_serving(before)
+    assert [failure["node"] for failure in cluster.failures()] == [last]
+
+
 @pytest.mark.nodes(3)
 def test_five_quick_restarts_in_place(cluster, under_load):
     server = cluster.server_node()

@@ -11,8 +11,11 @@ from site_under_test import PROFILE
 
 @pytest.fixture(autouse=True)
 def no_failure_is_recorded(cluster):
+    """By the log too, because a failure expires from the status."""
+    before = cluster.pacemaker_log().count("Updating failcount")
     yield
     assert cluster.failures() == []
+    assert cluster.pacemaker_log().count("Updating failcount") == before
 
 
 @pytest.mark.short

@@ -7,6 +7,7 @@ from site_under_test import BUILD
 
 PROBE = BUILD / "tests/cluster/cib_probe"
 AS_SERVER = ["setpriv", "--reuid", "enq", "--regid", "enq", "--groups", "haclient"]
+CRM_EX_INSUFFICIENT_PRIV = 4
 
 
 def record(epoch, replica):
@@ -82,6 +83,7 @@ def test_the_server_restores_a_record_that_an_old_configuration_took_back(cluste
     cluster.assert_nothing_lost()
 
 
+@pytest.mark.nodes(2)
 @pytest.mark.parametrize("change", [
     ["crm_attribute", "--name", "enable-acl", "--update", "false"],
     ["crm_attribute", "--node", "n1", "--name", "standby", "--update", "on"],
@@ -90,4 +92,4 @@ def test_the_server_restores_a_record_that_an_old_configuration_took_back(cluste
      "<primitive id='dummy' class='ocf' provider='pacemaker' type='Dummy'/>"],
 ], ids=["property", "node", "parameter", "resource"])
 def test_the_servers_user_may_change_nothing_else(cluster, change):
-    assert "Permission denied" in cluster.admin(*AS_SERVER, *change, expect=None).stderr
+    cluster.admin(*AS_SERVER, *change, expect=CRM_EX_INSUFFICIENT_PRIV)

@@ -124,6 +124,7 @@ monitor() {
 }
 
 run_agent() {
+    look_up_user
     case ${1:-} in
     start | stop | monitor) "$1" ;;
     validate-all) validate ;;
