@@ -231,7 +231,7 @@ def test_stats_count_what_was_asked(pair):
     counters = stats["counters"]
     assert [counters[name] for name in ("enqueue_requests", "enqueue_rejects", "dequeue_requests",
                                         "verify_requests")] == [2, 1, 1, 1]
-    assert counters["lock_wait_time_us"] >= 50000
+    assert counters["lock_wait_time_us"] >= 50000 and counters["lock_time_us"] > 0
     assert stats["locks"]["now"] == 1 < stats["locks"]["max"] and stats["oldest"]["argument"] == "1"
     assert 0 < stats["recent_latency"]["p50_us"] <= stats["recent_latency"]["max_us"]
     assert pair.json("top")["contended"] == [{"name": "T", "argument": "1", "collisions": 1}]

@@ -151,7 +151,7 @@ static int run_delete(Ctl *ctl) {
         ctl_fail_usage(ctl, "delete needs a filter, or --all; see --help");
     Cleanup cleanup = {.writer.format = ctl->json ? ROWS_AS_JSON : ROWS_AS_TABLE,
                        .force = option_given(ctl, "--force")};
-    enq_client *client = ctl_connect(ctl, NULL);
+    enq_client *client = inspect_connect(ctl);
     enq_result result;
     const char *problem = list_pages(client, filter, preview_page, &cleanup, &result);
     if (problem && cleanup.writer.count == 0)

@@ -63,7 +63,7 @@ static int run_list(Ctl *ctl) {
         .limit = option_number(ctl, "--limit", UINT64_MAX, 1, UINT32_MAX),
     };
     enq_client *client =
-        option_given(ctl, "--replica") ? ctl_observe_replica(ctl) : ctl_connect(ctl, NULL);
+        option_given(ctl, "--replica") ? ctl_observe_replica(ctl) : inspect_connect(ctl);
     enq_result result;
     const char *problem = list_pages(client, filter, print_page, &listing, &result);
     // An empty list or a count would look like an answer.

@@ -3,6 +3,17 @@
 #include "common/base/memory.h"
 #include "proto/frame.h"
 
+enq_client *inspect_connect(Ctl *ctl) {
+    enq_client *client = ctl_connect(ctl, NULL);
+    enq_result result = enq_ping(client);
+    if (result != ENQ_LIMIT_EXCEEDED) {
+        ctl_check(ctl, result);
+        return client;
+    }
+    enq_close(client, 0);
+    return ctl_observe_serving(ctl);
+}
+
 enq_result inspect_start(enq_client *client, Enq__InspectRequest command, enq_call *call) {
     Enq__Request request = ENQ__REQUEST__INIT;
     request.body_case = ENQ__REQUEST__BODY_INSPECT;

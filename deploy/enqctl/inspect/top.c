@@ -64,7 +64,7 @@ static void print_top(const Enq__Top *top, size_t count) {
 static int run_top(Ctl *ctl) {
     Enq__TopRequest request = ENQ__TOP_REQUEST__INIT;
     request.count = option_number(ctl, "--limit", 10, 1, TOP_ENTRIES_MAX);
-    enq_client *client = ctl_connect(ctl, NULL);
+    enq_client *client = inspect_connect(ctl);
     ctl_check(ctl, inspect_call(client, INSPECT(TOP, top, &request)));
     if (ctl->json)
         print_json_ok(json_of_top(inspect_reply()->top));

@@ -95,7 +95,7 @@ static int run_why(Ctl *ctl) {
     Enq__WhyRequest request = ENQ__WHY_REQUEST__INIT;
     request.name = bytes_of_string(ctl->operands[0]);
     request.argument = bytes_of_string(parse_argument(ctl, ctl->operands[1]));
-    enq_client *client = ctl_connect(ctl, NULL);
+    enq_client *client = inspect_connect(ctl);
     ctl_check(ctl, inspect_call(client, INSPECT(WHY, why, &request)));
     if (ctl->json)
         print_json_ok(json_of_explanation(inspect_reply()->why));
