@@ -8,7 +8,7 @@
 
 enum {
     // Copying and encoding a row costs about as much as scanning this many.
-    LISTED_ROW_COST = 8,
+    LISTED_ROW_COST = 16,
     ROW_FIXED_BYTES = 64,
 };
 
