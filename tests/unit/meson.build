@@ -1,3 +1,3 @@
-foreach area : ['table', 'files', 'runtime', 'client', 'inspect', 'core']
+foreach area : ['table', 'files', 'runtime', 'client', 'inspect', 'core', 'enqctl']
   subdir(area)
 endforeach
