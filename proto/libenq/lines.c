@@ -100,12 +100,14 @@ static void open_line(Lines *lines, Line *line) {
 
 static void shake_hands(Lines *lines, Line *line) {
     TlsProgress progress = tls_handshake(line->tls);
-    if (progress == TLS_DONE)
+    if (progress == TLS_DONE) {
+        client_core_secured(lines->core, number_of(lines, line));
         open_line(lines, line);
-    else if (progress == TLS_FAILED)
+    } else if (progress == TLS_FAILED) {
         fail_with_tls(lines, line);
-    else
+    } else {
         watch(lines, line, progress == TLS_WANTS_READ ? ENQ_READABLE : ENQ_WRITABLE);
+    }
 }
 
 static void finish_connecting(Lines *lines, Line *line) {

@@ -59,6 +59,12 @@ static bool is_open(const ClientCore *core, unsigned line) {
     return core->line == (int)line || (host->line == line && host->phase != HOST_CLOSED);
 }
 
+void client_core_secured(ClientCore *core, unsigned line) {
+    Host *host = host_of(core, line);
+    if (host->phase == HOST_GREETED)
+        host->due_us = core->now_us + host->patience_us;
+}
+
 void client_core_broke(ClientCore *core, unsigned line, const char *problem) {
     REQUIRE(is_open(core, line));
     core->wants_pass = true;

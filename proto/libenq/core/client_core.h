@@ -53,6 +53,8 @@ uint64_t client_core_due_us(const ClientCore *core);
 // Takes the whole frames at the start of `input`, and returns their length; give it the rest again
 // with what follows. It may close the line meanwhile; `input` must stay valid until it returns.
 size_t client_core_received(ClientCore *core, unsigned line, Bytes input);
+// The TLS handshake is done. It may have taken long in a rush, and the Hello only leaves now.
+void client_core_secured(ClientCore *core, unsigned line);
 // The connection failed or broke, and the driver closed it. `problem` is for people, and copied.
 void client_core_broke(ClientCore *core, unsigned line, const char *problem);
 // The same, for a cause that trying again will not cure, such as a bad certificate.
