@@ -280,6 +280,18 @@ def test_doctor(pair):
     pair.ctl("doctor", expect=3)
 
 
+def test_doctor_sees_both_copies_on_one_of_two_hosts(cluster):
+    cluster.server({"enq/hostname": "a"})
+    cluster.server({"enq/hostname": "b"})
+    cluster.replicator({"enq/hostname": "a"})
+    cluster.wait_serving(standbys=1)
+    if not cluster.status()["replicators"][0]["shares_host"]:
+        cluster.ctl("switchover")
+    assert checks(cluster.json("doctor", expect=1))["placement"] == "warning"
+    cluster.ctl("switchover")
+    assert "placement" not in checks(cluster.json("doctor", expect=(0, 1)))
+
+
 def test_doctor_sees_a_full_table(cluster):
     cluster.start_store({"enque/table_size": 1024})
     cluster.ctl("bench", "--fill", "100000", expect=4)

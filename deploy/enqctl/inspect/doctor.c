@@ -34,6 +34,15 @@ static void judge(Findings *findings, const char *check, bool is_bad, const char
                 is_bad ? ctl_format(findings->ctl, "%s; %s", fact, advice) : fact);
 }
 
+// On one machine the copies cannot be apart, so there is nothing to warn of.
+static bool copies_share_host_needlessly(const Survey *survey) {
+    const Enq__ReplicatorStatus *replica = survey_replica(survey);
+    for (size_t i = 0; replica && replica->shares_host && i < survey->count; i++)
+        if (survey->hosts[i].status && strcmp(survey->hosts[i].status->host, replica->host) != 0)
+            return true;
+    return false;
+}
+
 static void check_cluster(Findings *findings, const Survey *survey) {
     Ctl *ctl = findings->ctl;
     const Enq__Status *status = survey->serving->status;
@@ -46,6 +55,9 @@ static void check_cluster(Findings *findings, const Survey *survey) {
                                    survey->hosts[i].problem));
     judge(findings, "failover", !status->failover_safe && !status->store, status->failover_verdict,
           "see enqctl status");
+    if (copies_share_host_needlessly(survey))
+        finding_add(findings, "placement", FINDING_WARNING,
+                    "both copies are on one host; enqctl switchover moves the server away");
 }
 
 static void check_fill(Findings *findings, const Enq__TableStats *table) {
