@@ -199,7 +199,8 @@ static bool is_hopeless(const EtcdClient *client) {
     bool all_failed = true;
     for (size_t index = 0; index < client->member_count; index++)
         all_failed &= client->members[index].failed;
-    return all_failed || now_ms() >= client->deadline_ms;
+    // The caller may ask again at once, so even a quick failure takes one interval.
+    return now_ms() >= (all_failed ? client->repeat_at_ms : client->deadline_ms);
 }
 
 static EtcdAnswer failure_of(const EtcdClient *client) {

@@ -1,13 +1,15 @@
 """Three hosts, each with a server, a replicator and an etcd member."""
 
 import collections
+import contextlib
 import os
 import random
 
 import rounds
-from harness import wait_until
+from harness import program, run, wait_until
 from lab import replica_host
 from load import Load
+from network import Network
 
 ROUNDS = int(os.environ.get("ENQ_HOSTS_ROUNDS", "0"))
 SEED = int(os.environ.get("ENQ_HOSTS_SEED", "1"))
@@ -94,3 +96,11 @@ def test_the_replica_shares_the_servers_host_only_while_it_must(trio):
     status = trio.settle()
     assert replica_host(status) != status["host"]
     load.finish()
+
+
+def test_plain_http_beyond_loopback_is_refused(namespaces, tmp_path):
+    with contextlib.closing(Network(1)) as network:
+        address, = network.hosts
+        refusal = run([*network.hub.enter, program("enqserver"), f"enq/state_dir={tmp_path}/state",
+                       "enq/arbiter=etcd", f"enq/etcd/endpoints=http://{address}"], expect=2)
+    assert "beyond loopback use https" in refusal.stderr

@@ -1,7 +1,11 @@
 """A server's link to etcd. These run on loopback, and need no root."""
 
+import http.client
+import http.server
 import shutil
 import socket
+import ssl
+import threading
 
 import pytest
 
@@ -51,6 +55,40 @@ def test_the_record_is_text_and_neither_a_silent_member_nor_a_proxy_matters(clus
     record = cluster.status()["record"]
     assert etcd.record(cluster.prefix) == (
         f"table={record['table_id']} epoch={record['epoch']} replica={record['replica']}")
+
+
+class ForgetfulRelay(http.server.BaseHTTPRequestHandler):
+    """Passes requests on to etcd, and drops the reply to each write while `forgets` is set."""
+
+    def do_POST(self):
+        etcd = self.server.etcd
+        context = ssl.create_default_context(cafile=etcd.tls / "ca.pem")
+        context.load_cert_chain(etcd.tls / "client.pem", etcd.tls / "client.key")
+        request = self.rfile.read(int(self.headers["Content-Length"]))
+        member = http.client.HTTPSConnection(*etcd.urls, 2379, context=context)
+        member.request("POST", self.path, request)
+        response = member.getresponse()
+        reply = response.read()
+        member.close()
+        if not (self.server.forgets and b"request_put" in request):
+            self.send_response(response.status)
+            self.end_headers()
+            self.wfile.write(reply)
+
+
+def test_a_swap_whose_reply_is_lost_is_resolved_before_anything_is_served(cluster, etcd):
+    with http.server.ThreadingHTTPServer((cluster.address(9), 2379), ForgetfulRelay) as relay:
+        relay.etcd, relay.forgets = etcd, True
+        threading.Thread(target=relay.serve_forever, args=[0.05], daemon=True).start()
+        cluster.server({"enq/etcd/endpoints": f"http://{cluster.address(9)}", "enq/etcd/ca": None,
+                        "enq/etcd/cert": None, "enq/etcd/cert_key": None})
+        cluster.replicator()
+        written = wait_until(lambda: etcd.record(cluster.prefix), "the write")
+        wait_for_problem(cluster, "Empty reply")
+        relay.forgets = False
+        cluster.wait_serving()
+        relay.shutdown()
+    assert cluster.status()["table_id"] in written
 
 
 def test_a_value_that_is_no_record_is_named_and_left_alone(cluster, etcd):
