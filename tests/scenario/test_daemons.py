@@ -104,14 +104,16 @@ def test_the_replicator_shows_its_copy_under_a_long_path_with_no_server(cluster,
 
 
 def test_a_replicator_finds_a_server_by_name_that_starts_later(cluster):
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
+    any_port = ("127.0.0.1", 0)
+    with socket.create_server(any_port) as one, socket.create_server(any_port) as two:
         client_port, replicator_port = one.getsockname()[1], two.getsockname()[1]
     cluster.settings = {"enq/serverhost": "localhost", "enq/serverport": client_port,
                         "enq/replicatorport": replicator_port, "enq/listen": "127.0.0.1"}
     replicator = cluster.replicator()
     replicator.wait_for_log("Connection refused")
     cluster.server()
-    cluster.ctl("--timeout", "30", "lock", "T", "1", "--owner", "a", host=f"localhost:{client_port}")
+    cluster.ctl("--timeout", "30", "lock", "T", "1", "--owner", "a",
+                host=f"localhost:{client_port}")
     assert replicator.log().count("Connection refused") == 1
 
 

@@ -51,7 +51,6 @@ class Capped:
         assert self.cluster.json("--timeout", "30", "verify")["equal"]
 
 
-
 @pytest.fixture
 def capped(cluster):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
