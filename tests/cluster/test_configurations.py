@@ -17,5 +17,6 @@ def test_it_loads_and_fails_over(lab_works, count, tool):
         with cluster.checked_load():
             cluster.signal(server, "enqserver", "KILL")
             cluster.wait_serving(before)
+        cluster.wait_healthy()
         assert cluster.server_node() == (replica if count == 2 else server)
         cluster.assert_nothing_lost()
