@@ -17,6 +17,7 @@ ctl_sources = files(
   'drill/worker.c',
   'frame/client_loop.c',
   'frame/connect.c',
+  'frame/grid.c',
   'frame/help.c',
   'frame/options.c',
   'frame/output.c',

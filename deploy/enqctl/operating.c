@@ -111,9 +111,8 @@ static int run_switchover(Ctl *ctl) {
     if (ctl->json)
         print_json(json_of_change("switched_over", change));
     else
-        print_line("%s handed over; %s serves in epoch %" PRIu64 " with %s locks, after %s",
-                   change.from, change.to, change.epoch, count_text(change.locks).text,
-                   duration_text(change.took_us).text);
+        print_line("%s handed over; %s serves in epoch %" PRIu64 " after %s (locks: %s)",
+                   change.from, change.to, change.epoch, duration_text(change.took_us).text, count_text(change.locks).text);
     return EXIT_DONE;
 }
 
@@ -157,7 +156,7 @@ static int run_recover(Ctl *ctl) {
         print_json(document);
         return EXIT_DONE;
     }
-    print_line("%s serves the new table %016" PRIx64 ", with %s locks from the backup file.",
+    print_line("%s serves the new table %016" PRIx64 " (locks from the backup file: %s).",
                change.to, change.table_id, count_text(change.locks).text);
     print_line("Every old session is told that its locks are lost.");
     print_line("Quarantine: nothing is granted for %s, until every old lease has run out.",

@@ -7,7 +7,9 @@
 #include <stdlib.h>
 
 enum {
-    SPARE_DESCRIPTORS = 64
+    SPARE_DESCRIPTORS = 64,
+    // A thousand TLS handshakes at once, on one thread, would all time out together.
+    HANDSHAKES_AT_ONCE = 32,
 };
 
 typedef struct {
@@ -70,18 +72,32 @@ static void take_reply(Member *member, const enq_reply *reply) {
         load->busy_connections--;
 }
 
-static void start_all(ClientLoop *loop, Load *load) {
-    for (Member *member = loop->members; member; member = member->next) {
-        start_round((Connection *)member, steady_us());
-        enq_flush(member->client);
-        load->busy_connections++;
-    }
+static void wake(Connection *connection) {
+    start_round(connection, steady_us());
+    enq_flush(connection->member.client);
+    connection->load->busy_connections++;
 }
 
 static void let_all_rest(ClientLoop *loop, Load *load) {
     load->is_measuring = false;
     while (load->busy_connections > 0)
         client_loop_turn(loop);
+}
+
+// Each makes one unmeasured round, which shows that it has its session.
+static void connect_all(ClientLoop *loop, Load *load, Connection *connections, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        Connection *connection = &connections[i];
+        *connection = (Connection){.member.on_reply = take_reply, .load = load};
+        bench_make_owner(load->bench, i, connection->owner);
+        key_start(&connection->keys[0], load->bench, i);
+        connection->keys[1] = connection->keys[0];
+        bench_connect(load->bench, loop, &connection->member);
+        wake(connection);
+        while (load->busy_connections >= HANDSHAKES_AT_ONCE)
+            client_loop_turn(loop);
+    }
+    let_all_rest(loop, load);
 }
 
 static void report(const Load *load, uint32_t connections, uint64_t elapsed_us) {
@@ -122,21 +138,12 @@ int bench_throughput(const Bench *bench) {
     Connection *connections = allocate_zeroed(count * sizeof *connections);
     ClientLoop loop;
     client_loop_open(&loop);
-    for (uint32_t i = 0; i < count; i++) {
-        Connection *connection = &connections[i];
-        *connection = (Connection){.member.on_reply = take_reply, .load = load};
-        bench_make_owner(bench, i, connection->owner);
-        key_start(&connection->keys[0], bench, i);
-        connection->keys[1] = connection->keys[0];
-        bench_connect(bench, &loop, &connection->member);
-    }
-    // One unmeasured round shows that every connection has its session.
-    start_all(&loop, load);
-    let_all_rest(&loop, load);
+    connect_all(&loop, load, connections, count);
 
     uint64_t start_us = steady_us();
     load->is_measuring = true;
-    start_all(&loop, load);
+    for (uint32_t i = 0; i < count; i++)
+        wake(&connections[i]);
     do
         client_loop_turn(&loop);
     while (loop.now_us - start_us < bench->duration_us && !stop_signal());

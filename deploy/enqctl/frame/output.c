@@ -6,11 +6,6 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
-#include <uniwidth.h>
-
-enum {
-    GRID_COLUMNS_MAX = 32
-};
 
 // Declares `text`, which the caller frees, and its `length`, from a function's `...`.
 #define FORMAT_ARGUMENTS(text, format)                                                             \
@@ -171,60 +166,8 @@ ShortText count_text(uint64_t count) {
     return out;
 }
 
-// Printable text has no tab or line break, so those end the cells and the rows.
 void grid_cell(Grid *grid, const char *format, ...) {
     FORMAT_ARGUMENTS(text, format);
-    text_append_printable(&grid->cells, bytes_of_string(text));
-    buffer_append(&grid->cells, "\t", 1);
+    grid_bytes(grid, bytes_of(text, (size_t)length));
     free(text);
-}
-
-void grid_end_row(Grid *grid) {
-    buffer_append(&grid->cells, "\n", 1);
-}
-
-void grid_row(Grid *grid, ...) {
-    va_list cells;
-    va_start(cells, grid);
-    for (const char *cell; (cell = va_arg(cells, const char *));)
-        grid_cell(grid, "%s", cell);
-    va_end(cells);
-    grid_end_row(grid);
-}
-
-// Widens `widths` to fit every cell, and prints the cells if asked to.
-static void lay_out(const Grid *grid, int widths[GRID_COLUMNS_MAX], bool prints) {
-    size_t column = 0;
-    int blanks = 0; // Owed before the next text, so that no line ends in blanks.
-    for (size_t at = 0; at < grid->cells.len; at++) {
-        const uint8_t *cell = grid->cells.data + at;
-        if (*cell == '\n') {
-            column = blanks = 0;
-            if (prints)
-                putchar('\n');
-            continue;
-        }
-        size_t length = (size_t)((const uint8_t *)rawmemchr(cell, '\t') - cell);
-        int width = u8_width(cell, length, "UTF-8");
-        REQUIRE(column < GRID_COLUMNS_MAX);
-        widths[column] = MAX_OF(widths[column], width);
-        int slack = widths[column] - width;
-        int before = (grid->right_aligned >> column) & 1 ? slack : 0;
-        blanks += before;
-        if (prints && length > 0) {
-            printf("%*s%.*s", blanks, "", (int)length, (const char *)cell);
-            blanks = 0;
-        }
-        blanks += slack - before + 2;
-        column++;
-        at += length;
-    }
-}
-
-void grid_print(Grid *grid) {
-    int widths[GRID_COLUMNS_MAX] = {0};
-    lay_out(grid, widths, false);
-    lay_out(grid, widths, true);
-    buffer_free(&grid->cells);
-    grid->cells = (Buffer){0};
 }

@@ -52,6 +52,7 @@ typedef struct {
 
 // The cell is made printable.
 __attribute__((format(printf, 2, 3))) void grid_cell(Grid *grid, const char *format, ...);
+void grid_bytes(Grid *grid, Bytes text);
 void grid_end_row(Grid *grid);
 // A whole row, ended by NULL.
 __attribute__((sentinel)) void grid_row(Grid *grid, ...);
