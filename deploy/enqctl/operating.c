@@ -112,7 +112,8 @@ static int run_switchover(Ctl *ctl) {
         print_json(json_of_change("switched_over", change));
     else
         print_line("%s handed over; %s serves in epoch %" PRIu64 " after %s (locks: %s)",
-                   change.from, change.to, change.epoch, duration_text(change.took_us).text, count_text(change.locks).text);
+                   change.from, change.to, change.epoch, duration_text(change.took_us).text,
+                   count_text(change.locks).text);
     return EXIT_DONE;
 }
 

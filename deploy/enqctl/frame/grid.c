@@ -39,7 +39,8 @@ static Cell read_cell(const uint8_t *start) {
     uint8_t bits = 0;
     for (; start[length] != '\t'; length++)
         bits |= start[length];
-    return (Cell){bytes_of(start, length), bits < 0x80 ? length : (size_t)u8_width(start, length, "UTF-8")};
+    return (Cell){bytes_of(start, length),
+                  bits < 0x80 ? length : (size_t)u8_width(start, length, "UTF-8")};
 }
 
 // Widens `widths` to fit every cell, and appends the lines to `out` unless that is NULL.
