@@ -3,18 +3,23 @@ if '-fsanitize=fuzzer-no-link' not in get_option('c_args')
   subdir_done()
 endif
 
+on_the_stand = {
+  'sources': memory_disk_sources + files('samples.c', 'stand.c'),
+  'dependencies': [server_core, replicator_core],
+}
+
 # NAME.c becomes fuzz-NAME. The value is what it needs besides `common`.
 fuzz_targets = {
   'store_file': {'sources': store_rig_sources, 'dependencies': [server_core]},
   'profile': {},
+  'requests': on_the_stand,
+  'replies': {'sources': files('samples.c'), 'dependencies': [client_core]},
+  'from_server': on_the_stand,
+  'from_replicator': on_the_stand,
 }
 
-fuzzers = []
 foreach name, needs : fuzz_targets
-  fuzzers += executable('fuzz-' + name, name + '.c', 'fuzz.c', needs.get('sources', []),
+  executable('fuzz-' + name, name + '.c', 'fuzz.c', needs.get('sources', []),
     dependencies: [common, needs.get('dependencies', [])],
     link_args: '-fsanitize=fuzzer')
 endforeach
-if fuzzers.length() > 0
-  alias_target('fuzzers', fuzzers)
-endif

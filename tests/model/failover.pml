@@ -21,7 +21,7 @@
 /* Each rule can be taken out, to show that the model would notice. */
 mtype:Rule = {
     fence, sync_the_grant, mark_active, keep_until_active, refill_from_current,
-    server_saves, replica_saves, server_deletes_saved, replica_deletes_saved,
+    server_saves, replica_saves, replica_deletes_saved,
     level_the_spare, inherit_the_table, hold_while_adopting, retire_the_old, confirm_after_restart, advance_the_record
 };
 #define RULE(name) (removed != name)
@@ -93,7 +93,7 @@ inline claim() {
 
 #define MAY_TAKE_OVER (SAME(S.record, S.grant) && (!S.grant_keeps_table || S.table.epoch > 0))
 inline take_over() {
-    when(RULE(server_deletes_saved), drop(S.saved));
+    drop(S.saved);
     when(!S.grant_keeps_table, S.table.complete = S.grant.complete);
     label(S.table, S.grant.epoch, S.grant.replica);
     S.primary = true;
@@ -139,13 +139,13 @@ inline restart_replicator(cleanly) {
          copy_table(R.saved, R.copy));
     copy_table(R.copy, R.saved);
     when(!cleanly && !RULE(sync_the_grant) && R.is_replica, R.granted = R.last_active);
-    R.confirmed = has_arbiter || !RULE(confirm_after_restart);
+    R.confirmed = has_arbiter;
     replicator_crashed = replicator_crashed || !cleanly
 }
 
 #define NAMES_IT(host) (server[host].record.replica == r)
-#define MAY_CONFIRM (!R.confirmed && R.is_replica && \
-    ((NAMES_IT(R.grantee) && R.granted == R.last_active) || (NAMES_IT(0) && NAMES_IT(1))))
+#define MAY_CONFIRM (!R.confirmed && R.is_replica && (!RULE(confirm_after_restart) || \
+    (NAMES_IT(R.grantee) && R.granted == R.last_active) || (NAMES_IT(0) && NAMES_IT(1))))
 
 /* ---- Changing the replica ---- */
 
@@ -188,7 +188,7 @@ inline swap() {
 
 inline resume() {
     label(S.table, S.adopting.epoch, S.adopting.replica);
-    when(RULE(server_deletes_saved), drop(S.saved));
+    drop(S.saved);
     S.primary = true;
     end_adoption()
 }

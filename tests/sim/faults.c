@@ -172,15 +172,13 @@ static Fault *const FAULTS[] = {
 static Process *any_daemon(void) {
     for (;;) {
         Machine host = any_below(HOSTS_MAX);
-        Daemon *replicator = &cluster.replicators[host];
         // Mostly the two that matter.
         if (one_in(2)) {
             if (host < cluster.layout.server_count && (host == serving_host() || one_in(4)))
                 return &cluster.servers[host].process;
         } else if (storm.population.replicator_hosts & 1U << host) {
-            if (one_in(4) ||
-                (replicator->replicator && replicator_report(replicator->replicator).is_replica))
-                return &replicator->process;
+            if (runs_the_replica(host) || one_in(4))
+                return &cluster.replicators[host].process;
         }
     }
 }

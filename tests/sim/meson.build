@@ -18,3 +18,5 @@ test('stories',
     'stories/test_stopping.c',
     dependencies: [simulator, criterion]),
   suite: 'unit', timeout: 300)
+
+test('planted bugs still apply', find_program('plant-bugs'), args: '--check', suite: 'unit')

@@ -26,6 +26,7 @@ static Layout any_layout(void) {
     layout.server_count = one_in(2) ? 2 : any_between(1, HOSTS_MAX);
     if (layout.deployment == DEPLOYMENT_STORE)
         layout.server_count = 1;
+    layout.lease_ms = any_scale(300, 2400);
     layout.snapshot_chunk_bytes = any_scale(32, 4 * KIB);
     layout.backlog_bytes_max = one_in(2) ? any_scale(64, 4 * KIB) : MIB;
     layout.compaction_step_bytes = any_scale(64, 4 * KIB);
@@ -109,21 +110,34 @@ static bool comes_to_serve(void) {
     return false;
 }
 
-// The host stays off until the next storm, and the operator vouches for it.
-static void try_without_a_host(Population population) {
+// It can reach the clients, one of which knows nothing of the past, but no other host.
+static void bring_back_alone(Population population, Machine host) {
+    for (Machine other = HOST_A; other < HOSTS_MAX; other++) {
+        network_cut(host, other);
+        network_cut(other, host);
+    }
+    start_everything(population, NO_HOST);
+    run_for(any_below(2 * FAILOVER_MS * MS));
+    process_kill(&applications[0].process);
+    process_start(&applications[0].process);
+    run_for(FAILOVER_MS * MS);
+    network_repair_all();
+}
+
+// The replica's host goes down, the operator vouches for it, and it comes back after all.
+static void give_up_a_host_for_dead(Population population) {
     Machine host = any_below(HOSTS_MAX);
-    Daemon *replicator = &cluster.replicators[host];
-    if (!replicator->replicator || !replicator_report(replicator->replicator).is_replica)
+    if (!runs_the_replica(host))
         return;
-    if (one_in(2)) {
-        process_stop(&replicator->process);
+    if (!one_in(4)) {
+        process_stop(&cluster.replicators[host].process);
         await_clean_stops();
     }
     host_cut_power(host);
     start_everything(population, host);
     run_for(any_scale(10 * MS, 1000 * MS));
     if (operator_replace_dead_replica(host))
-        run_for(any_scale(MS, 200 * MS));
+        bring_back_alone(population, host);
 }
 
 static bool accept_loss(Population population) {
@@ -177,12 +191,10 @@ SeedReport seed_run(uint64_t seed, FILE *trace) {
         may_wipe &= !has_served;
         start_everything(population, NO_HOST);
         weather_storm();
-        bool goes_without = cluster.layout.deployment == DEPLOYMENT_PAIR && one_in(6);
-        if (goes_without)
-            try_without_a_host(population);
-        if (!goes_without || storms == 1)
-            restore_service(population);
-        has_served |= !goes_without;
+        if (cluster.layout.deployment == DEPLOYMENT_PAIR && one_in(3))
+            give_up_a_host_for_dead(population);
+        restore_service(population);
+        has_served = true;
     }
     workload_audit();
     checker_review();

@@ -173,8 +173,9 @@ void workload_audit(void) {
     for (int round = 0; round < AUDIT_ROUNDS_MAX && !has_failed(); round++) {
         release_everyone();
         Owner *probe = checker_new_owner(&EVERYTHING, 'X', BOUND_TO_SESSION);
-        application_call(PROBE, probe, CALL_LOCK, (Patience){MAX_LEASE_MS, AUDIT_TIMEOUT_MS, false},
-                         NULL, NULL);
+        application_call(PROBE, probe, CALL_LOCK,
+                         (Patience){2 * cluster.layout.lease_ms, AUDIT_TIMEOUT_MS, false}, NULL,
+                         NULL);
         await_all_calls();
         if (probe->result == ENQ_OK)
             return;

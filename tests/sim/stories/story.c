@@ -68,6 +68,7 @@ void freeze_when_it_logs(Process *process, const char *text) {
 void given_hosts(Deployment deployment, unsigned server_count) {
     Layout layout = {.deployment = deployment,
                      .server_count = server_count,
+                     .lease_ms = LEASE_MS,
                      .snapshot_chunk_bytes = 64,
                      .backlog_bytes_max = MIB,
                      .disk_us_max = MS};
@@ -162,7 +163,7 @@ void isolate(Machine machine) {
 }
 
 bool is_replica(const Process *replicator) {
-    return replicator_report(((const Daemon *)replicator)->replicator).is_replica;
+    return runs_the_replica(replicator->machine);
 }
 
 uint64_t identity_of(const Process *replicator) {

@@ -24,6 +24,7 @@ void tell_story(void (*story)(void));
 #define CLIENT (&applications[0])
 #define OTHER_CLIENT (&applications[1])
 
+#define LEASE_MS 2000
 #define TIMEOUT_US (FAILOVER_MS * MS)
 // Longer than anything that happens by itself takes.
 #define LONG_US (6 * TIMEOUT_US)

@@ -132,7 +132,7 @@ STORY(stopping, accepting_a_loss_starts_a_new_table_from_the_backup_file) {
 
 static void expect_quarantine(void) {
     EXPECT_WITHIN(LONG_US, !nothing_serves());
-    run_for((MAX_LEASE_MS - 10) * MS);
+    run_for((LEASE_MS - 10) * MS);
     Owner *early = ask_for_lock(CLIENT, "first");
     EXPECT_WITHIN(10 * MS, early->result == ENQ_QUARANTINED);
 }

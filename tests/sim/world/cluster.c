@@ -52,6 +52,11 @@ bool is_replicator(const Process *process) {
     return process->program == &REPLICATOR_PROGRAM;
 }
 
+bool runs_the_replica(Machine host) {
+    const Replicator *replicator = cluster.replicators[host].replicator;
+    return replicator && replicator_report(replicator).is_replica;
+}
+
 void host_cut_power(Machine host) {
     TRACE(HOST_NAMES[host], "LOSES POWER");
     machine_switch(host, false);

@@ -8,8 +8,6 @@
 
 enum {
     FAILOVER_MS = 500,
-    LEASE_MS = 1500,
-    MAX_LEASE_MS = 2000,
 };
 
 #define STORE_PATH "store"
@@ -26,6 +24,7 @@ typedef enum {
 typedef struct {
     Deployment deployment;
     unsigned server_count; // From HOST_A on. Any host may run a replicator.
+    uint32_t lease_ms;     // Also the longest permitted.
     size_t snapshot_chunk_bytes, backlog_bytes_max;
     size_t compaction_step_bytes, compaction_growth_bytes;
     uint64_t disk_us_max; // For each half of a job in the background.
@@ -70,6 +69,8 @@ static inline bool has_arbiter(void) {
 const char *deployment_name(Deployment deployment);
 bool is_server(const Process *process);
 bool is_replicator(const Process *process);
+// Or at least a replicator that believes so.
+bool runs_the_replica(Machine host);
 
 // Kills its processes without a word to anyone, and loses what they had not synced.
 void host_cut_power(Machine host);

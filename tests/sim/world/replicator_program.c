@@ -19,7 +19,7 @@ static void start(Process *process) {
         .server_hosts = HOST_NAMES,
         .server_host_count = cluster.layout.server_count,
         .failover_timeout_ms = FAILOVER_MS,
-        .max_lease_ms = MAX_LEASE_MS,
+        .max_lease_ms = cluster.layout.lease_ms,
         .snapshot_chunk_bytes = cluster.layout.snapshot_chunk_bytes,
     };
     memset(daemon->dials, 0, sizeof daemon->dials);

@@ -22,8 +22,8 @@ static void start(Process *process) {
         .table_bytes = 16 * MIB,
         .quota_percent = 50,
         .failover_timeout_ms = FAILOVER_MS,
-        .lease_ms = LEASE_MS,
-        .max_lease_ms = MAX_LEASE_MS,
+        .lease_ms = layout->lease_ms,
+        .max_lease_ms = layout->lease_ms,
         .snapshot_chunk_bytes = layout->snapshot_chunk_bytes,
         .backlog_bytes_max = layout->backlog_bytes_max,
     };
