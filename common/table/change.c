@@ -154,7 +154,7 @@ static inline void drop_if_unused(Table *table, Kind kind, uint32_t id) {
 }
 
 static void drop_row(Table *table, RowId id, Row *row) {
-    unindex_row(table, row);
+    unindex_row(table, id, row);
     drop_if_unused(table, KIND_NAME, row->key.name);
     drop_if_unused(table, KIND_LABELS, row->labels);
     history_reset(table, row, 0);

@@ -5,45 +5,56 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-// Hashes the text under a seed that is the hash of the numbers, which it overwrites.
-static inline uint64_t hash_of(uint64_t *numbers, size_t count, Bytes text) {
+static inline uint64_t hash_of(uint64_t *numbers, size_t count) {
     for (size_t i = 0; i < count; i++)
         numbers[i] = htole64(numbers[i]);
-    return XXH3_64bits_withSeed(text.data, text.len, XXH3_64bits(numbers, count * sizeof *numbers));
+    return XXH3_64bits(numbers, count * sizeof *numbers);
+}
+
+__attribute__((noinline)) static uint64_t text_hash(Bytes text) {
+    return XXH3_64bits(text.data, text.len);
 }
 
 static inline uint64_t pair(uint32_t high, uint32_t low) {
     return (uint64_t)high << 32 | low;
 }
 
-static uint64_t history_hash(const Table *table, const Row *row) {
+__attribute__((noinline)) static uint64_t history_hash(const Table *table, const Row *row) {
     History history = history_of(table, row);
     uint64_t numbers[sizeof history / sizeof(uint64_t)];
     memcpy(numbers, &history, sizeof numbers);
-    return hash_of(numbers, ARRAY_COUNT(numbers), bytes_of(NULL, 0));
+    return hash_of(numbers, ARRAY_COUNT(numbers));
 }
 
+// A short argument counts with its padding, so that the hash has one fixed length to unroll.
 __attribute__((flatten)) uint64_t row_hash(const Table *table, RowId id, const Row *row) {
-    uint64_t tokens = row->has_history ? history_hash(table, row) : row->token;
+    const Key *key = &row->key;
     uint64_t numbers[] = {
-        row->key.order,
-        tokens ^ (uint64_t)row_flags(row) << TOKEN_BITS,
-        pair(id, row->key.name),
+        key->order,
+        row->has_history ? history_hash(table, row) : row->token,
+        pair(id, key->name),
         pair(row->labels, row->granted_at_s),
-        pair(row->owner[KIND_DIALOG], row->count[KIND_DIALOG]),
-        pair(row->owner[KIND_UPDATE], row->count[KIND_UPDATE]),
+        pair(row->owner[KIND_UPDATE], row->owner[KIND_DIALOG]),
+        pair(row->count[KIND_UPDATE], row->count[KIND_DIALOG]),
+        key->len > KEY_INLINE_BYTES ? text_hash(key_argument(key)) : load_eight(key->place),
+        load_eight(key->place + 8),
+        load_eight(key->place + 16),
+        pair(row_flags(row), key->place[24] | key->place[25] << 8),
     };
-    return hash_of(numbers, ARRAY_COUNT(numbers), key_argument(&row->key));
+    return hash_of(numbers, ARRAY_COUNT(numbers));
 }
 
-uint64_t entry_hash(Kind kind, uint32_t id, const Entry *entry) {
-    uint64_t numbers[] = {pair(entry_ref(kind, id), entry->session), entry->identity};
-    return hash_of(numbers, ARRAY_COUNT(numbers), entry_text(entry));
+_Static_assert(KEY_INLINE_BYTES == 26, "stored checksums depend on it");
+
+__attribute__((flatten)) uint64_t entry_hash(Kind kind, uint32_t id, const Entry *entry) {
+    uint64_t numbers[] = {pair(entry_ref(kind, id), entry->session), entry->identity,
+                          text_hash(entry_text(entry))};
+    return hash_of(numbers, ARRAY_COUNT(numbers));
 }
 
 static uint64_t overflow_hash(const Overflow *overflow) {
-    uint64_t number = overflow->number;
-    return number ? hash_of(&number, 1, buffer_bytes(&overflow->packed)) : 0;
+    uint64_t numbers[] = {overflow->number, text_hash(buffer_bytes(&overflow->packed))};
+    return overflow->number ? hash_of(numbers, ARRAY_COUNT(numbers)) : 0;
 }
 
 void records_set_overflow(Table *table, uint64_t number, Bytes packed) {

@@ -44,8 +44,12 @@ void write_row(Buffer *out, const Table *table, RowId id, const Row *row) {
         at = varint_write(varint_write(at, row->owner[slot]), row->count[slot]);
     if (row->has_history)
         at = put_tokens(at, table, row, row_slots(row));
-    at = put(varint_write(at, argument.len), argument.data, argument.len);
-    out->len = at - out->data;
+    at = varint_write(at, argument.len);
+    if (argument.len <= KEY_INLINE_BYTES)
+        memcpy(at, row->key.place, KEY_INLINE_BYTES); // A fixed size is quicker.
+    else
+        memcpy(at, argument.data, argument.len);
+    out->len = at + argument.len - out->data;
 }
 
 static void write_tag_and(Buffer *out, uint8_t tag, uint64_t number) {

@@ -6,7 +6,7 @@ const char *owner_problem(Bytes id) {
     return id.len > OWNER_BYTES_MAX ? "an owner id is longer than 64 bytes" : NULL;
 }
 
-static inline const char *parse_wish(const Enq__Lock *lock, bool unlock, Wish *wish) {
+static inline const char *parse_wish(Table *table, const Enq__Lock *lock, bool unlock, Wish *wish) {
     static const Enq__Mode stands_for[] = {
         [ENQ__MODE__E] = ENQ__MODE__E, [ENQ__MODE__S] = ENQ__MODE__S, [ENQ__MODE__X] = ENQ__MODE__X,
         [ENQ__MODE__O] = ENQ__MODE__O, [ENQ__MODE__R] = ENQ__MODE__R, [ENQ__MODE__U] = ENQ__MODE__X,
@@ -24,7 +24,8 @@ static inline const char *parse_wish(const Enq__Lock *lock, bool unlock, Wish *w
     wish->mode = stands_for[mode];
     wish->slots = lock->scope ? lock->scope : default_slots;
     wish->check = mode != wish->mode;
-    const char *problem = name_problem(lock->name);
+    wish->name_id = entry_find(table, KIND_NAME, lock->name);
+    const char *problem = wish->name_id ? NULL : name_problem(lock->name);
     return problem ? problem : argument_parse(lock->argument, &wish->argument);
 }
 
@@ -40,7 +41,8 @@ static inline const char *request_problem(const Enq__LockRequest *request) {
 bool demand_parse(Table *table, const Caller *caller, const Enq__LockRequest *request,
                   Demand *demand, Verdict *verdict) {
     REQUIRE(table->service.deltas != NULL);
-    arena_reset(&table->scratch);
+    if (table->scratch.left != table->scratch.total)
+        arena_reset(&table->scratch);
     size_t lock_count = request->n_locks, unlock_count = request->n_unlocks;
     if (lock_count > LOCKS_PER_REQUEST_MAX || unlock_count > LOCKS_PER_REQUEST_MAX) {
         *verdict = refusal(ENQ__RESULT__LIMIT_EXCEEDED,
@@ -48,16 +50,17 @@ bool demand_parse(Table *table, const Caller *caller, const Enq__LockRequest *re
         return false;
     }
     const char *problem = request_problem(request);
-    Wish *wishes = arena_allocate(&table->scratch, (lock_count + unlock_count) * sizeof *wishes);
+    Wish *wishes =
+        (Wish *)buffer_reserve(&table->wishes, (lock_count + unlock_count) * sizeof *wishes);
     uint32_t index = 0, check_count = 0;
     for (size_t i = 0; i < lock_count && !problem; i++) {
         index = i;
-        problem = parse_wish(request->locks[i], false, &wishes[i]);
+        problem = parse_wish(table, request->locks[i], false, &wishes[i]);
         check_count += !problem && wishes[i].check;
     }
     for (size_t i = 0; i < unlock_count && !problem; i++) {
         index = i;
-        problem = parse_wish(request->unlocks[i], true, &wishes[lock_count + i]);
+        problem = parse_wish(table, request->unlocks[i], true, &wishes[lock_count + i]);
     }
     if (problem) {
         *verdict = refusal(ENQ__RESULT__INVALID, problem);

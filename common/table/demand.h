@@ -9,7 +9,8 @@
 typedef struct {
     Bytes name;
     Text argument;
-    Enq__Mode mode; // E, S, X, O or R; a check has the mode that it stands for.
+    uint32_t name_id; // Before the request changed anything; 0 if no row had the name.
+    Enq__Mode mode;   // E, S, X, O or R; a check has the mode that it stands for.
     unsigned slots;
     bool check;
 } Wish;
@@ -47,6 +48,12 @@ static inline unsigned modes_refusing(unsigned mode) {
 // The mode of the row that a lock in this mode leaves.
 static inline unsigned mode_granted(unsigned mode) {
     return mode == ENQ__MODE__R ? ENQ__MODE__E : mode;
+}
+
+// Its name is 0 if no row has that name. Not for use once the request has committed.
+static inline void probe_of_wish(Table *table, const Wish *wish, Probe *probe) {
+    uint32_t name = wish->name_id ? wish->name_id : entry_find(table, KIND_NAME, wish->name);
+    probe_init(probe, name, wish->argument, wish->mode);
 }
 
 // Below, `owner` holds the ids of a caller's two owners, 0 for one that holds nothing.

@@ -84,20 +84,18 @@ void dictionary_index(Dictionary *dictionary, uint32_t id) {
     entry->indexed = true;
     link_entry(dictionary, id);
     pool_reach(&dictionary->uses, id);
-    dictionary->recent = id;
+    dictionary->recent = entry;
+    dictionary->recent_id = id;
 }
 
-uint32_t dictionary_find(Dictionary *dictionary, Bytes text) {
-    if (dictionary->count == 0)
-        return 0;
-    if (dictionary->recent &&
-        bytes_equal(entry_text(dictionary_at(dictionary, dictionary->recent)), text))
-        return dictionary->recent;
+uint32_t dictionary_look_up(Dictionary *dictionary, Bytes text) {
     uint32_t hash = hash_of(dictionary, text);
     for (uint32_t id = *bucket_of(dictionary, hash); id;) {
         const Entry *entry = dictionary_at(dictionary, id);
-        if (entry->hash == hash && bytes_equal(entry_text(entry), text))
-            return dictionary->recent = id;
+        if (entry->hash == hash && bytes_equal(entry_text(entry), text)) {
+            dictionary->recent = entry;
+            return dictionary->recent_id = id;
+        }
         id = entry->next;
     }
     return 0;
@@ -119,8 +117,8 @@ void dictionary_remove(Dictionary *dictionary, uint32_t id) {
         *link = entry->next;
         dictionary->count--;
     }
-    if (dictionary->recent == id)
-        dictionary->recent = 0;
+    if (dictionary->recent == entry)
+        dictionary->recent = NULL;
     dictionary_clear(dictionary, id);
     pool_give(&dictionary->entries, id);
 }

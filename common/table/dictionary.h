@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/table/blobs.h"
+#include "common/table/eight.h"
 #include "common/table/pool.h"
 
 typedef struct {
@@ -24,7 +25,8 @@ typedef struct {
     Pool buckets;
     uint32_t count; // Of indexed entries.
     uint32_t bucket_count, bucket_mask;
-    uint32_t recent; // Requests tend to repeat the text of the one before.
+    uint32_t recent_id;
+    const Entry *recent; // Requests tend to repeat the text of the one before.
     uint64_t hash_key;
     Blobs *blobs;
 } Dictionary;
@@ -56,8 +58,16 @@ void dictionary_clear(Dictionary *dictionary, uint32_t id);
 // For an entry that was set, and whose text is not indexed yet.
 void dictionary_index(Dictionary *dictionary, uint32_t id);
 
+uint32_t dictionary_look_up(Dictionary *dictionary, Bytes text);
+
 // 0 if the text is not indexed.
-uint32_t dictionary_find(Dictionary *dictionary, Bytes text);
+static inline uint32_t dictionary_find(Dictionary *dictionary, Bytes text) {
+    const Entry *recent = dictionary->recent;
+    if (recent && recent->len == text.len &&
+        common_prefix(recent->text, text.data, text.len) == text.len)
+        return dictionary->recent_id;
+    return dictionary->count > 0 ? dictionary_look_up(dictionary, text) : 0;
+}
 // Sets and indexes text that was not found.
 uint32_t dictionary_add(Dictionary *dictionary, Bytes text);
 // Clears the entry, indexed or not, and frees its id.

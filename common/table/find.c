@@ -32,7 +32,8 @@ static bool has_seekers_slot(const void *context, const void *item) {
 // argument has at most one E and one X row, but any number of shared ones.
 static inline RowId oldest_of(Table *table, Query *query, Kind slot, uint32_t owner) {
     if (mode_is_shared(query->probe->mode))
-        return trie_oldest(&table->shared_trie, &holding_at(table, slot, owner)->shared_rows, query);
+        return trie_oldest(&table->shared_trie, &holding_at(table, slot, owner)->shared_rows,
+                           query);
     return trie_oldest(&table->trie, rows_named(table, query->probe->name), query);
 }
 

@@ -2,6 +2,7 @@
 
 enum {
     FIRST_HOLDING_CAPACITY = 6,
+    NEIGHBOUR_TAIL_BYTES = 3,
     USER_LABEL_TAG = 1 << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED,
 };
 
@@ -96,31 +97,45 @@ bool index_row(Table *table, RowId id, const Row *row, const Probe *probe) {
     TrieRef *root = rows_named(table, row->key.name);
     unsigned agreed = trie_insert(&table->trie, root, probe, id);
     table->argument_count += agreed < MODE_POSITION;
+    if (probe->generic)
+        screen_add(&table->screen, id, probe);
     ++*entry_uses(table, KIND_NAME, row->key.name);
     ++*entry_uses(table, KIND_LABELS, row->labels);
     ++*dictionary_uses(&table->users, entry_at(table, KIND_LABELS, row->labels)->value);
     return agreed != END_POSITION;
 }
 
-void unindex_row(Table *table, const Row *row) {
+void unindex_row(Table *table, RowId id, const Row *row) {
     Probe probe;
     probe_of_key(&probe, &row->key);
     TrieRef *root = rows_named(table, row->key.name);
     table->argument_count -= trie_remove(&table->trie, root, &probe) < MODE_POSITION;
+    if (probe.generic)
+        screen_remove(&table->screen, id, &probe);
     --*entry_uses(table, KIND_NAME, row->key.name);
     --*entry_uses(table, KIND_LABELS, row->labels);
     dictionary_unuse(&table->users, entry_at(table, KIND_LABELS, row->labels)->value);
 }
 
-void prefetch_rows(const Table *table, const RowId *ids, size_t count) {
+static bool are_neighbours(const Key *a, const Key *b) {
+    return a->name == b->name && a->len == b->len &&
+           common_prefix(key_argument(a).data, key_argument(b).data, a->len) +
+                   NEIGHBOUR_TAIL_BYTES >=
+               a->len;
+}
+
+void prefetch_rows(const Table *table, const RowId *ids) {
+    if (are_neighbours(&row_at(table, ids[0])->key,
+                       &row_at(table, ids[TRIE_PREFETCH_KEYS - 1])->key))
+        return; // They share their way.
     TrieRef roots[TRIE_PREFETCH_KEYS];
     const Key *keys[TRIE_PREFETCH_KEYS];
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < TRIE_PREFETCH_KEYS; i++) {
         keys[i] = &row_at(table, ids[i])->key;
         const Entry *name = dictionary_get(&table->dictionaries[KIND_NAME], keys[i]->name);
         roots[i] = name ? name->value : 0;
     }
-    trie_prefetch(&table->trie, roots, keys, count);
+    trie_prefetch(&table->trie, roots, keys, TRIE_PREFETCH_KEYS);
 }
 
 static void resize_holding(Table *table, Holding *holding, uint32_t capacity) {

@@ -18,10 +18,10 @@ void detach_owner(Table *table, Kind slot, uint32_t owner);
 
 // By key, name and labels. `probe` is the row's key. False if another row has the same key.
 bool index_row(Table *table, RowId id, const Row *row, const Probe *probe);
-void unindex_row(Table *table, const Row *row);
+void unindex_row(Table *table, RowId id, const Row *row);
 
-// Readies the cache for indexing or unindexing up to TRIE_PREFETCH_KEYS rows, which need not exist.
-void prefetch_rows(const Table *table, const RowId *ids, size_t count);
+// Readies the cache for indexing or unindexing TRIE_PREFETCH_KEYS rows, which need not exist.
+void prefetch_rows(const Table *table, const RowId *ids);
 
 // Puts an owner into an empty slot, and takes it out again. The count is the caller's business.
 void fill_slot(Table *table, RowId id, Row *row, Kind slot, uint32_t owner);

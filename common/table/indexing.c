@@ -26,7 +26,7 @@ static void prefetch_from(const Table *table, RowId first) {
     RowId ids[TRIE_PREFETCH_KEYS];
     for (uint32_t i = 0; i < TRIE_PREFETCH_KEYS; i++)
         ids[i] = first + i;
-    prefetch_rows(table, ids, TRIE_PREFETCH_KEYS);
+    prefetch_rows(table, ids);
 }
 
 static bool adopt_row(Table *table, RowId id) {

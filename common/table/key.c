@@ -6,15 +6,6 @@
 
 static const uint8_t wildcard_utf8[] = {0xEF, 0xBF, 0xBF};
 
-static inline bool is_ascii_without_nul(Bytes text) {
-    uint64_t odd = 0;
-    for (size_t at = 0; at < text.len; at += 8) {
-        uint64_t eight = load_padded(text, at);
-        odd |= eight | (eight - EACH_BYTE(1));
-    }
-    return !(odd & EACH_BYTE(0x80));
-}
-
 const char *name_problem(Bytes name) {
     if (name.len == 0)
         return "the lock name is empty";
@@ -91,12 +82,7 @@ void probe_decode(Probe *probe) {
     probe->narrow = bytes_of(probe->narrow_bytes, count);
 }
 
-static inline Difference difference_in(unsigned word, uint32_t stored, uint32_t wanted) {
-    unsigned position = word * DIGITS_PER_WORD + __builtin_clz(stored ^ wanted) / 4;
-    return (Difference){position, digit_of(stored, position)};
-}
-
-Difference key_compare_argument(const Key *key, const Probe *probe, bool overlap) {
+Difference key_compare_characters(const Key *key, const Probe *probe, bool overlap) {
     if (key->name != probe->name)
         return difference_in(0, key->name, probe->name);
     Bytes text = key_argument(key);
@@ -124,9 +110,12 @@ Difference key_compare_argument(const Key *key, const Probe *probe, bool overlap
 
 Difference key_compare(const Key *key, const Probe *probe) {
     Difference difference = key_compare_argument(key, probe, false);
-    const uint32_t rest[] = {key->mode, key->order >> 32, (uint32_t)key->order};
-    for (unsigned i = 0; i < 3 && difference.position == END_POSITION; i++)
-        if (rest[i] != probe_word(probe, MODE_WORD + i))
-            difference = difference_in(MODE_WORD + i, rest[i], probe_word(probe, MODE_WORD + i));
-    return difference;
+    if (difference.position != END_POSITION)
+        return difference;
+    if (key->mode != probe->mode)
+        return difference_in(MODE_WORD, key->mode, probe->mode);
+    if (key->order >> 32 != probe->order >> 32)
+        return difference_in(ORDER_WORD, key->order >> 32, probe->order >> 32);
+    return key->order == probe->order ? difference
+                                      : difference_in(ORDER_WORD + 1, key->order, probe->order);
 }

@@ -8,8 +8,7 @@
 #include "common/base/buffer.h"
 #include "common/base/limits.h"
 #include "common/table/blobs.h"
-
-#include <endian.h>
+#include "common/table/eight.h"
 
 enum {
     KEY_INLINE_BYTES = 26,
@@ -29,7 +28,6 @@ enum {
 };
 
 #define WILDCARD_WORD ((uint32_t)WILDCARD_DIGIT << 28)
-#define EACH_BYTE(byte) ((uint64_t)(byte)*0x0101010101010101U)
 
 // Valid UTF-8 without NUL.
 typedef struct {
@@ -118,32 +116,27 @@ typedef struct {
     unsigned digit;    // The key's.
 } Difference;
 
+static inline Difference difference_in(unsigned word, uint32_t stored, uint32_t wanted) {
+    unsigned position = word * DIGITS_PER_WORD + __builtin_clz(stored ^ wanted) / 4;
+    return (Difference){position, digit_of(stored, position)};
+}
+
+Difference key_compare_characters(const Key *key, const Probe *probe, bool overlap);
+
 // The first difference in the name or the argument. With `overlap`, a wildcard equals anything.
-Difference key_compare_argument(const Key *key, const Probe *probe, bool overlap);
+static inline Difference key_compare_argument(const Key *key, const Probe *probe, bool overlap) {
+    Bytes stored = key_argument(key), wanted = probe->narrow;
+    if (!key->ascii || !probe->argument.ascii || stored.len != wanted.len ||
+        key->name != probe->name)
+        return key_compare_characters(key, probe, overlap);
+    size_t at = common_prefix(stored.data, wanted.data, stored.len);
+    if (at == stored.len)
+        return (Difference){.position = END_POSITION};
+    return difference_in(ARGUMENT_WORD + at, stored.data[at], wanted.data[at]);
+}
+
 // The first difference anywhere.
 Difference key_compare(const Key *key, const Probe *probe);
-
-// Text is read eight bytes at a time, the first in the lowest bits.
-static inline uint64_t load_eight(const uint8_t *bytes) {
-    uint64_t eight;
-    memcpy(&eight, bytes, sizeof eight);
-    return le64toh(eight);
-}
-
-// Blanks follow the end.
-static inline uint64_t load_padded(Bytes text, size_t at) {
-    if (at + 8 <= text.len)
-        return load_eight(text.data + at);
-    uint64_t eight = EACH_BYTE(' ');
-    if (at >= text.len)
-        return eight;
-    size_t bits = (text.len - at) * 8;
-    if (text.len >= 8)
-        return load_eight(text.data + text.len - 8) >> (64 - bits) | eight << bits;
-    for (size_t last = text.len; last > at; last--)
-        eight = eight << 8 | text.data[last - 1];
-    return eight;
-}
 
 // Of eight narrow characters, all the bits of those that are not wildcards.
 static inline uint64_t fixed_bits(uint64_t narrow) {

@@ -3,6 +3,7 @@
 
 #include "common/base/memory.h"
 #include "common/table/dictionary.h"
+#include "common/table/screen.h"
 #include "common/table/table.h"
 #include "common/table/trie.h"
 
@@ -105,6 +106,7 @@ struct Table {
     TableIndexStatus index_status;
     Trie trie;        // Each name's rows.
     Trie shared_trie; // Each owner's shared rows.
+    Screen screen;
     Pool holdings[SLOT_COUNT];
     Pool session_owners; // The first EntryRef of each session.
     Dictionary users;
@@ -120,7 +122,8 @@ struct Table {
     Episode full;
     uint64_t oversized_until_s; // The episode of owners that hold nothing and ask for too much.
     Change change;
-    Arena scratch; // For the request being judged, and its verdict.
+    Buffer wishes; // Of the request being judged.
+    Arena scratch; // For its verdict.
     IdList found;
     // Told of each row that loses a slot.
     void (*loosened)(void *context, RowId id);

@@ -123,7 +123,9 @@ static void count_up(Trial *trial, RowId id, unsigned slots, const uint32_t *by,
 static inline RowId find_collision(Trial *trial, const Probe *probe, bool *any_overlap) {
     if (!probe->name)
         return 0;
-    Query query = {probe, MATCH_OVERLAP, modes_refusing(trial->mode), collides, trial, false};
+    Match match =
+        wildcards_matter(&trial->table->screen, probe) ? MATCH_OVERLAP : MATCH_SAME_ARGUMENT;
+    Query query = {probe, match, modes_refusing(trial->mode), collides, trial, false};
     RowId id = trie_oldest(&trial->table->trie, rows_named(trial->table, probe->name), &query);
     *any_overlap = query.any_matched;
     return id;
@@ -152,8 +154,7 @@ static inline Enq__Result acquire(Trial *trial, const Wish *wish, Probe *probe) 
 static void delete_foreign_optimistic_rows(Trial *trial, const Probe *probe) {
     Table *table = trial->table;
     Query query = {probe, MATCH_OVERLAP, MODE_BIT(O), is_foreign, trial, false};
-    trie_collect(&table->trie, rows_named(table, probe->name), &query,
-                 &table->found);
+    trie_collect(&table->trie, rows_named(table, probe->name), &query, &table->found);
     for (size_t i = 0; i < ids_count(&table->found); i++) {
         RowId id = ids_at(&table->found, i);
         RowView view;
@@ -206,8 +207,7 @@ static inline bool take_locks(Trial *trial, bool with_checks) {
             return false;
         }
         Probe probe;
-        probe_init(&probe, entry_find(trial->table, KIND_NAME, wish->name), wish->argument,
-                   wish->mode);
+        probe_of_wish(trial->table, wish, &probe);
         trial->mode = wish->mode;
         Enq__Result result = wish->mode == ENQ__MODE__R ? promote(trial, wish, &probe)
                                                         : acquire(trial, wish, &probe);
@@ -275,7 +275,7 @@ static bool try_and_forget(Trial *trial, bool with_checks) {
 static inline bool unlock(Trial *trial, const Wish *wish) {
     Table *table = trial->table;
     Probe probe;
-    probe_init(&probe, entry_find(table, KIND_NAME, wish->name), wish->argument, wish->mode);
+    probe_of_wish(table, wish, &probe);
     bool held = false;
     EACH_SLOT (slot, probe.name ? wish->slots : 0) {
         RowId id = trial->owner[slot] ? find_row_to_unlock(table, &probe, trial->owner, slot) : 0;

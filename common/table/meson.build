@@ -20,6 +20,7 @@ common_sources += files(
   'release.c',
   'reversal.c',
   'trace.c',
+  'screen.c',
   'trie.c',
   'trie_search.c',
   'usage.c',

@@ -4,41 +4,13 @@
 #include "common/base/memory.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
-
-enum {
-    HUGE_PAGE_BYTES = 2 * MIB,
-    HUGE_SLAB_BYTES = 4 * HUGE_PAGE_BYTES,
-};
 
 void pool_free(Pool *pool) {
-    for (size_t i = 0; i < pool->slabs.len / sizeof(void *); i++)
-        free(((void **)pool->slabs.data)[i]);
-    buffer_free(&pool->slabs);
+    for (uint32_t page = 0; page < pool->page_end; page++)
+        if (pool->pages[page])
+            free(pool->pages[page]);
     free((void *)pool->pages);
     buffer_free(&pool->free_ids);
-}
-
-// A large pool asks for huge pages: at random addresses, misses in the TLB would cost the most.
-static void add_slab(Pool *pool, size_t page_bytes) {
-    bool huge = pool->bytes >= HUGE_PAGE_BYTES;
-    pool->slab_left = huge ? HUGE_SLAB_BYTES : page_bytes;
-    pool->slab_next = huge ? aligned_alloc(HUGE_PAGE_BYTES, HUGE_SLAB_BYTES) : malloc(page_bytes);
-    REQUIRE(pool->slab_next != NULL);
-    if (huge)
-        madvise(pool->slab_next, HUGE_SLAB_BYTES, MADV_HUGEPAGE);
-    buffer_append(&pool->slabs, (void *)&pool->slab_next, sizeof pool->slab_next);
-}
-
-static void *cut_page(Pool *pool) {
-    size_t page_bytes = POOL_PAGE_ITEMS * pool->item_size;
-    if (pool->slab_left < page_bytes)
-        add_slab(pool, page_bytes);
-    void *page = memset(pool->slab_next, 0, page_bytes);
-    pool->slab_next += page_bytes;
-    pool->slab_left -= page_bytes;
-    pool->bytes += page_bytes;
-    return page;
 }
 
 void pool_add_page(Pool *pool, uint32_t page) {
@@ -47,7 +19,7 @@ void pool_add_page(Pool *pool, uint32_t page) {
         pool->pages = grow_zeroed(pool->pages, pool->page_capacity, capacity, sizeof *pool->pages);
         pool->page_capacity = capacity;
     }
-    pool->pages[page] = cut_page(pool);
+    pool->pages[page] = allocate_zeroed(POOL_PAGE_ITEMS * pool->item_size);
     pool->page_end = MAX_OF(pool->page_end, page + 1);
 }
 

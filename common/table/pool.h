@@ -35,9 +35,6 @@ typedef struct {
     uint32_t absent_from; // No page below this one is absent.
     size_t item_size;
     IdList free_ids;
-    Buffer slabs; // What the pages are cut from.
-    uint8_t *slab_next;
-    size_t slab_left, bytes;
 } Pool;
 
 // For an id whose page exists.

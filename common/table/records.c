@@ -13,6 +13,7 @@ Table *table_new(uint64_t hash_key) {
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
         dictionary_init(&table->dictionaries[kind], hash_key, &table->blobs);
     dictionary_init(&table->users, hash_key, &table->blobs);
+    screen_init(&table->screen);
     trie_init(&table->trie, &table->rows);
     trie_init(&table->shared_trie, &table->rows);
     return table;
@@ -25,6 +26,7 @@ static void free_indexes(Table *table) {
                 free(holding_at(table, slot, owner)->rows);
         pool_free(&table->holdings[slot]);
     }
+    screen_free(&table->screen);
     trie_free(&table->trie);
     trie_free(&table->shared_trie);
     pool_free(&table->session_owners);
@@ -35,6 +37,7 @@ static void free_indexes(Table *table) {
     buffer_free(&table->change.idle_owners);
     buffer_free(&table->change.promoted_away);
     buffer_free(&table->found);
+    buffer_free(&table->wishes);
     arena_free(&table->scratch);
 }
 

@@ -38,7 +38,7 @@ static uint64_t release_rows_of(Table *table, const Release *release, Kind kind)
     for (uint32_t left = *entry_uses(table, kind, owner); left > 0; left--) {
         const RowId *rows = holding_at(table, kind, owner)->rows;
         if (left % TRIE_PREFETCH_KEYS == 0)
-            prefetch_rows(table, rows + left - TRIE_PREFETCH_KEYS, TRIE_PREFETCH_KEYS);
+            prefetch_rows(table, rows + left - TRIE_PREFETCH_KEYS);
         RowId id = rows[left - 1];
         unsigned slots = slots_to_clear(release, row_at(table, id));
         if (!slots)

@@ -8,7 +8,7 @@ static unsigned slots_still_granted(Table *table, const Demand *demand, const Wi
     uint32_t owner[SLOT_COUNT];
     demand_find_owners(table, demand, owner);
     Probe probe;
-    probe_init(&probe, entry_find(table, KIND_NAME, wish->name), wish->argument, wish->mode);
+    probe_of_wish(table, wish, &probe);
     unsigned slots = 0;
     EACH_SLOT (slot, probe.name ? wish->slots : 0) {
         RowId id = owner[slot] ? find_row_to_unlock(table, &probe, owner, slot) : 0;

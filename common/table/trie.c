@@ -40,10 +40,10 @@ static void give_node(Trie *trie, TrieRef ref, unsigned units) {
 static TrieNode *resize_node(Trie *trie, TrieRef *link, unsigned old_units, unsigned new_units) {
     TrieRef old = *link;
     *link = take_node(trie, new_units);
-    TrieNode *node = trie_node(trie, *link);
-    memcpy(node, trie_node(trie, old), (size_t)MIN_OF(old_units, new_units) * TRIE_UNIT_BYTES);
+    for (unsigned unit = 0; unit < MIN_OF(old_units, new_units); unit++)
+        memcpy(trie_node(trie, *link + unit), trie_node(trie, old + unit), TRIE_UNIT_BYTES);
     give_node(trie, old, old_units);
-    return node;
+    return trie_node(trie, *link);
 }
 
 static void add_child(Trie *trie, TrieRef *link, unsigned digit, TrieRef child) {
@@ -167,7 +167,8 @@ void trie_prefetch(const Trie *trie, TrieRef *roots, const Key *const *keys, siz
             TrieRef ref = roots[i] = step_towards(trie, roots[i], keys[i]);
             if (!ref)
                 continue;
-            const void *next = ref & TRIE_LEAF ? (const void *)trie_key(trie, ref) : trie_node(trie, ref);
+            const void *next =
+                ref & TRIE_LEAF ? (const void *)trie_key(trie, ref) : trie_node(trie, ref);
             __builtin_prefetch(next);
             __builtin_prefetch((const uint8_t *)next + sizeof(Key) - 1);
             moved = true;

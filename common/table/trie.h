@@ -24,13 +24,14 @@ typedef struct {
     TrieRef children[];
 } TrieNode;
 
-// The way to the latest key, as far as no wildcard is involved. The next key is often the same or
+// The way to the latest key, as far as only ASCII is involved. The next key is often the same or
 // a neighbour, and checking the steps is much quicker than taking them.
 typedef struct {
     unsigned depth;
     TrieRef *links[TRIE_PATH_STEPS_MAX + 1]; // The root, then where each step led.
     uint16_t positions[TRIE_PATH_STEPS_MAX];
-    uint32_t words[TRIE_PATH_STEPS_MAX]; // The key's, at each position.
+    uint8_t characters[TRIE_PATH_STEPS_MAX]; // Which one each position is in,
+    uint8_t bytes[TRIE_PATH_STEPS_MAX];      // and what the key has there.
 } TriePath;
 
 // The nodes of any number of sets.
@@ -102,26 +103,29 @@ static inline TrieRef trie_first_leaf(const Trie *trie, TrieRef ref) {
     return ref;
 }
 
-// Moves the path to the probe, in a set that is not empty. Every key that equals or overlaps the
-// probe's argument is below the link that it returns.
+// Moves the path to the probe, in a set that is not empty. Every key with the probe's argument is
+// below the link that it returns.
 static inline TrieRef *trie_seek(Trie *trie, TrieRef *root, const Probe *probe) {
     TriePath *path = &trie->path;
     unsigned depth = 0, known = path->links[0] == root ? path->depth : 0;
     path->links[0] = root;
-    while (depth < known &&
-           probe_word(probe, path->positions[depth] / DIGITS_PER_WORD) == path->words[depth])
+    Bytes narrow = probe->narrow;
+    while (depth < known && path->characters[depth] < narrow.len &&
+           narrow.data[path->characters[depth]] == path->bytes[depth])
         depth++;
     TrieRef *link = path->links[depth];
     while (!(*link & TRIE_LEAF) && depth < TRIE_PATH_STEPS_MAX) {
         TrieNode *node = trie_node(trie, *link);
         unsigned position = node->position;
-        uint32_t word = probe_word(probe, position / DIGITS_PER_WORD);
-        unsigned bit = 1U << digit_of(word, position);
-        if (!(node->digits & bit) || position >= MODE_POSITION || word == WILDCARD_WORD ||
-            (position % DIGITS_PER_WORD == 0 && node->digits >> WILDCARD_DIGIT))
+        size_t at = (size_t)position / DIGITS_PER_WORD - ARGUMENT_WORD;
+        if (at >= narrow.len || narrow.data[at] >= NARROW_OTHER)
+            break;
+        unsigned bit = 1U << digit_of(narrow.data[at], position);
+        if (!(node->digits & bit))
             break;
         path->positions[depth] = position;
-        path->words[depth] = word;
+        path->characters[depth] = at;
+        path->bytes[depth] = narrow.data[at];
         link = path->links[++depth] = &node->children[trie_rank(node, bit)];
     }
     path->depth = depth;

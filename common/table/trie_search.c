@@ -5,8 +5,8 @@
 
 enum {
     ALL_DIGITS = 0xFFFF,
-    STEPS_ALWAYS_ALLOWED = 256,
-    ITEMS_PER_ALLOWED_STEP = 128,
+    CACHED_STEPS = 4096,
+    ITEMS_PER_UNCACHED_STEP = 128,
     WORK_PER_STEP = 4,
 };
 
@@ -141,13 +141,26 @@ static void scan(Search *search) {
     search->trie->work += pool_end(items);
 }
 
+// Wildcards part from characters at a word's first digit, so an overlap may lie below such a node.
+static inline TrieRef start_of_walk(Trie *trie, TrieRef *root, const Query *query) {
+    TrieRef start = *trie_seek(trie, root, query->probe);
+    for (unsigned depth = 0; query->match == MATCH_OVERLAP && depth < trie->path.depth; depth++)
+        if (trie->path.positions[depth] % DIGITS_PER_WORD == 0)
+            return *trie->path.links[depth];
+    return start;
+}
+
+// A step costs as much as scanning a few items while the trie fits the cache, and many later.
+static inline int64_t steps_before_scanning(const Trie *trie) {
+    uint32_t items = pool_end(trie->items);
+    return MIN_OF(items / WORK_PER_STEP, CACHED_STEPS + items / ITEMS_PER_UNCACHED_STEP);
+}
+
 static inline uint32_t search_from(Trie *trie, TrieRef *root, Query *query, IdList *ids) {
-    int64_t steps = query->match == MATCH_OVERLAP
-                        ? STEPS_ALWAYS_ALLOWED + pool_end(trie->items) / ITEMS_PER_ALLOWED_STEP
-                        : INT64_MAX;
+    int64_t steps = query->match == MATCH_OVERLAP ? steps_before_scanning(trie) : INT64_MAX;
     Search search = {trie, query, ids, .oldest_order = UINT64_MAX, .steps_left = steps};
     if (root && *root)
-        walk(&search, *trie_seek(trie, root, query->probe), 0);
+        walk(&search, start_of_walk(trie, root, query), 0);
     trie->work += (steps - search.steps_left) * WORK_PER_STEP;
     if (search.steps_left < 0)
         scan(&search);

@@ -26,6 +26,11 @@ static int by_value(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+static double median(double *rounds) {
+    qsort(rounds, ROUNDS, sizeof *rounds, by_value);
+    return rounds[ROUNDS / 2];
+}
+
 typedef Word KeyMaker(uint64_t number);
 
 static Word ascending_key(uint64_t number) {
@@ -35,7 +40,8 @@ static Word ascending_key(uint64_t number) {
 // As `enqctl bench` makes them: each connection counts up under a prefix of its own.
 static Word connection_key(uint64_t number) {
     uint64_t connection = number / DEPTH % CONNECTIONS;
-    return ascending_key(connection * MILLION * MILLION + number / IN_FLIGHT * DEPTH + number % DEPTH);
+    return ascending_key(connection * MILLION * MILLION + number / IN_FLIGHT * DEPTH +
+                         number % DEPTH);
 }
 
 static Word scattered_key(uint64_t number) {
@@ -69,8 +75,7 @@ static void time_pairs(const char *what, Rig *rig, KeyMaker *make_key, Enq__Mode
             rig_unlock(rig, &owners[i], &keys[i], mode);
         round_ms[round] = now_ms() - start_ms;
     }
-    qsort(round_ms, ROUNDS, sizeof *round_ms, by_value);
-    report(what, round_ms[ROUNDS / 2] * 1e6 / (2 * IN_FLIGHT), "ns");
+    report(what, median(round_ms) * 1e6 / (2 * IN_FLIGHT), "ns");
 }
 
 static void time_plain_pairs(Rig *rig) {
@@ -88,14 +93,16 @@ static void time_large_requests(Rig *rig) {
         list[i] = &locks[i];
     }
     Enq__LockRequest request = {.owner = bytes_of_string("o"), .locks = list, .unlocks = list};
-    double start_ms = now_ms();
-    for (int i = 0; i < 1000; i++) {
+    double request_ms[ROUNDS];
+    for (int i = 0; i < ROUNDS; i++) {
+        double start_ms = now_ms();
         request.n_locks = i % 2 ? 0 : LOCKS_PER_REQUEST_MAX;
         request.n_unlocks = LOCKS_PER_REQUEST_MAX - request.n_locks;
         rig->deltas.len = 0;
         REQUIRE(table_lock(rig->table, &(Caller){0}, &request).result == ENQ__RESULT__OK);
+        request_ms[i] = now_ms() - start_ms;
     }
-    report("a request of 1000 locks or unlocks", now_ms() - start_ms, "us");
+    report("a request of 1000 locks or unlocks", median(request_ms) * 1e3, "us");
 }
 
 static void bench_empty(Rig *rig) {
@@ -160,7 +167,8 @@ static void bench_million(Rig *rig) {
     report("the process's peak memory, for each lock", peak_resident_bytes() / MILLION, "bytes");
     report("the slowest 100 locks while it grew", rig->slowest_ms, "ms");
     time_plain_pairs(rig);
-    time_pairs("lock or unlock, generic with a random prefix", rig, prefix_key, ENQ__MODE__E, DEPTH);
+    time_pairs("lock or unlock, generic with a random prefix", rig, prefix_key, ENQ__MODE__E,
+               DEPTH);
     time_searches(rig);
     time_top(rig);
     time_copy(rig);
@@ -179,15 +187,33 @@ static void bench_takeover(Rig *rig) {
     time_copy(rig);
 }
 
-// Each has one run of one to six wildcards, anywhere: 150 shapes.
-static void bench_generic(Rig *rig) {
+static void time_among_generic(Rig *rig, uint32_t (*wildcards)(uint64_t index)) {
     Word owner = word_of('g', 0, OWNER_CHARS);
     for (uint64_t i = 0; i < CROWD; i++) {
-        Word key = scattered_key(i);
-        Word generic = with_wildcards(&key, ((2U << i % 6) - 1) << i / 6 % ARGUMENT_CHARS);
+        Word key = scattered_key(i), generic = with_wildcards(&key, wildcards(i));
         rig_lock(rig, &owner, &generic, ENQ__MODE__E, ENQ__RESULT__OK);
     }
     time_plain_pairs(rig);
+}
+
+// Any of the first, the third and the fifth of five key fields are left out.
+static uint32_t fields_left_out(uint64_t index) {
+    uint64_t shape = 1 + index % 7;
+    return (shape & 1 ? 0x1F : 0) | (shape & 2 ? 0x7 << 12 : 0) | (shape & 4 ? 0x7 << 22 : 0);
+}
+
+// A quarter of the characters, at random.
+static uint32_t anywhere(uint64_t index) {
+    uint64_t bits = scattered(index + MILLION);
+    return bits & bits >> 32;
+}
+
+static void bench_few_shapes(Rig *rig) {
+    time_among_generic(rig, fields_left_out);
+}
+
+static void bench_many_shapes(Rig *rig) {
+    time_among_generic(rig, anywhere);
 }
 
 static void bench_shared(Rig *rig) {
@@ -233,7 +259,8 @@ static const struct {
 } groups[] = {
     {"empty", "An empty table", bench_empty},
     {"million", "1 million rows with random keys", bench_million},
-    {"generic", "10,000 generic rows of mixed shapes", bench_generic},
+    {"few-shapes", "10,000 generic rows of 7 shapes", bench_few_shapes},
+    {"many-shapes", "10,000 generic rows, each of a random shape", bench_many_shapes},
     {"shared", "10,000 shared holders of the same key", bench_shared},
     {"waiters", "10,000 waiters for one lock", bench_waiters},
     {"full", "A full table", bench_full},
@@ -258,7 +285,8 @@ static bool run_groups(const char *name) {
 int main(int argc, char **argv) {
     for (int i = 1; i < MAX_OF(argc, 2); i++) {
         if (!run_groups(argv[i])) {
-            fprintf(stderr, "there is no group '%s'; a run without arguments names them all\n", argv[i]);
+            fprintf(stderr, "there is no group '%s'; a run without arguments names them all\n",
+                    argv[i]);
             return 2;
         }
     }

@@ -21,7 +21,8 @@ Word word_of(char letter, uint64_t number, size_t chars) {
 Word with_wildcards(const Word *word, uint32_t positions) {
     Word generic = {0};
     for (size_t at = 0; at < word->len; at++) {
-        Bytes character = positions >> at & 1 ? bytes_of_string("\uFFFF") : bytes_of(word->text + at, 1);
+        Bytes character =
+            positions >> at & 1 ? bytes_of_string("\uFFFF") : bytes_of(word->text + at, 1);
         memcpy(generic.text + generic.len, character.data, character.len);
         generic.len += character.len;
     }
@@ -36,7 +37,7 @@ uint64_t scattered(uint64_t number) {
 
 double now_ms(void) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
@@ -81,7 +82,8 @@ static inline Waiter *submit(Rig *rig, const Word *owner, const Word *argument, 
     return waiter;
 }
 
-void rig_lock(Rig *rig, const Word *owner, const Word *argument, Enq__Mode mode, Enq__Result result) {
+void rig_lock(Rig *rig, const Word *owner, const Word *argument, Enq__Mode mode,
+              Enq__Result result) {
     Verdict verdict;
     submit(rig, owner, argument, mode, false, 0, &verdict);
     REQUIRE(verdict.result == result);

@@ -27,12 +27,14 @@ Word word_of(char letter, uint64_t number, size_t chars);
 Word with_wildcards(const Word *word, uint32_t positions);
 // Numbers that look random, and never repeat.
 uint64_t scattered(uint64_t number);
+// Processor time, the kernel's included, so that other processes do not count.
 double now_ms(void);
 
 Rig *rig_new(size_t bytes_max);
 void rig_free(Rig *rig);
 // Each requires this result.
-void rig_lock(Rig *rig, const Word *owner, const Word *argument, Enq__Mode mode, Enq__Result result);
+void rig_lock(Rig *rig, const Word *owner, const Word *argument, Enq__Mode mode,
+              Enq__Result result);
 void rig_unlock(Rig *rig, const Word *owner, const Word *argument, Enq__Mode mode);
 void rig_wait(Rig *rig, const Word *owner, const Word *argument);
 // As `enqctl bench --fill` does, but under the same name as all the other locks.

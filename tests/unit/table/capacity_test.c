@@ -19,7 +19,8 @@ static int fill(const char *owner, const char *suffix, const char *refusal) {
 static const char *tallies_text(Enq__Tally **tallies, size_t count) {
     const char *all = "";
     for (size_t i = 0; i < count; i++)
-        all = text("%s%.*s=%lu ", all, (int)tallies[i]->key.len, tallies[i]->key.data, tallies[i]->count);
+        all = text("%s%.*s=%lu ", all, (int)tallies[i]->key.len, tallies[i]->key.data,
+                   tallies[i]->count);
     return all;
 }
 
@@ -44,7 +45,8 @@ Test(capacity, a_full_table_refuses_new_rows_and_nothing_else) {
     GRANT("a", "O O");
     int count = fill("a", "", "TABLE_FULL");
     TableUsage usage = table_usage(f.table);
-    cr_assert(usage.bytes.now <= 64 * KIB && count > 64 * KIB / 112 && usage.locks.max > (size_t)count);
+    cr_assert(usage.bytes.now <= 64 * KIB && count > 64 * KIB / 112 &&
+              usage.locks.max > (size_t)count);
     IS(ask("b", "V new"), "TABLE_FULL");
     GRANT("a", "E3 a0");
     GRANT("a", "R O");

@@ -89,7 +89,8 @@ const char *events(void) {
 void limit_table(size_t bytes_max, unsigned quota_percent) {
     f.bytes_max = bytes_max;
     f.quota_percent = quota_percent;
-    table_serve(f.table, &(TableService){bytes_max, quota_percent, &f.deltas, taken_away, &f.events});
+    table_serve(f.table,
+                &(TableService){bytes_max, quota_percent, &f.deltas, taken_away, &f.events});
 }
 
 void fail_over(void) {
@@ -180,7 +181,8 @@ static const char *answer(Verdict verdict) {
 const char *submit(const Enq__LockRequest *request) {
     Verdict verdict;
     Ticket ticket = {.session = f.caller.session, .id = request->wait_ms ? ++f.last_ticket : 0};
-    f.last_waiter = waiters_lock(f.waiters, &f.caller, request, ticket, f.steady_us + WAIT_US, &verdict);
+    f.last_waiter =
+        waiters_lock(f.waiters, &f.caller, request, ticket, f.steady_us + WAIT_US, &verdict);
     return f.last_waiter ? "WAITS" : answer(verdict);
 }
 
@@ -194,7 +196,8 @@ const char *ask_waiting(const char *owners, const char *locks) {
     return submit(request);
 }
 
-static const char *release_with(const char *owner, const char *update_owner, bool keep_handed_over) {
+static const char *release_with(const char *owner, const char *update_owner,
+                                bool keep_handed_over) {
     Enq__Release request = {.owner = bytes_of_string(owner),
                             .update_owner = bytes_of_string(update_owner),
                             .keep_handed_over = keep_handed_over};

@@ -22,7 +22,7 @@ typedef struct {
     bool detached;
     uint64_t steady_us;
 
-    Verdict verdict;   // The latest.
+    Verdict verdict;    // The latest.
     size_t delta_bytes; // Of the latest request.
     uint64_t last_ticket;
     Waiter *last_waiter;
@@ -36,7 +36,8 @@ extern Fixture f;
 
 void fixture_start(void);
 void fixture_stop(void);
-#define TABLE_SUITE(name) TestSuite(name, .init = fixture_start, .fini = fixture_stop, .timeout = 60)
+#define TABLE_SUITE(name)                                                                          \
+    TestSuite(name, .init = fixture_start, .fini = fixture_stop, .timeout = 60)
 
 void limit_table(size_t bytes_max, unsigned quota_percent);
 // The replica takes over.

@@ -22,7 +22,7 @@ typedef struct {
     Workload workload;
     Reference reference;
     ReferenceQueue queue;
-    Waiter *handles[STEPS + 1];     // By id, which is the step of arrival.
+    Waiter *handles[STEPS + 1];      // By id, which is the step of arrival.
     Enq__Result expected[STEPS + 1]; // For a waiter that has left the reference's queue.
     bool cycle_seen[STEPS + 1];      // Since the last change.
     size_t callbacks_owed;
@@ -47,8 +47,9 @@ static uint64_t results_seen[ENQ__RESULT__NOT_SERVING + 1], waiters_granted, lat
     } while (0)
 
 static bool lacks_room(const World *world, const Verdict *verdict) {
-    return world->bytes_max == SMALL_TABLE_BYTES && (verdict->result == ENQ__RESULT__TABLE_FULL ||
-                                                     verdict->result == ENQ__RESULT__QUOTA_EXCEEDED);
+    return world->bytes_max == SMALL_TABLE_BYTES &&
+           (verdict->result == ENQ__RESULT__TABLE_FULL ||
+            verdict->result == ENQ__RESULT__QUOTA_EXCEEDED);
 }
 
 static void note_cycles(World *world) {
@@ -172,8 +173,9 @@ static void lock(World *world) {
     size_t index = reference_enqueue(&world->queue, &newcomer);
     bool waits = request->wait_ms > 0 && is_blocked(reference_judge_waiter(&world->queue, index));
     Verdict verdict;
-    Waiter *waiter = world->handles[newcomer.id] = waiters_lock(
-        world->waiters, &caller, request, (Ticket){.id = newcomer.id}, newcomer.deadline_us, &verdict);
+    Waiter *waiter = world->handles[newcomer.id] =
+        waiters_lock(world->waiters, &caller, request, (Ticket){.id = newcomer.id},
+                     newcomer.deadline_us, &verdict);
     if (!waits || (!waiter && lacks_room(world, &verdict))) {
         CHECK(!waiter);
         check_answer(world, index, &verdict);
@@ -435,8 +437,8 @@ Test(property, table_queue_and_copies_follow_the_reference) {
         run(first + i, first + i);
     // The workload is only worth something if it reaches every answer.
     const Enq__Result reached[] = {
-        ENQ__RESULT__OK,           ENQ__RESULT__FOREIGN_LOCK, ENQ__RESULT__OWN_LOCK,
-        ENQ__RESULT__OWNER_IN_USE, ENQ__RESULT__QUEUED_AHEAD, ENQ__RESULT__NO_OPTIMISTIC_LOCK,
+        ENQ__RESULT__OK,           ENQ__RESULT__FOREIGN_LOCK,  ENQ__RESULT__OWN_LOCK,
+        ENQ__RESULT__OWNER_IN_USE, ENQ__RESULT__QUEUED_AHEAD,  ENQ__RESULT__NO_OPTIMISTIC_LOCK,
         ENQ__RESULT__CANCELLED,    ENQ__RESULT__NOT_PERMITTED, ENQ__RESULT__TABLE_FULL};
     for (size_t i = 0; i < ARRAY_COUNT(reached); i++)
         cr_expect_gt(results_seen[reached[i]], 0, "result %d never came up", reached[i]);

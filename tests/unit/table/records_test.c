@@ -11,7 +11,9 @@ TABLE_SUITE(records);
 #define OWNER_U "\x03\x05\x01u\x02\x07"
 #define NAME_T "\x03\x06\x01T"
 #define NO_LABELS "\x03\x07\x00"
-#define ROW_AFTER_ID "\x28\x00\x04\0\0\0\0\0\0\xE8\x03\0\0\x00\x01\x01\x01\x01\x02" "AB"
+#define ROW_AFTER_ID                                                                               \
+    "\x28\x00\x04\0\0\0\0\0\0\xE8\x03\0\0\x00\x01\x01\x01\x01\x02"                                 \
+    "AB"
 #define ROW "\x01\x01" ROW_AFTER_ID
 
 static TableIndexStatus load_and_index(Bytes deltas) {
@@ -26,7 +28,7 @@ Test(records, the_encoding_and_the_checksum_are_as_documented) {
     f.caller = (Caller){.session = 2, .identity = 7, .now_s = 1000};
     table_lock(f.table, &f.caller, request_of("u", "E AB"));
     cr_assert(bytes_equal(buffer_bytes(&f.deltas), BYTES(OWNER_U NAME_T NO_LABELS ROW)));
-    cr_assert_eq(table_checksum(f.table), 0x31D7720F1BE300D2);
+    cr_assert_eq(table_checksum(f.table), 0x9E69C6CF54F8DA5A);
 }
 
 Test(records, indexing_reports_a_missing_or_repeated_record) {
@@ -56,16 +58,20 @@ Test(records, a_cut_delta_is_refused_and_changes_nothing) {
 }
 
 Test(records, ids_and_text_are_checked) {
-    const Bytes refused[] = {BYTES("\x01\x00" ROW_AFTER_ID), BYTES("\x01\x80\x80\x80\x40" ROW_AFTER_ID),
-                             BYTES("\x03\x06\x01\xFF"),      BYTES("\x03\x06\x00"),
-                             BYTES("\x03\x02\x01T"),         BYTES("\x03\x05\x01u\x81\x80\x04\x00"),
+    const Bytes refused[] = {BYTES("\x01\x00" ROW_AFTER_ID),
+                             BYTES("\x01\x80\x80\x80\x40" ROW_AFTER_ID),
+                             BYTES("\x03\x06\x01\xFF"),
+                             BYTES("\x03\x06\x00"),
+                             BYTES("\x03\x02\x01T"),
+                             BYTES("\x03\x05\x01u\x81\x80\x04\x00"),
                              BYTES("\x07\x00")};
     for (size_t i = 0; i < ARRAY_COUNT(refused); i++)
         cr_assert_not(apply_deltas(f.replica, refused[i]), "case %zu", i);
 }
 
 Test(records, the_highest_id_costs_one_page) {
-    cr_assert(apply_deltas(f.replica, BYTES(OWNER_U NAME_T NO_LABELS "\x01\xFF\xFF\xFF\x3F" ROW_AFTER_ID)));
+    cr_assert(apply_deltas(f.replica,
+                           BYTES(OWNER_U NAME_T NO_LABELS "\x01\xFF\xFF\xFF\x3F" ROW_AFTER_ID)));
     fail_over();
     GRANT("b", "E CD");
     IS(rows(), "E AB /u*1; E CD /b*1");
@@ -123,7 +129,8 @@ Test(records, the_mirror_has_only_handed_over_slots_and_every_prefix_is_a_table)
     Table *backup = table_new(1);
     while (reader.left > 0) {
         cr_assert(table_apply(backup, reader_varint(&reader), &reader));
-        cr_assert_eq(load_and_index(bytes_of(mirrored.data, mirrored.len - reader.left)), TABLE_INDEX_DONE);
+        cr_assert_eq(load_and_index(bytes_of(mirrored.data, mirrored.len - reader.left)),
+                     TABLE_INDEX_DONE);
     }
     index_fully(backup);
     IS(rows_in(backup), "E 5 /v*1!");

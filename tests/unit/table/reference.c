@@ -11,7 +11,8 @@ enum {
 };
 
 #define EACH_ROW(reference, row)                                                                   \
-    for (ReferenceRow *row = (reference)->rows; (row) && (row) < (reference)->rows + (reference)->count; (row)++)
+    for (ReferenceRow *row = (reference)->rows;                                                    \
+         (row) && (row) < (reference)->rows + (reference)->count; (row)++)
 
 void reference_free(Reference *reference) {
     free(reference->rows);
@@ -144,7 +145,8 @@ static ReferenceRow *own_or_new(const Job *job, const Enq__Lock *lock, Enq__Mode
     if (row)
         return row;
     Reference *reference = job->reference;
-    reference->rows = grow_zeroed(reference->rows, reference->count, reference->count + 1, sizeof *row);
+    reference->rows =
+        grow_zeroed(reference->rows, reference->count, reference->count + 1, sizeof *row);
     row = &reference->rows[reference->count++];
     row->name = arena_copy(&reference->memory, lock->name);
     row->argument = arena_copy(&reference->memory, trimmed(lock->argument));
@@ -198,8 +200,9 @@ static ReferenceVerdict take(const Job *job, const Enq__Lock *lock) {
         return (ReferenceVerdict){.result = ENQ__RESULT__NO_OPTIMISTIC_LOCK};
     EACH_ROW (job->reference, row)
         if (reference_refuses(row, job->request, lock))
-            return (ReferenceVerdict){.result = is_own(row, job->request) ? ENQ__RESULT__OWN_LOCK
-                                                                          : ENQ__RESULT__FOREIGN_LOCK,
+            return (ReferenceVerdict){.result = is_own(row, job->request)
+                                                    ? ENQ__RESULT__OWN_LOCK
+                                                    : ENQ__RESULT__FOREIGN_LOCK,
                                       .holder = *row};
     if (mode == ENQ__MODE__R) {
         promote(job, lock);
@@ -310,7 +313,8 @@ ReferenceVerdict reference_release(Reference *reference, const Caller *caller,
     ReferenceVerdict verdict = {0};
     EACH_ROW (reference, row) {
         bool kept = request->keep_handed_over && row->slots[1].handed_over;
-        bool slots[] = {holds(&row->slots[0], owners[0]), holds(&row->slots[1], owners[1]) && !kept};
+        bool slots[] = {holds(&row->slots[0], owners[0]),
+                        holds(&row->slots[1], owners[1]) && !kept};
         verdict.count += slots[0] + slots[1];
         take_away(reference, row, slots, caller->session);
     }

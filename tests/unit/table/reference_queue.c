@@ -13,15 +13,16 @@ static bool locks_contend(const ReferenceWaiter *a, const Enq__Lock *of_a, const
         foreign |= (reference_addresses(of_a, slot) || reference_addresses(of_b, slot)) &&
                    !same_owner(a, b, slot);
     return foreign && reference_overlap(of_a->name, of_a->argument, of_b) &&
-           !(reference_is_shared(reference_mode(of_a)) && reference_is_shared(reference_mode(of_b)));
+           !(reference_is_shared(reference_mode(of_a)) &&
+             reference_is_shared(reference_mode(of_b)));
 }
 
 static bool yields_to(const ReferenceWaiter *later, const ReferenceWaiter *earlier) {
     bool contend = false;
     for (size_t i = 0; i < later->request->n_locks; i++)
         for (size_t j = 0; j < earlier->request->n_locks; j++)
-            contend |= locks_contend(later, later->request->locks[i], earlier,
-                                     earlier->request->locks[j]);
+            contend |=
+                locks_contend(later, later->request->locks[i], earlier, earlier->request->locks[j]);
     for (size_t i = 0; i < REFERENCE_WAITERS_MAX; i++)
         contend &= later->overtaken[i] != earlier->id;
     return contend && earlier->id < later->id;

@@ -173,8 +173,8 @@ Test(waiting, waiters_are_listed_once_each_in_arrival_order) {
     QUEUE("c/b", "E 1");
     QUEUE("d", "E 2");
     const char *overlapping = "", *of_owner = "";
-    waiters_each_overlapping(f.waiters, bytes_of_string("T"), bytes_of_string("\uFFFF"), note_ticket,
-                             (void *)&overlapping);
+    waiters_each_overlapping(f.waiters, bytes_of_string("T"), bytes_of_string("\uFFFF"),
+                             note_ticket, (void *)&overlapping);
     waiters_each_of_owner(f.waiters, bytes_of_string("b"), note_ticket, (void *)&of_owner);
     IS(overlapping, "123");
     IS(of_owner, "12");

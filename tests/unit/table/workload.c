@@ -3,8 +3,8 @@
 #include "common/base/memory.h"
 
 #define PICK(workload, ...)                                                                        \
-    ((const unsigned[]){__VA_ARGS__})[random_below(workload,                                       \
-                                                   ARRAY_COUNT(((const unsigned[]){__VA_ARGS__})))]
+    ((const unsigned[]){                                                                           \
+        __VA_ARGS__})[random_below(workload, ARRAY_COUNT(((const unsigned[]){__VA_ARGS__})))]
 
 unsigned random_below(Workload *workload, unsigned end) {
     workload->state = workload->state * 6364136223846793005U + 1442695040888963407U;
@@ -36,9 +36,9 @@ Bytes random_owner(Workload *workload) {
 }
 
 static Bytes random_argument(Workload *workload) {
-    static const char *const letters[] = {"A", " ", "\u00dc", "O", "@", "\U0001F512", "\u00dd", "0",
-                                          "1", "2", "3",      "4", "5", "6",          "7",      "8",
-                                          "9", ":", ";",      "<", "=", ">",          "?",      "\uFFFD"};
+    static const char *const letters[] = {
+        "A", " ", "\u00dc", "O", "@", "\U0001F512", "\u00dd", "0", "1", "2", "3", "4",
+        "5", "6", "7",      "8", "9", ":",          ";",      "<", "=", ">", "?", "\uFFFD"};
     Buffer text = {0};
     unsigned count = workload->prefix_chars + random_below(workload, workload->argument_chars + 1);
     bool generic = chance(workload, 50);
@@ -69,7 +69,8 @@ Enq__Lock *random_lock(Workload *workload) {
 }
 
 Caller random_caller(Workload *workload, Bytes owner, uint64_t now_s) {
-    static const char *const labels[] = {"", "\012\003ann", "\012\003bob", "\012\003bob\022\003100"};
+    static const char *const labels[] = {"", "\012\003ann", "\012\003bob",
+                                         "\012\003bob\022\003100"};
     Caller caller = {.session = 1 + owner.data[0] % workload->sessions, .now_s = now_s};
     caller.labels = bytes_of_string(labels[random_below(workload, ARRAY_COUNT(labels))]);
     if (chance(workload, workload->stranger_percent)) {
@@ -80,7 +81,8 @@ Caller random_caller(Workload *workload, Bytes owner, uint64_t now_s) {
     return caller;
 }
 
-static Enq__Lock **random_locks(Workload *workload, size_t count, bool unlocks, const RowView *held) {
+static Enq__Lock **random_locks(Workload *workload, size_t count, bool unlocks,
+                                const RowView *held) {
     Enq__Lock **locks = arena_allocate(&workload->memory, count * sizeof *locks);
     for (size_t i = 0; i < count; i++) {
         Enq__Lock *lock = locks[i] = random_lock(workload);
@@ -105,7 +107,8 @@ Enq__LockRequest *random_request(Workload *workload, const RowView *held) {
     if (chance(workload, 30))
         request->update_owner = random_owner(workload);
     if (held && chance(workload, 70)) {
-        request->owner = arena_copy(&workload->memory, held->owner.len ? held->owner : held->update_owner);
+        request->owner =
+            arena_copy(&workload->memory, held->owner.len ? held->owner : held->update_owner);
         request->update_owner = arena_copy(&workload->memory, held->update_owner);
     }
     request->detached = workload->sessions == 1 && workload->owners > 4;
@@ -114,6 +117,7 @@ Enq__LockRequest *random_request(Workload *workload, const RowView *held) {
     request->n_unlocks = request->n_locks ? PICK(workload, 0, 0, 0, 0, 1) : PICK(workload, 1, 1, 3);
     request->locks = random_locks(workload, request->n_locks, false, held);
     request->unlocks = random_locks(workload, request->n_unlocks, true, held);
-    request->wait_ms = chance(workload, workload->wait_percent) ? 1 + random_below(workload, 80) : 0;
+    request->wait_ms =
+        chance(workload, workload->wait_percent) ? 1 + random_below(workload, 80) : 0;
     return request;
 }
