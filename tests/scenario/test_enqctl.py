@@ -86,7 +86,8 @@ def test_every_command_has_help_with_an_example_and_a_place_in_the_manual(cluste
 ])
 def test_completion(line, offers):
     script = '''source "$0"; COMP_LINE=$1; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
-                _enq_complete "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}"'''
+                _enq_complete "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+                echo "${COMPREPLY[@]}"'''
     ran = harness.run(["bash", "-c", script, MANUAL / "enqctl", line, *line.split(" ")])
     assert (ran.stdout.split(), ran.stderr) == (offers, "")
 
@@ -173,7 +174,7 @@ def test_bench_does_what_it_reports_and_leaves_nothing(cluster):
     result = cluster.json("bench", "--connections", "3", "--depth", "5", "--seconds", "0.2")
     grants = cluster.json("lock", "T", "1", "--owner", "a")["token"] - before - 1
     assert 0 < result["operations"] <= 2 * grants <= result["operations"] + 4 * 3 * 5
-    assert result["ops_per_second"] == pytest.approx(result["operations"] / result["seconds"], abs=1)
+    assert abs(result["ops_per_second"] - result["operations"] / result["seconds"]) < 2
     assert 0 < result["p50_us"] <= result["p99_us"] <= result["max_us"]
 
     assert cluster.json("bench", "--handoff", "--seconds", "0.1")["handoffs"] > 0

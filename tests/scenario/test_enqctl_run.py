@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import pty
 import signal
 
 import pytest
@@ -23,7 +24,8 @@ def server(cluster):
 
 def start(cluster, script):
     """Returns enqctl and the pids that the script prints."""
-    run = cluster.background("run", cluster.ctl_command("run", "JOB", "1", "--", "sh", "-c", script))
+    command = cluster.ctl_command("run", "JOB", "1", "--", "sh", "-c", script)
+    run = cluster.background("run", command)
     return run, [int(pid) for pid in run.wait_for_log(r"pids ([\d ]+)\.")[1].split()]
 
 
@@ -33,8 +35,8 @@ def alive(pids):
 
 def test_the_command_gets_the_token_and_gives_the_exit_status(cluster, server):
     listing = " ".join(map(str, cluster.ctl_command("--json", "list")))
-    ran = cluster.ctl("run", "JOB", "1", "--", "sh", "-c",
-                      f"read line; echo $line $ENQ_TOKEN; {listing}; exit 7", input="in\n", expect=7)
+    script = f"read line; echo $line $ENQ_TOKEN; {listing}; exit 7"
+    ran = cluster.ctl("run", "JOB", "1", "--", "sh", "-c", script, input="in\n", expect=7)
     line, token = ran.stdout.split()[:2]
     assert line == "in" and f'"token":{token}' in ran.stdout.replace(" ", "")
     cluster.ctl("run", "JOB", "1", "--", "sh", "-c", "kill -KILL $$", expect=128 + signal.SIGKILL)
@@ -95,3 +97,18 @@ def test_a_killed_guardian_takes_the_command_along(cluster, server):
     os.kill(pids[0], signal.SIGKILL)
     assert run.wait() == 3
     assert alive(pids) == []
+
+
+def test_on_a_terminal_the_command_reads_keys_and_gets_ctrl_c_once(cluster, server):
+    script = "trap 'echo caught' INT; echo ready; read line; read line; echo got $line; exit 4"
+    keyboard, terminal = pty.openpty()
+    run = cluster.background("run", ["setsid", "--ctty", *cluster.ctl_command(
+        "run", "JOB", "1", "--", "sh", "-c", script)], stdin=terminal)
+    run.wait_for_log("ready")
+    os.write(keyboard, b"\x03")
+    run.wait_for_log("caught")
+    os.write(keyboard, b"typed\ntyped\n")
+    assert run.wait() == 4
+    assert run.log().split() == ["ready", "caught", "got", "typed"]
+    os.close(keyboard)
+    os.close(terminal)

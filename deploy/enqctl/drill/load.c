@@ -84,7 +84,8 @@ static void take_reply(Member *member, const enq_reply *reply) {
         return;
     pthread_mutex_lock(&load->mutex);
     Span wait = {runner->sent_us, steady_us()};
-    timeline_add(&load->timeline, wait);
+    if (runner->served_us) // The first answer has waited for the connection, which is no gap.
+        timeline_add(&load->timeline, wait);
     load->longest_wait_us = MAX_OF(load->longest_wait_us, span_us(wait));
     runner->served_us = runner->sent_us;
     runner->sent_us = 0;

@@ -23,7 +23,7 @@ typedef struct {
 } LoadState;
 
 // On failure, enq_last_reply says why; the load must still be freed.
-enq_result load_start(const LoadSettings *settings, Load **load);
+enq_result load_start(const LoadSettings *settings, Load **started);
 LoadState load_state(Load *load);
 void load_reset_longest_wait(Load *load);
 // Sends nothing new. The sessions stay alive.
