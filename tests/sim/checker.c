@@ -239,7 +239,7 @@ void checker_answered(Owner *owner, Answer answer) {
         copies.both_existed_us = MAX_OF(copies.both_existed_us, owner->called_us);
         // After a loss, it may be gone; and a release that it was told of may be undone.
         if (owner->granted_to && owner->granted_to->table_id != owner->caller->table_id &&
-            (!is_owed_in(owner, owner->caller) || owner->let_go_us != NEVER))
+            (!is_owed_in(owner, owner->caller) || owner->let_go_us < owner->called_us))
             lose_track(owner);
         if (answer.result == ENQ_OK)
             take_success(owner, answer);

@@ -31,7 +31,7 @@ static Layout any_layout(void) {
     layout.backlog_bytes_max = one_in(2) ? any_scale(64, 4 * KIB) : MIB;
     layout.compaction_step_bytes = any_scale(64, 4 * KIB);
     layout.compaction_growth_bytes = any_scale(512, 16 * KIB);
-    layout.disk_us_max = any_scale(100, 20 * MS);
+    layout.disk_us_max = any_scale(100, 50 * MS);
     return layout;
 }
 
@@ -99,13 +99,22 @@ static void await_clean_stops(void) {
     }
 }
 
+static bool reports_a_loss(void) {
+    const Enq__Status *status =
+        copies_may_both_be_gone() ? operator_status(any_server_host()) : NULL;
+    return status && status->loss;
+}
+
+// A hasty operator believes the first report of a loss, while the old leases still run.
 static bool comes_to_serve(void) {
     uint64_t deadline_us = timeline.now_us + RECOVERY_US;
+    bool is_hasty = !one_in(4);
     while (timeline.now_us < deadline_us && !has_failed()) {
-        RUN_UNTIL(serving_host() != NO_HOST, deadline_us - timeline.now_us);
+        run_for(any_scale(MS, 100 * MS));
         if (serving_host() != NO_HOST && operator_verify(serving_host()))
             return true;
-        run_for(50 * MS);
+        if (is_hasty && reports_a_loss())
+            return false;
     }
     return false;
 }
@@ -146,9 +155,11 @@ static bool accept_loss(Population population) {
         copies.backup_is_at_risk |= __builtin_popcount(population.replicator_hosts) > 1;
         storm_begin(population, false);
     }
-    operator_accept_loss(any_server_host(), copies.replica_was_destroyed);
+    bool accepted = operator_accept_loss(any_server_host(), copies.replica_was_destroyed);
     if (in_a_storm)
         weather_storm();
+    else if (!accepted)
+        run_for(FAILOVER_MS * MS);
     return in_a_storm;
 }
 
