@@ -3,9 +3,14 @@
 #include "common/base/limits.h"
 #include "proto/frame.h"
 
+enum {
+    DEFERRED_BYTES_MAX = 64 * KIB
+};
+
 void channel_free(Channel *channel) {
     buffer_free(&channel->frame);
     buffer_free(&channel->last_view);
+    buffer_free(&channel->deferred);
     *channel = (Channel){0};
 }
 
@@ -14,9 +19,21 @@ static void encode(Channel *channel, const Enq__PeerMessage *message) {
     frame_append(&channel->frame, &message->base);
 }
 
+void channel_send_frames(Channel *channel, Bytes frames, bool urgent) {
+    Buffer *deferred = &channel->deferred;
+    if (!urgent && deferred->len + frames.len <= DEFERRED_BYTES_MAX) {
+        buffer_append(deferred, frames.data, frames.len);
+        return;
+    }
+    if (deferred->len > 0)
+        channel->platform->send(channel->platform, channel->link, buffer_bytes(deferred));
+    deferred->len = 0;
+    channel->platform->send(channel->platform, channel->link, frames);
+}
+
 void channel_send(Channel *channel, const Enq__PeerMessage *message) {
     encode(channel, message);
-    channel->platform->send(channel->platform, channel->link, buffer_bytes(&channel->frame));
+    channel_send_frames(channel, buffer_bytes(&channel->frame), true);
 }
 
 void channel_send_view(Channel *channel, const Enq__PeerMessage *view, bool ping) {
@@ -24,7 +41,7 @@ void channel_send_view(Channel *channel, const Enq__PeerMessage *view, bool ping
     Bytes frame = buffer_bytes(&channel->frame);
     if (!ping && bytes_equal(frame, buffer_bytes(&channel->last_view)))
         return;
-    channel->platform->send(channel->platform, channel->link, frame);
+    channel_send_frames(channel, frame, true);
     channel->last_view.len = 0;
     buffer_append(&channel->last_view, frame.data, frame.len);
 }

@@ -16,6 +16,7 @@ typedef struct {
     uint64_t heard_us;
     Buffer frame;
     Buffer last_view;
+    Buffer deferred;
     bool sending_snapshot;
     SnapshotCursor cursor;
 } Channel;
@@ -23,6 +24,8 @@ typedef struct {
 // Forgets the link without closing it.
 void channel_free(Channel *channel);
 void channel_send(Channel *channel, const Enq__PeerMessage *message);
+// Frames that are not `urgent` wait until there are many, or for the next message or ping.
+void channel_send_frames(Channel *channel, Bytes frames, bool urgent);
 // Sends the view if it differs from the last one, or as a ping.
 void channel_send_view(Channel *channel, const Enq__PeerMessage *view, bool ping);
 

@@ -58,7 +58,9 @@ void feeds_send_batches(Server *server) {
             continue;
         Bytes frames;
         if (commit_frames_after(server, feed->sent, &frames)) {
-            server->files.platform->send(server->files.platform, peer->channel.link, frames);
+            // No reply waits for a warm spare, so it is not worth a write for each batch.
+            bool is_warm_spare = feed->backed_up > 0 && !peer_is_replica(server, peer);
+            channel_send_frames(&peer->channel, frames, !is_warm_spare);
             feed->sent = server->state->batch;
             if (peer_is_too_far_behind(server, peer))
                 server->decide_at_us = 0;
