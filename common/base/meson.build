@@ -1,1 +1,1 @@
-common_sources += files('arena.c', 'buffer.c', 'memory.c', 'platform.c', 'text.c')
+common_sources += files('arena.c', 'buffer.c', 'histogram.c', 'memory.c', 'platform.c', 'text.c')

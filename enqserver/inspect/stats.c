@@ -56,7 +56,14 @@ static Enq__Activity *activity_between(Sample start, Sample end, Arena *arena) {
 
 static Enq__Latency *latency_with(const Statistics *stats, const Histogram *earlier, Arena *arena) {
     Enq__Latency *latency = message_new(&enq__latency__descriptor, arena);
-    histogram_summarise(earlier, &stats->this_minute, latency);
+    Histogram both = *earlier;
+    histogram_merge(&both, &stats->this_minute);
+    latency->replies = both.count;
+    latency->p50_us = histogram_quantile(&both, 0.5);
+    latency->p90_us = histogram_quantile(&both, 0.9);
+    latency->p99_us = histogram_quantile(&both, 0.99);
+    latency->p999_us = histogram_quantile(&both, 0.999);
+    latency->max_us = both.max;
     return latency;
 }
 

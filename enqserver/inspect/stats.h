@@ -1,9 +1,9 @@
 // Request counters, their last hour, and latency.
 #pragma once
 
+#include "common/base/histogram.h"
 #include "enqserver/inspect/answer.h"
 #include "enqserver/inspect/inspect.h"
-#include "enqserver/inspect/latency.h"
 #include "enqserver/inspect/oldest.h"
 
 enum {

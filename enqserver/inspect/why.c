@@ -40,12 +40,22 @@ static bool consider_blocker(void *context, const RowView *row) {
     return !search->found && --*search->rows_left > 0;
 }
 
+// The search for a generic lock may walk through many rows that it does not report.
+static size_t search_cost(Bytes argument) {
+    static const char wildcard[] = "\xEF\xBF\xBF";
+    bool is_generic =
+        argument.len > 0 && memmem(argument.data, argument.len, wildcard, strlen(wildcard));
+    return is_generic ? INSPECT_ROWS_PER_PASS_MAX / 3 : 1;
+}
+
 RowId find_blocker(Table *table, const Enq__LockRequest *request, size_t *rows_left,
                    size_t *lock_index) {
-    for (size_t i = 0; i<request->n_locks && * rows_left> 1; i++) {
+    for (size_t i = 0; i < request->n_locks; i++) {
         const Enq__Lock *lock = request->locks[i];
+        *rows_left -= MIN_OF(search_cost(lock->argument), *rows_left);
+        if (*rows_left == 0)
+            break;
         BlockerSearch search = {request, lock->mode, rows_left, 0};
-        --*rows_left;
         table_each_overlapping(table, lock->name, lock->argument, consider_blocker, &search);
         if (search.found) {
             *lock_index = i;
@@ -175,5 +185,5 @@ void why_answer(const Inspection *inspection, const Enq__WhyRequest *request,
     // Describing a link adds the next ones.
     for (; out->n_chain < inquiry.chain.count; out->n_chain++)
         out->chain[out->n_chain] = describe_wait(&inquiry, &inquiry.chain.views[out->n_chain]);
-    out->cut_short |= inquiry.rows_left <= 1;
+    out->cut_short |= inquiry.rows_left == 0;
 }

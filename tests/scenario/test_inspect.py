@@ -223,8 +223,9 @@ def test_field_case_16_a_count_is_unavailable_and_never_zero(pair):
 
 
 def test_stats_count_what_was_asked(pair):
-    lock(pair, "T", "1", "ann")
-    lock(pair, "T", "1", "bob", "--wait", "0.05", expect=1)
+    lock(pair, "RAW", "1", "ann")
+    waiter = raw.RawClient(pair.primary.address).greet()
+    assert waiter.call(raw.lock(b"bob", b"1", wait_ms=50)) != raw.OK
     pair.ctl("unlock", "T", "2", "--owner", "ann")
     pair.ctl("verify")
     stats = pair.json("stats")
@@ -234,7 +235,7 @@ def test_stats_count_what_was_asked(pair):
     assert counters["lock_wait_time_us"] >= 50000 and counters["lock_time_us"] > 0
     assert stats["locks"]["now"] == 1 < stats["locks"]["max"] and stats["oldest"]["argument"] == "1"
     assert 0 < stats["recent_latency"]["p50_us"] <= stats["recent_latency"]["max_us"]
-    assert pair.json("top")["contended"] == [{"name": "T", "argument": "1", "collisions": 1}]
+    assert pair.json("top")["contended"] == [{"name": "RAW", "argument": "1", "collisions": 1}]
 
 
 def test_trace_is_filtered_and_follows_a_failover(pair):

@@ -5,6 +5,7 @@
 #include "deploy/enqctl/inspect/show.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #define TEST_NAME "ENQT_TEST"
 #define TEST_OWNER "enqt"
@@ -54,13 +55,14 @@ static int release_test_locks(Ctl *ctl) {
     return change_test_locks(ctl, false);
 }
 
-static bool count_on_this_host(Ctl *ctl, uint64_t *count) {
-    enq_client *client = ctl_observe_replica(ctl);
+// Opens *client once this host has a replicator.
+static bool count_on_this_host(Ctl *ctl, enq_client **client, uint64_t *count) {
+    if (!*client && access(ctl->config->state_dir, X_OK) == 0)
+        *client = ctl_observe_replica(ctl);
     Enq__ListRequest request = ENQ__LIST_REQUEST__INIT;
     request.limit = 1;
-    bool known = inspect_call(client, INSPECT(LIST, list, &request)) == ENQ_OK;
+    bool known = *client && inspect_call(*client, INSPECT(LIST, list, &request)) == ENQ_OK;
     *count = known ? inspect_reply()->list->locks : 0;
-    enq_close(client, 0);
     return known;
 }
 
@@ -78,9 +80,11 @@ static int watch_replica(Ctl *ctl) {
     uint64_t interval_ms = parse_duration_ms(ctl, "INTERVAL", ctl->operands[1], WAIT_MS_MAX);
     parse_number(ctl, "the operand after INTERVAL", ctl->operands[2], 1, 1);
     uint64_t left = parse_number(ctl, "COUNT", ctl->operands[3], 1, UINT32_MAX);
+    enq_client *local = NULL;
+    bool known;
     for (;; sleep_ms(interval_ms)) {
         uint64_t count;
-        bool known = count_on_this_host(ctl, &count) || count_by_server(ctl, &count);
+        known = count_on_this_host(ctl, &local, &count) || count_by_server(ctl, &count);
         if (ctl->json)
             print_json(
                 json_pack("{so}", "locks", known ? json_integer((json_int_t)count) : json_null()));
@@ -89,8 +93,11 @@ static int watch_replica(Ctl *ctl) {
         else
             print_line("Locks in the replica: unavailable");
         if (fflush(stdout) != 0 || --left == 0)
-            return known ? EXIT_DONE : EXIT_UNREACHABLE;
+            break;
     }
+    if (local)
+        enq_close(local, 0);
+    return known ? EXIT_DONE : EXIT_UNREACHABLE;
 }
 
 static int show_statistics(Ctl *ctl) {

@@ -124,10 +124,6 @@ const char *plural(uint64_t count) {
     return count == 1 ? "" : "s";
 }
 
-void grid_text(Grid *grid, Bytes text) {
-    grid_cell(grid, "%.*s", BYTES_ARGS(text));
-}
-
 void grid_lock_heading(Grid *grid) {
     grid_row(grid, "NAME", "ARGUMENT", "MODE", "OWNER", "UPDATE OWNER", "USER", "HOST", "AGE",
              "HOLDER", NULL);
@@ -137,21 +133,21 @@ static void grid_slot(Grid *grid, Bytes owner, uint32_t count) {
     if (count > 1)
         grid_cell(grid, "%.*s (x%u)", BYTES_ARGS(owner), count);
     else
-        grid_text(grid, count ? owner : bytes_of_string("-"));
+        grid_bytes(grid, count ? owner : bytes_of_string("-"));
 }
 
 void grid_lock_row(Grid *grid, const Enq__Row *row, const Enq__Holder *holder, uint64_t now_s) {
-    grid_text(grid, row->name);
-    grid_text(grid, row->argument);
-    grid_text(grid, bytes_of(&(char){mode_letter(row->mode)}, 1));
+    grid_bytes(grid, row->name);
+    grid_bytes(grid, row->argument);
+    grid_bytes(grid, bytes_of(&(char){mode_letter(row->mode)}, 1));
     grid_slot(grid, row->owner, row->owner_count);
     grid_slot(grid, row->update_owner, row->update_count);
-    grid_text(grid, labels_or_none(row->labels)->user);
-    grid_text(grid, labels_or_none(row->labels)->host);
-    grid_text(grid, bytes_of_string(seconds_text(age_s(row->granted_at_s, now_s)).text));
+    grid_bytes(grid, labels_or_none(row->labels)->user);
+    grid_bytes(grid, labels_or_none(row->labels)->host);
+    grid_bytes(grid, bytes_of_string(seconds_text(age_s(row->granted_at_s, now_s)).text));
     if (holder->state == ENQ__HOLDER__STATE__SILENT)
         grid_cell(grid, "silent, expires in %s", seconds_text(holder->expires_in_ms / 1000).text);
     else
-        grid_text(grid, bytes_of_string(holder_name(holder)));
+        grid_bytes(grid, bytes_of_string(holder_name(holder)));
     grid_end_row(grid);
 }

@@ -24,6 +24,5 @@ double ratio(uint64_t part, uint64_t whole);
 ShortText percent_text(double fraction);
 const char *plural(uint64_t count);
 
-void grid_text(Grid *grid, Bytes text);
 void grid_lock_heading(Grid *grid);
 void grid_lock_row(Grid *grid, const Enq__Row *row, const Enq__Holder *holder, uint64_t now_s);

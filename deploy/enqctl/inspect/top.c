@@ -5,7 +5,7 @@
 #include "common/base/memory.h"
 
 static void grid_tally(Grid *grid, Enq__Tally *const *tallies, size_t count, size_t index) {
-    grid_text(grid, index < count ? tallies[index]->key : bytes_of(NULL, 0));
+    grid_bytes(grid, index < count ? tallies[index]->key : bytes_of(NULL, 0));
     grid_cell(grid, "%s", index < count ? count_text(tallies[index]->count).text : "");
 }
 
@@ -30,8 +30,8 @@ static void print_contended(const Enq__Top *top) {
     Grid grid = {.right_aligned = 1 << 2};
     grid_row(&grid, "NAME", "ARGUMENT", "COLLISIONS", NULL);
     for (size_t i = 0; i < top->n_contended; i++) {
-        grid_text(&grid, top->contended[i]->name);
-        grid_text(&grid, top->contended[i]->argument);
+        grid_bytes(&grid, top->contended[i]->name);
+        grid_bytes(&grid, top->contended[i]->argument);
         grid_cell(&grid, "%s", count_text(top->contended[i]->collisions).text);
         grid_end_row(&grid);
     }

@@ -36,26 +36,26 @@ static json_t *json_of_explanation(const Enq__Explanation *why) {
     // clang-format on
 }
 
-static void print_waits(Enq__Wait *const *waits, size_t count, uint64_t now_s) {
+static void print_waits(const Enq__Explanation *why, Enq__Wait *const *waits, size_t count) {
     Grid grid = {0};
     grid_row(&grid, "WAITER", "USER", "HOST", "WANTS", "MODE", "FOR", "BLOCKED BY", NULL);
     for (size_t i = 0; i < count; i++) {
         const Enq__Wait *wait = waits[i];
         const Enq__Row *blocker = wait->blocker;
-        grid_text(&grid, first_owner(wait->owner, wait->update_owner));
-        grid_text(&grid, labels_or_none(wait->labels)->user);
-        grid_text(&grid, labels_or_none(wait->labels)->host);
+        grid_bytes(&grid, first_owner(wait->owner, wait->update_owner));
+        grid_bytes(&grid, labels_or_none(wait->labels)->user);
+        grid_bytes(&grid, labels_or_none(wait->labels)->host);
         grid_cell(&grid, "%.*s %.*s", BYTES_ARGS(wait->lock->name),
                   BYTES_ARGS(wait->lock->argument));
         grid_cell(&grid, "%c", mode_letter(wait->lock->mode));
-        grid_cell(&grid, "%s", seconds_text(age_s(wait->since_s, now_s)).text);
+        grid_cell(&grid, "%s", seconds_text(age_s(wait->since_s, why->now_s)).text);
         if (blocker)
             grid_cell(&grid, "%.*s (%s), which holds %.*s %.*s in mode %c",
                       BYTES_ARGS(first_owner(blocker->owner, blocker->update_owner)),
                       holder_name(wait->blocker_holder), BYTES_ARGS(blocker->name),
                       BYTES_ARGS(blocker->argument), mode_letter(blocker->mode));
         else
-            grid_cell(&grid, "the waiters ahead of it");
+            grid_cell(&grid, "%s", why->cut_short ? "(not known)" : "the waiters ahead of it");
         grid_end_row(&grid);
     }
     grid_print(&grid);
@@ -81,11 +81,11 @@ static void print_explanation(const Enq__Explanation *why) {
     }
     print_line(why->n_waiters ? "Waiting for it, in order:" : "Nobody waits for it.");
     if (why->n_waiters > 0)
-        print_waits(why->waiters, why->n_waiters, why->now_s);
+        print_waits(why, why->waiters, why->n_waiters);
     print_rest(why->waiter_count, why->n_waiters);
     if (why->n_chain > 0) {
         puts("\nThe holders are blocked in turn:");
-        print_waits(why->chain, why->n_chain, why->now_s);
+        print_waits(why, why->chain, why->n_chain);
     }
     if (why->cut_short)
         puts("\nThere is more than one report can hold; the counts are lower bounds.");

@@ -237,7 +237,9 @@ bool client_core_abandon(ClientCore *core, enq_call name) {
 static void time_out(ClientCore *core, Call *call) {
     bool is_unknown = call->maybe_ran || call->options.keep_trying;
     Buffer text = {0};
-    const char *opening = is_unknown ? "no answer came" : "no server is serving";
+    const char *opening = is_unknown               ? "no answer came"
+                          : core->settings.observe ? "not reached"
+                                                   : "no server is serving";
     buffer_append(&text, opening, strlen(opening));
     search_describe(core, &text);
     buffer_append(&text, "", 1);

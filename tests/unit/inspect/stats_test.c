@@ -62,7 +62,7 @@ Test(stats, a_server_that_does_not_serve_shows_no_table) {
 }
 
 static void is_close_above(uint64_t seen, uint64_t exact) {
-    cr_assert(seen >= exact && seen <= exact + exact / 16, "%zu for %zu", (size_t)seen,
+    cr_assert(seen >= exact && seen <= exact + exact / 100, "%zu for %zu", (size_t)seen,
               (size_t)exact);
 }
 

@@ -77,6 +77,14 @@ Test(why, a_long_chain_is_cut_short) {
     cr_assert(found->n_chain == WHY_ENTRIES_MAX && found->cut_short);
 }
 
+Test(why, only_a_few_generic_waiters_are_searched_for) {
+    TAKE("holder", .argument = "AB");
+    for (int i = 0; i < 10; i++)
+        TAKE(text("%d", i), .argument = WILD "B", WAITS);
+    const Enq__Explanation *found = why("T", "AB");
+    cr_assert(found->waiters[0]->blocker && !found->waiters[9]->blocker && found->cut_short);
+}
+
 Test(why, a_bad_key_is_invalid) {
     const char *keys[][2] = {
         {"", "1"}, {text("%31s", "N"), "1"}, {"T", text("%151s", "A")}, {"T", "\xFF"}};

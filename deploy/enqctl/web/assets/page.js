@@ -94,7 +94,7 @@ function showFigures(stats) {
     sessions: () => count(stats.sessions),
     waiters: () => count(stats.waiters),
     rejected: () => percent(stats.recent.reject_rate),
-    latency: () => `${compact(stats.recent_latency.p99_us / 1000)} ms`,
+    latency: () => (stats.recent_latency.replies ? `${compact(stats.recent_latency.p99_us / 1000)} ms` : "idle"),
     oldest: () => (stats.oldest ? duration(Math.max(0, stats.now_s - stats.oldest.granted_at)) : "none"),
   };
   for (const [id, text] of Object.entries(figures)) {
