@@ -3,7 +3,6 @@
 enum {
     FIRST_HOLDING_CAPACITY = 6,
     NEIGHBOUR_TAIL_BYTES = 3,
-    USER_LABEL_TAG = 1 << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED,
 };
 
 static size_t entry_cost(const Table *table, Kind kind, uint32_t id) {
@@ -24,18 +23,6 @@ static inline size_t quota_cost(const Table *table, const Row *row) {
         return row_cost(row);
     return row_cost(row) + entry_cost(table, KIND_NAME, row->key.name) +
            entry_cost(table, KIND_LABELS, row->labels);
-}
-
-// Every field of enq.Labels is length-prefixed.
-static Bytes user_of(Bytes packed_labels) {
-    Reader reader = reader_of(packed_labels);
-    while (reader.left > 0 && !reader.failed) {
-        uint64_t tag = reader_varint(&reader);
-        Bytes label = reader_bytes(&reader);
-        if (tag == USER_LABEL_TAG)
-            return label;
-    }
-    return bytes_of(NULL, 0);
 }
 
 static Holding *holding_of(const Table *table, EntryRef owner) {
@@ -76,7 +63,7 @@ void index_entry(Table *table, Kind kind, uint32_t id) {
     if (kind <= KIND_UPDATE) {
         index_owner(table, kind, id);
     } else if (kind == KIND_LABELS) {
-        Bytes user = user_of(entry_text(entry));
+        Bytes user = label_of(entry_text(entry), LABEL_USER);
         entry->value = dictionary_find(&table->users, user);
         if (!entry->value)
             entry->value = dictionary_add(&table->users, user);

@@ -3,6 +3,10 @@
 
 #include <stdlib.h>
 
+enum {
+    WIRE_TYPE_BITS = 3
+};
+
 Table *table_new(uint64_t hash_key) {
     Table *table = allocate_zeroed(sizeof *table);
     table->rows.item_size = sizeof(Row);
@@ -113,6 +117,18 @@ void row_view(const Table *table, RowId id, const Row *row, RowView *view) {
         .granted_at_s = row->granted_at_s,
         .labels = entry_text(entry_or_blank(table, row, KIND_LABELS)),
     };
+}
+
+// Every field of enq.Labels is length-prefixed.
+Bytes label_of(Bytes labels, LabelField field) {
+    Bytes found = {0};
+    for (Reader reader = reader_of(labels); reader.left > 0 && !reader.failed;) {
+        uint64_t number = reader_varint(&reader) >> WIRE_TYPE_BITS;
+        Bytes value = reader_bytes(&reader);
+        if (number == field)
+            found = value;
+    }
+    return found;
 }
 
 RowId table_row_id_end(const Table *table) {

@@ -24,8 +24,8 @@ enum {
 
 enum {
     SLOT_TOKEN_COUNT = sizeof(SlotTokens) / sizeof(uint64_t),
-    // Six labels, each with a tag and a length.
-    PACKED_LABELS_BYTES_MAX = 6 * (LABEL_BYTES_MAX + 3),
+    // A session's labels and a request's, each with a tag and a length.
+    PACKED_LABELS_BYTES_MAX = 2 * LABEL_PROCESS * (LABEL_BYTES_MAX + 3),
     PACKED_OVERFLOW_BYTES_MAX = 16 * KIB,
 };
 

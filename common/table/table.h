@@ -62,6 +62,19 @@ typedef struct {
     Bytes labels; // A packed enq.Labels.
 } RowView;
 
+// The field numbers of enq.Labels.
+typedef enum {
+    LABEL_USER = 1,
+    LABEL_CLIENT,
+    LABEL_TRANSACTION,
+    LABEL_OBJECT,
+    LABEL_HOST,
+    LABEL_PROCESS,
+} LabelField;
+
+// Reads a packed enq.Labels in place. Of two values for a label the later counts.
+Bytes label_of(Bytes labels, LabelField field);
+
 // Row ids are below this.
 RowId table_row_id_end(const Table *table);
 // False if there is no such row.
@@ -80,7 +93,7 @@ typedef enum {
 } TableIndexStatus;
 
 // Does a few milliseconds of indexing. Everything below needs TABLE_INDEX_DONE, and a change
-// needs table_serve as well. Neither writes a delta or changes the checksum.
+// needs table_serve as well. Indexing and table_serve leave the records as they are.
 TableIndexStatus table_index_step(Table *table);
 
 typedef struct {
@@ -99,8 +112,8 @@ typedef struct {
     uint32_t session;  // Its number, from 1 to SESSIONS_MAX.
     uint64_t identity; // From the certificate; 0 without TLS. An owner remembers its creator's.
     bool is_operator;  // May unlock, release and hand over any identity's owners.
-    Bytes labels;      // A packed, validated enq.Labels. The table ignores the request's own.
-    uint64_t now_s;    // Unix time.
+    Bytes labels; // One or two valid, packed enq.Labels, end to end. The request's own are ignored.
+    uint64_t now_s; // Unix time.
 } Caller;
 
 // The pointers are valid until the next call that judges a request.

@@ -130,8 +130,11 @@ static void scan(Search *search) {
         search->ids->len = 0;
     for (uint32_t page = 0; page < items->page_end; page++) {
         const uint8_t *item = items->pages[page];
+        const uint8_t *ahead = items->pages[MIN_OF(page + 1, items->page_end - 1)];
         for (uint32_t i = 0; item && i < POOL_PAGE_ITEMS; i++, item += items->item_size) {
             const Key *key = (const Key *)item;
+            if (ahead)
+                __builtin_prefetch(ahead + i * items->item_size, 0, 2);
             if (key->name == query->probe->name && key->order < search->oldest_order &&
                 !sieve_rejects(&sieve, key) && query->modes >> key->mode & 1 &&
                 mismatch(search, key) == END_POSITION)

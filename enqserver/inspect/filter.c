@@ -4,10 +4,6 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
-enum {
-    WIRE_TYPE_BITS = 3,
-};
-
 const char *filter_problem(const Enq__Filter *filter) {
     if (!filter)
         return NULL;
@@ -25,18 +21,6 @@ const char *filter_problem(const Enq__Filter *filter) {
             return "a pattern is not valid UTF-8 without NUL";
     }
     return NULL;
-}
-
-// Reads the packed form in place, since decoding would cost more than the rest of a scan.
-Bytes label_of(Bytes labels, LabelField field) {
-    Bytes found = {0};
-    for (Reader reader = reader_of(labels); reader.left > 0 && !reader.failed;) {
-        uint64_t number = reader_varint(&reader) >> WIRE_TYPE_BITS;
-        Bytes value = reader_bytes(&reader);
-        if (number == field)
-            found = value;
-    }
-    return found;
 }
 
 Bytes without_padding(Bytes argument) {

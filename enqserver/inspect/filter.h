@@ -1,18 +1,8 @@
 // Matching rows and requests against the patterns of a Filter.
 #pragma once
 
-#include "common/base/buffer.h"
+#include "common/table/table.h"
 #include "proto/inspect.pb-c.h"
-
-// The field numbers of enq.Labels.
-typedef enum {
-    LABEL_USER = 1,
-    LABEL_CLIENT,
-    LABEL_TRANSACTION,
-    LABEL_OBJECT,
-    LABEL_HOST,
-    LABEL_PROCESS,
-} LabelField;
 
 typedef struct {
     Bytes name, argument, owner, update_owner;
@@ -23,6 +13,5 @@ typedef struct {
 const char *filter_problem(const Enq__Filter *filter);
 bool filter_matches(const Enq__Filter *filter, const FilterSubject *subject);
 
-Bytes label_of(Bytes labels, LabelField field);
 // Arguments count as padded with blanks.
 Bytes without_padding(Bytes argument);

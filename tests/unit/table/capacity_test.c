@@ -125,7 +125,8 @@ Test(capacity, top_ranks_owners_users_and_names) {
     GRANT("b", "E3 N:2,E1 M:1,E1 M:2");
     f.caller.labels = bytes_of_string("\012\003ann\022\001b");
     GRANT("c", "E M:3,E L:1");
-    f.caller.labels = bytes_of_string("\012\003bob");
+    f.caller.labels =
+        bytes_of_string("\012\003ann\012\003bob"); // A request's user, after its session's.
     GRANT("c", "E M:4,E M:5");
     Enq__Overflow top = ENQ__OVERFLOW__INIT;
     table_top(f.table, 2, &top, &f.memory);

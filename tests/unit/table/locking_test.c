@@ -59,6 +59,16 @@ Test(input, modes_scopes_and_waits_have_their_ranges) {
     is_invalid(request, "mode");
 }
 
+Test(input, a_session_and_a_request_may_both_bring_the_longest_labels) {
+    const char *labels = "";
+    for (int field = LABEL_USER; field <= LABEL_PROCESS; field++)
+        labels = text("%s%c\x80\x01%s", labels, field << 3 | 2, repeated("L", LABEL_BYTES_MAX));
+    f.caller.labels = bytes_of_string(repeated(labels, 2));
+    GRANT("a", "E 1");
+    fail_over();
+    cr_assert_eq(label_of(oldest_row().labels, LABEL_PROCESS).len, LABEL_BYTES_MAX);
+}
+
 Test(input, a_request_has_at_most_1000_locks) {
     GRANT("a", repeated("S 1,", 1000));
     IS(ask("a", repeated("S 1,", 1001)), "LIMIT_EXCEEDED");
@@ -116,6 +126,20 @@ Test(overlap, a_leading_wildcard_finds_the_oldest_of_many_rows) {
     IS(ask("b", "S @@@@@X"), "FOREIGN_LOCK");
     IS(holder(), "E Ü2007X /a*1");
     GRANT("b", "E @@@@@Z");
+}
+
+Test(overlap, an_exact_lock_is_checked_against_any_number_of_generic_rows) {
+    const char *long_tail = repeated("Z", 40);
+    for (int count = 0; count < 40000; count++) {
+        GRANT("a", text(count % 2 ? "E %05d@%sA" : "E %05dÜ@", count, long_tail));
+        if (count % 1000 != 7)
+            continue;
+        IS(ask("b", text("S %05d🔒%sA", count, long_tail)), "FOREIGN_LOCK");
+        IS(ask("b", text("S %05dÜ", count - 1)), "FOREIGN_LOCK");
+        GRANT("b", text("V %05dA%sB,V %05dÝ", count, long_tail, count - 1));
+    }
+    release("", "a");
+    GRANT("b", "E 00006Ü");
 }
 
 Test(modes, collide_with_foreign_and_own_rows_as_the_matrix_says) {
