@@ -60,6 +60,7 @@ static void prepare(Server *server, Peer *spare, uint64_t table_id, bool old_is_
         feeds_send_batches(server);
     adoption->stage = ADOPTION_PREPARING;
     adoption->spare = spare->view.identity;
+    adoption->from = server->authority.record;
     adoption->wanted = (Record){table_id, epoch, spare->view.identity};
     adoption->deadline_us = after_timeouts(server, adoption->recovers ? TIMEOUTS_TO_STAY_AS_ORDERED
                                                                       : TIMEOUTS_TO_PREPARE);

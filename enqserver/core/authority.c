@@ -76,7 +76,7 @@ bool authority_allows(const Server *server, ChangeKind kind, Record wanted) {
     if (wanted.epoch <= record.epoch)
         return false;
     if (kind == CHANGE_RECOVER)
-        return true;
+        return record_equal(record, server->adoption.from);
     if (authority->arbiter && !record_equal(authority->seen, record))
         return false;
     if (kind == CHANGE_ADOPT)

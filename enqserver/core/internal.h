@@ -149,7 +149,7 @@ typedef enum {
     CHANGE_FOUND,   // As CHANGE_ADVANCE, or there is no record yet.
     CHANGE_ADVANCE, // The record names the same replica, and a lower epoch.
     CHANGE_ADOPT,   // The record is in the epoch of this server's table.
-    CHANGE_RECOVER, // The record has a lower epoch.
+    CHANGE_RECOVER, // The record is still the one whose table the operator gave up.
 } ChangeKind;
 
 // The record, and the one change to it that may be under way.
@@ -186,6 +186,7 @@ typedef struct {
     bool recovers;
     bool old_is_dead;
     uint64_t spare; // Its identity.
+    Record from;
     Record wanted;
     uint64_t deadline_us;
     uint64_t stay_until_us; // An operator's choice is not overruled before then.

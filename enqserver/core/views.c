@@ -80,12 +80,16 @@ void views_on_view(Server *server, Peer *peer, const Enq__ReplicatorView *view) 
         LOG(server, ROLE, INFO, "replicator %016" PRIx64 " on %s has connected", view->identity,
             view->host);
     }
+    // A replicator stops following when it changes its part, or gets ready to.
+    Record prepared = record_from(view->prepared);
+    if ((bool)view->replica != peer->view.is_replica || prepared.epoch > peer->view.prepared.epoch)
+        feed_stop(peer);
     peer->view = (ReplicatorView){
         .identity = view->identity,
         .is_replica = view->replica,
         .granted = view->granted,
         .active = view->active,
-        .prepared = record_from(view->prepared),
+        .prepared = prepared,
         .inherited = record_from(view->inherited),
         .copy = record_from(view->copy),
         .batch = view->batch,

@@ -99,10 +99,14 @@ static void await_clean_stops(void) {
     }
 }
 
-static bool reports_a_loss(void) {
-    const Enq__Status *status =
-        copies_may_both_be_gone() ? operator_status(any_server_host()) : NULL;
-    return status && status->loss;
+// NO_HOST if none does. One that does has the replica in reach, and so the best backup file.
+static Machine host_that_reports_a_loss(void) {
+    for (Machine host = HOST_A; host < cluster.layout.server_count; host++) {
+        const Enq__Status *status = operator_status(host);
+        if (status && status->loss)
+            return host;
+    }
+    return NO_HOST;
 }
 
 // A hasty operator believes the first report of a loss, while the old leases still run.
@@ -113,7 +117,7 @@ static bool comes_to_serve(void) {
         run_for(any_scale(MS, 100 * MS));
         if (serving_host() != NO_HOST && operator_verify(serving_host()))
             return true;
-        if (is_hasty && reports_a_loss())
+        if (is_hasty && copies_may_both_be_gone() && host_that_reports_a_loss() != NO_HOST)
             return false;
     }
     return false;
@@ -150,12 +154,14 @@ static void give_up_a_host_for_dead(Population population) {
 }
 
 static bool accept_loss(Population population) {
+    Machine host = host_that_reports_a_loss();
+    host = host == NO_HOST ? any_server_host() : host;
     bool in_a_storm = one_in(3);
     if (in_a_storm) {
         copies.backup_is_at_risk |= __builtin_popcount(population.replicator_hosts) > 1;
         storm_begin(population, false);
     }
-    bool accepted = operator_accept_loss(any_server_host(), copies.replica_was_destroyed);
+    bool accepted = operator_accept_loss(host, copies.replica_was_destroyed);
     if (in_a_storm)
         weather_storm();
     else if (!accepted)

@@ -231,3 +231,11 @@ STORY(adopting, a_spare_stays_prepared_when_the_restarted_server_fills_it_again)
     process_resume(REPLICATOR(C));
     EXPECT(is_held(held));
 }
+
+STORY(adopting, a_replica_that_stands_down_is_filled_again_as_a_spare) {
+    Owner *held = given_a_serving_pair(DEPLOYMENT_PAIR, 2);
+    EXPECT(operator_disown(HOST_B, 1));
+    EXPECT_WITHIN(TIMEOUT_US, has_logged(REPLICATOR(C), "in epoch 1 as a spare"));
+    EXPECT(operator_adopt(HOST_A, 0));
+    EXPECT(is_held(held));
+}

@@ -136,3 +136,22 @@ STORY(arbiter, no_loss_is_accepted_while_the_recorded_replica_may_hold_a_copy) {
     process_start(REPLICATOR(C));
     EXPECT(is_held(held));
 }
+
+STORY(arbiter, no_loss_is_accepted_over_a_record_that_has_moved_on) {
+    Owner *held = given_a_serving_pair(DEPLOYMENT_PACEMAKER, 2);
+    cluster.servers[HOST_B].arbiter.arbiter.poll_ms = 60000;
+    run_for(LONG_US);
+    cut_between(HOST_A, HOST_B);
+    freeze_when_it_logs(REPLICATOR(C), "granting epoch 2"); // So a recovery will ask for epoch 3.
+    EXPECT(operator_switch_over(HOST_A));
+    EXPECT_WITHIN(LONG_US, is_paused(REPLICATOR(C)));
+    process_kill(REPLICATOR(C));
+    given_a_spare(REPLICATOR(A));
+    EXPECT(operator_adopt(HOST_A, 0));
+    cut_between(HOST_A, HOST_C);
+    process_start(REPLICATOR(C));
+    run_for(LONG_US);
+    EXPECT(status_of(HOST_B)->loss); // It still takes C for the replica.
+    EXPECT(!operator_accept_loss(HOST_B, false));
+    EXPECT(is_held(held));
+}
