@@ -120,8 +120,8 @@ class Process:
 
     def stop(self):
         """SIGTERM; returns the exit status."""
+        self.thaw()  # First: during an exit, SIGCONT would hang LeakSanitizer's check.
         self.signal(signal.SIGTERM)
-        self.thaw()
         return self.wait()
 
     def kill(self):
