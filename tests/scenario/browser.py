@@ -72,7 +72,8 @@ class Browser:
         self.evaluate(f"document.querySelector({selector!r}).click()")
 
     def type(self, selector, text):
-        self.evaluate(f"(node => (node.focus(), node.select()))(document.querySelector({selector!r}))")
+        for action in "focus", "select":
+            self.evaluate(f"document.querySelector({selector!r}).{action}()")
         self.call("Input.insertText", text=text)
 
     def seen(self, method):

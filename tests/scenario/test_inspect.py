@@ -169,7 +169,8 @@ def test_delete_needs_force_for_a_lock_in_use_and_tells_the_holder(pair):
     lock(pair, "T", "update", "update")
     pair.ctl("hand-over", "--update-owner", "update")
     lock(pair, "T", "detached", "ann")
-    expected = {"live": "alive", "silent": "silent", "update": "handed_over", "detached": "detached"}
+    expected = {"live": "alive", "silent": "silent", "update": "handed_over",
+                "detached": "detached"}
     harness.wait_until(lambda: {row["argument"]: row["holder"] for row in pair.locks()} == expected)
     assert arguments(pair, "--orphan") == ["detached", "silent"]
     report = pair.json("delete", "--all", "--yes", expect=1)
@@ -273,7 +274,8 @@ def test_doctor(pair):
     pair.standby.stop()
     harness.wait_until(lambda: not pair.status()["failover_safe"])
     found = checks(pair.json("doctor", "--older-than", "0", expect=1))
-    assert {name for name in found if found[name] != "ok"} == {"server", "failover", "age", "rejects"}
+    troubles = {name for name in found if found[name] != "ok"}
+    assert troubles == {"server", "failover", "age", "rejects"}
     pair.replica.kill()
     harness.wait_until(lambda: not pair.status()["serving"])
     assert checks(pair.json("doctor", expect=1)) == {"service": "failed"}

@@ -59,7 +59,7 @@ const Enq__InspectReply *ask(Enq__InspectRequest request);
                               .field = (request)})
 #define NEW(type) message_new(&enq__##type##__descriptor, &rig.arena)
 
-Enq__Pattern *pattern(Enq__Pattern__Kind kind, const char *text);
+Enq__Pattern *pattern(Enq__Pattern__Kind kind, const char *wanted);
 const Enq__ListPage *first_page(Enq__Filter *filter);
 __attribute__((format(printf, 1, 2))) const char *text(const char *format, ...);
 #define IS_TEXT(bytes, expected)                                                                   \
