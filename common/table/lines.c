@@ -20,6 +20,7 @@ unsigned modes_refused_by(unsigned row_mode) {
 }
 
 void find_lines(Waiters *waiters, Bytes name, Text argument, unsigned modes) {
+    waiters->steps++;
     waiters->found_lines.len = 0;
     uint32_t id = dictionary_find(&waiters->names, name);
     if (!id)
@@ -76,7 +77,7 @@ static unsigned modes_plainly_blocked(Waiters *waiters, const Demand *demand,
 }
 
 // Among `found_lines`, but for those in `skipped_modes`.
-static Waiter *latest_ahead(const Waiters *waiters, const Standing *standing, const Wish *wish,
+static Waiter *latest_ahead(Waiters *waiters, const Standing *standing, const Wish *wish,
                             const Want *own, unsigned skipped_modes) {
     const Want *latest = NULL;
     for (size_t i = 0; i < ids_count(&waiters->found_lines); i++) {
@@ -86,7 +87,7 @@ static Waiter *latest_ahead(const Waiters *waiters, const Standing *standing, co
             continue;
         const Want *want =
             own && own->line == id ? want_before(own) : latest_before(line, standing->arrival);
-        while (want && !must_yield(standing, wish->slots, want))
+        for (; want && !must_yield(standing, wish->slots, want); waiters->steps++)
             want = want_before(want);
         if (want && (!latest || want_arrival(want) > want_arrival(latest)))
             latest = want;
@@ -96,9 +97,9 @@ static Waiter *latest_ahead(const Waiters *waiters, const Standing *standing, co
 
 Ahead find_ahead(Waiters *waiters, const Demand *demand, const Standing *standing,
                  const Want *wants, bool skip_blocked) {
-    waiters->trie.work = 0;
+    uint64_t work_end = work_done(waiters) + REQUEST_ROWS_SEARCHED_MAX / ITEMS_SCANNED_PER_STEP;
     for (uint32_t i = 0; i < demand->lock_count; i++) {
-        if (waiters->trie.work > REQUEST_ROWS_SEARCHED_MAX)
+        if (work_done(waiters) > work_end)
             return (Ahead){.gave_up = true};
         const Wish *wish = &demand->locks[i];
         find_lines(waiters, wish->name, wish->argument, modes_contending(wish->mode));

@@ -197,12 +197,12 @@ static Enq__Result promote(Trial *trial, const Wish *wish, Probe *probe) {
 // Returns false at a collision. A count that is full ranks lower, so the search goes on past it.
 static inline bool take_locks(Trial *trial, bool with_checks) {
     Verdict *verdict = trial->verdict;
-    trial->table->trie.work = 0;
+    uint64_t work_end = trial->table->trie.work + REQUEST_ROWS_SEARCHED_MAX;
     for (uint32_t i = 0; i < trial->demand->lock_count; i++) {
         const Wish *wish = &trial->demand->locks[i];
         if (wish->check && !with_checks)
             continue;
-        if (trial->table->trie.work > REQUEST_ROWS_SEARCHED_MAX) {
+        if (trial->table->trie.work > work_end) {
             *verdict = too_much_work();
             return false;
         }

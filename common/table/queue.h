@@ -84,11 +84,22 @@ struct Waiters {
     Dictionary owners[SLOT_COUNT];
     Pool parties[SLOT_COUNT];
 
+    uint64_t steps; // Taken along lines and by traces, ever.
     uint64_t round;
     Buffer reached; // The waiters of the latest trace.
     Buffer overtaken;
     IdList found_lines, found_rows;
 };
+
+enum {
+    ITEMS_SCANNED_PER_STEP = 16
+};
+
+// All the work so far, in steps. The queue bounds what it does by this, since it has no clock.
+static inline uint64_t work_done(const Waiters *waiters) {
+    return waiters->steps +
+           (waiters->trie.work + waiters->table->trie.work) / ITEMS_SCANNED_PER_STEP;
+}
 
 static inline Line *line_at(const Waiters *waiters, uint32_t id) {
     return POOL_AT(&waiters->lines, Line, id);

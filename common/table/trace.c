@@ -9,13 +9,12 @@
 #include <stdlib.h>
 
 enum {
-    FIRST_TRY_STEPS = 64,
-    WORK_PER_STEP = 16,
+    FIRST_TRY_STEPS = 64
 };
 
 typedef struct {
     Waiters *waiters;
-    int64_t steps_left;
+    uint64_t work_end;
     // It stops at this waiter, or at any that presents the goal party.
     const Waiter *goal;
     Kind goal_slot;
@@ -32,14 +31,14 @@ typedef struct {
     const Want *want;
 } Obstacle;
 
-static Trace begin(Waiters *waiters, int64_t steps) {
+static Trace begin(Waiters *waiters, uint64_t work_end) {
     waiters->round++;
     waiters->reached.len = 0;
-    return (Trace){.waiters = waiters, .steps_left = steps};
+    return (Trace){.waiters = waiters, .work_end = work_end};
 }
 
 static bool goes_on(const Trace *trace) {
-    return !trace->found && trace->steps_left > 0;
+    return !trace->found && work_done(trace->waiters) < trace->work_end;
 }
 
 static void reach(Trace *trace, Waiter *waiter, const Obstacle *obstacle) {
@@ -65,7 +64,7 @@ static void trace_line(Trace *trace, Line *line, const Obstacle *obstacle) {
     }
     uint64_t after = obstacle->want ? want_arrival(obstacle->want) : 0;
     for (const Want *want = line->untraced; want && want_arrival(want) > after && goes_on(trace);
-         want = want_before(want), trace->steps_left--) {
+         want = want_before(want), trace->waiters->steps++) {
         if (want->waiter->traced_round != round && is_in_the_way(obstacle, want))
             reach(trace, want->waiter, obstacle);
         if (want == line->untraced && want->waiter->traced_round == round)
@@ -76,9 +75,7 @@ static void trace_line(Trace *trace, Line *line, const Obstacle *obstacle) {
 static void trace_lines(Trace *trace, Bytes name, Text argument, unsigned modes,
                         const Obstacle *obstacle) {
     Waiters *waiters = trace->waiters;
-    waiters->trie.work = 0;
     find_lines(waiters, name, argument, modes);
-    trace->steps_left -= 1 + (int64_t)(waiters->trie.work / WORK_PER_STEP);
     for (size_t i = 0; i < ids_count(&waiters->found_lines); i++)
         trace_line(trace, line_at(waiters, ids_at(&waiters->found_lines, i)), obstacle);
 }
@@ -95,12 +92,10 @@ static void trace_each_row(Trace *trace, uint32_t owner, const Obstacle *obstacl
 }
 
 // Replaces `found_rows` with those that would refuse the line's wants if they were foreign.
-static void find_rows_against(Trace *trace, const Line *line) {
-    Waiters *waiters = trace->waiters;
-    waiters->table->trie.work = 0;
+static void find_rows_against(Waiters *waiters, const Line *line) {
     find_overlapping(waiters->table, line_name(waiters, line), key_text(&line->key),
                      modes_refusing(line->key.mode), &waiters->found_rows);
-    trace->steps_left -= 1 + (int64_t)(waiters->table->trie.work / WORK_PER_STEP);
+    waiters->steps += 1 + ids_count(&waiters->found_rows);
 }
 
 static void trace_each_line(Trace *trace, uint32_t owner, const Obstacle *obstacle) {
@@ -109,7 +104,7 @@ static void trace_each_line(Trace *trace, uint32_t owner, const Obstacle *obstac
         Line *line = line_at(waiters, id);
         if (!line->key.name || !goes_on(trace))
             continue;
-        find_rows_against(trace, line);
+        find_rows_against(waiters, line);
         for (size_t i = 0; i < ids_count(&waiters->found_rows); i++) {
             const Row *row = row_at(waiters->table, ids_at(&waiters->found_rows, i));
             if (row->owner[obstacle->slot] == owner && !slot_is_handed_over(row, obstacle->slot))
@@ -129,7 +124,8 @@ static void trace_owner(Trace *trace, Kind slot, Bytes id, uint32_t party, Waite
         return;
     // An owner may hold far more locks than anyone waits for.
     Obstacle obstacle = {.waiter = waiter, .owner = id, .slot = slot, .party = party};
-    size_t lines_cost = 4 * waiters->line_count + pool_end(&waiters->lines) / WORK_PER_STEP;
+    size_t lines_cost =
+        4 * waiters->line_count + pool_end(&waiters->lines) / ITEMS_SCANNED_PER_STEP;
     if (*entry_uses(waiters->table, slot, owner) <= lines_cost)
         trace_each_row(trace, owner, &obstacle);
     else
@@ -156,8 +152,8 @@ static void spread(Trace *trace) {
 }
 
 static Trace trace_request(Waiters *waiters, const Demand *demand, const Standing *standing,
-                           const Waiter *goal, int64_t steps) {
-    Trace trace = begin(waiters, steps);
+                           const Waiter *goal, uint64_t steps) {
+    Trace trace = begin(waiters, work_done(waiters) + steps);
     trace.goal = goal;
     EACH_SLOT (slot, BOTH_SLOTS)
         trace_owner(&trace, slot, demand->owner[slot], standing->party[slot], NULL);
@@ -199,28 +195,31 @@ static Waiter *describe_cycle(Waiters *waiters, Waiter *closing, Verdict *verdic
     return victim;
 }
 
-static bool holders_are_waiting(Waiters *waiters, const Waiter *waiter) {
-    const Table *table = waiters->table;
-    Trace trace = begin(waiters, DEADLOCK_SEARCH_STEPS_MAX);
-    for (size_t w = 0; w < waiter->want_count && goes_on(&trace); w++) {
-        find_rows_against(&trace, line_at(waiters, waiter->wants[w].line));
-        for (size_t i = 0; i < ids_count(&waiters->found_rows) && goes_on(&trace); i++) {
-            const Row *row = row_at(table, ids_at(&waiters->found_rows, i));
-            trace.steps_left--;
+static bool is_waiting(Waiters *waiters, Kind slot, uint32_t owner) {
+    return first_of_owner(waiters, slot, entry_text(entry_at(waiters->table, slot, owner))) != NULL;
+}
+
+static bool holders_may_be_waiting(Waiters *waiters, const Waiter *waiter) {
+    uint64_t work_end = work_done(waiters) + DEADLOCK_SEARCH_STEPS_MAX;
+    for (size_t w = 0; w < waiter->want_count; w++) {
+        find_rows_against(waiters, line_at(waiters, waiter->wants[w].line));
+        if (work_done(waiters) >= work_end)
+            return true;
+        for (size_t i = 0; i < ids_count(&waiters->found_rows); i++) {
+            const Row *row = row_at(waiters->table, ids_at(&waiters->found_rows, i));
             EACH_SLOT (slot, row_slots(row))
-                if (first_of_owner(waiters, slot,
-                                   entry_text(entry_at(table, slot, row->owner[slot]))))
+                if (is_waiting(waiters, slot, row->owner[slot]))
                     return true;
         }
     }
-    return !goes_on(&trace);
+    return false;
 }
 
 // A new waiter yields to none that its owners block, so a cycle must leave it through a row. That
 // gives a second way to rule one out, for an owner that many are waiting for.
 bool trace_deadlock(Waiters *waiters, const Demand *demand, Waiter *waiter, Verdict *verdict) {
     Trace trace = trace_request(waiters, demand, &waiter->standing, waiter, FIRST_TRY_STEPS);
-    if (!trace.found && !goes_on(&trace) && holders_are_waiting(waiters, waiter))
+    if (!trace.found && !goes_on(&trace) && holders_may_be_waiting(waiters, waiter))
         trace =
             trace_request(waiters, demand, &waiter->standing, waiter, DEADLOCK_SEARCH_STEPS_MAX);
     if (trace.found)
@@ -240,11 +239,11 @@ static bool still_holds(Table *table, const Demand *demand, const Wish *wish, Ki
 
 // A new cycle passes through a lock that was just granted, and a wait of the same owner.
 static Waiter *find_cycle_through(Waiters *waiters, const Demand *demand, Kind slot,
-                                  int64_t *steps_left) {
+                                  uint64_t work_end) {
     uint32_t party = dictionary_find(&waiters->owners[slot], demand->owner[slot]);
     if (!party)
         return NULL;
-    Trace trace = begin(waiters, *steps_left);
+    Trace trace = begin(waiters, work_end);
     trace.goal_slot = slot;
     trace.goal_party = party;
     Obstacle obstacle = {.owner = demand->owner[slot], .slot = slot, .party = party};
@@ -256,14 +255,13 @@ static Waiter *find_cycle_through(Waiters *waiters, const Demand *demand, Kind s
                         modes_refused_by(mode_granted(wish->mode)), &obstacle);
     }
     spread(&trace);
-    *steps_left = trace.steps_left;
     return trace.found;
 }
 
 void break_cycles_after_grant(Waiters *waiters, const Demand *demand) {
-    int64_t steps_left = DEADLOCK_SEARCH_STEPS_MAX;
+    uint64_t work_end = work_done(waiters) + DEADLOCK_SEARCH_STEPS_MAX;
     EACH_SLOT (slot, BOTH_SLOTS) {
-        for (Waiter *closing; (closing = find_cycle_through(waiters, demand, slot, &steps_left));) {
+        for (Waiter *closing; (closing = find_cycle_through(waiters, demand, slot, work_end));) {
             Verdict verdict = {0};
             queue_end(waiters, describe_cycle(waiters, closing, &verdict), &verdict);
         }

@@ -41,7 +41,7 @@ typedef struct {
     TriePath path;
     uint32_t next_unit;
     TrieRef spare_nodes[TRIE_NODE_UNITS_MAX + 1]; // By their size in units.
-    uint64_t work; // What searches have cost, in scanned items; the user resets it.
+    uint64_t work;                                // What all searches have cost, in scanned items.
 } Trie;
 
 void trie_init(Trie *trie, const Pool *items);

@@ -3,8 +3,9 @@
 #include "common/table/queue.h"
 
 enum {
-    // The rest stay ready, so that thousands of readers granted at once do not hold up the loop.
-    WAITERS_PER_SETTLE = 4096
+    // The other waiters stay ready, so that thousands woken at once do not hold up the loop.
+    STEPS_PER_SETTLE = 16 * KIB,
+    STEPS_PER_WAITER = 4,
 };
 
 #define WAITER_OF(node, member) ((Waiter *)((char *)(node)-offsetof(Waiter, member)))
@@ -158,9 +159,12 @@ uint64_t waiters_next_deadline_us(const Waiters *waiters) {
 }
 
 void waiters_settle(Waiters *waiters, uint64_t steady_us, uint64_t now_s) {
-    for (size_t i = 0; waiters->count > 0 && i < WAITERS_PER_SETTLE; i++) {
-        if (waiters_next_deadline_us(waiters) > steady_us)
-            return;
+    if (waiters->count == 0)
+        return;
+    uint64_t work_end = work_done(waiters) + STEPS_PER_SETTLE;
+    while (waiters->count > 0 && waiters_next_deadline_us(waiters) <= steady_us &&
+           work_done(waiters) < work_end) {
+        waiters->steps += STEPS_PER_WAITER;
         Waiter *waiter = heap_first(&waiters->ready) ? WAITER_OF(heap_first(&waiters->ready), ready)
                                                      : WAITER_OF(heap_first(&waiters->due), due);
         if (waiter->ending.result)

@@ -36,7 +36,7 @@ void waiters_cancel(Waiters *waiters, Waiter *waiter);
 
 // Finishes the waiters that the calls above have decided, and those whose time is up. Only this
 // function calls back. Call it after each of them; with nothing to do it costs a comparison.
-// It finishes a few thousand at most; the next deadline is then 0.
+// It stops after a few milliseconds of work; the next deadline has then passed.
 void waiters_settle(Waiters *waiters, uint64_t steady_us, uint64_t now_s);
 // When waiters_settle next has something to do, or NEVER.
 uint64_t waiters_next_deadline_us(const Waiters *waiters);

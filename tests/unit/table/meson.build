@@ -2,7 +2,7 @@ table_copies_sources = files('copies.c')
 table_reference_sources = files('reference.c', 'reference_queue.c')
 
 test('table-property',
-  executable('test-table-property', 'property_test.c', 'workload.c',
+  executable('test-table-property', 'property_test.c', 'workload.c', 'world.c',
     table_copies_sources, table_reference_sources,
     dependencies: [common, criterion]),
   suite: 'unit', timeout: 240)

@@ -1,60 +1,23 @@
 // Holds the table, its queue and its copies against the reference, under seeded requests.
 // ENQ_TABLE_SEEDS sets how many seeds run, and ENQ_TABLE_FIRST_SEED where they start.
-#include "common/base/instant.h"
 #include "common/base/limits.h"
 #include "common/base/memory.h"
-#include "common/table/waiters.h"
 #include "tests/unit/table/copies.h"
-#include "tests/unit/table/reference_queue.h"
-#include "tests/unit/table/workload.h"
+#include "tests/unit/table/world.h"
 
-#include <criterion/criterion.h>
 #include <stdlib.h>
 
 enum {
-    STEPS = 600,
     DEFAULT_SEEDS = 40,
     SMALL_TABLE_BYTES = 4 * KIB,
 };
 
-typedef struct {
-    uint64_t seed, step;
-    Workload workload;
-    Reference reference;
-    ReferenceQueue queue;
-    Waiter *handles[STEPS + 1];      // By id, which is the step of arrival.
-    Enq__Result expected[STEPS + 1]; // For a waiter that has left the reference's queue.
-    bool cycle_seen[STEPS + 1];      // Since the last change.
-    size_t callbacks_owed;
-
-    Table *table;
-    Waiters *waiters;
-    size_t bytes_max;
-    Buffer deltas;
-    uint64_t notices, transcript;
-
-    Table *replica, *filling, *backup;
-    uint64_t filling_cursor;
-    Buffer mirrored;
-} World;
-
 static uint64_t results_seen[ENQ__RESULT__NOT_SERVING + 1], waiters_granted, late_deadlocks;
-
-#define CHECK(condition)                                                                           \
-    do {                                                                                           \
-        if (!(condition))                                                                          \
-            cr_assert_fail("seed %lu, step %lu: %s", world->seed, world->step, #condition);        \
-    } while (0)
 
 static bool lacks_room(const World *world, const Verdict *verdict) {
     return world->bytes_max == SMALL_TABLE_BYTES &&
            (verdict->result == ENQ__RESULT__TABLE_FULL ||
             verdict->result == ENQ__RESULT__QUOTA_EXCEEDED);
-}
-
-static void note_cycles(World *world) {
-    for (size_t i = 0; i < world->queue.count; i++)
-        world->cycle_seen[world->queue.waiters[i].id] |= reference_in_cycle(&world->queue, i);
 }
 
 // Checks the answer to the waiter at `index`, which leaves the queue.
@@ -105,20 +68,21 @@ static bool is_listed(void *context, const WaiterView *waiter) {
 
 // Which waiter of a cycle goes is the queue's choice. It leaves at once and is called back later.
 static void follow_deadlocks(World *world) {
-    note_cycles(world);
+    bool in_cycle[REFERENCE_WAITERS_MAX] = {false};
+    for (size_t i = 0; i < world->queue.count; i++)
+        in_cycle[i] = reference_in_cycle(&world->queue, i);
     for (size_t i = world->queue.count; i > 0; i--) {
         const ReferenceWaiter *waiter = &world->queue.waiters[i - 1];
         uint64_t missing = waiter->id;
         waiters_each_of_owner(world->waiters, waiter->request->owner, is_listed, &missing);
         if (!missing)
             continue;
-        CHECK(world->cycle_seen[missing]);
+        CHECK(in_cycle[i - 1]);
         world->expected[missing] = ENQ__RESULT__DEADLOCK;
         world->callbacks_owed++;
         late_deadlocks++;
         reference_dequeue(&world->queue, i - 1);
     }
-    memset(world->cycle_seen, 0, sizeof world->cycle_seen);
 }
 
 static void finished(void *context, Ticket ticket, const Verdict *verdict) {
@@ -152,14 +116,6 @@ static void serve(World *world, Table *table, uint64_t hash_key) {
     table_serve(table, &(TableService){world->bytes_max, 60, &world->deltas, taken_away, world});
     world->waiters = waiters_new(table, hash_key, finished, world);
     CHECK(checksum == table_checksum(table) && world->deltas.len == 0);
-}
-
-static bool random_row(World *world, RowView *row) {
-    uint64_t skipped = random_below(&world->workload, table_row_count(world->table));
-    for (RowId id = 1; id < table_row_id_end(world->table); id++)
-        if (table_row(world->table, id, row) && skipped-- == 0)
-            return true;
-    return false;
 }
 
 static void lock(World *world) {
@@ -240,42 +196,6 @@ static void end_session(World *world) {
     reference_release_session(&world->reference, session);
 }
 
-typedef struct {
-    World *world;
-    const Enq__Lock *lock;
-    size_t next; // In the reference.
-    RowId wanted_id;
-    size_t wanted_index;
-} Listing;
-
-static bool skip_to_overlap(Listing *listing) {
-    const Reference *reference = &listing->world->reference;
-    for (; listing->next < reference->count; listing->next++) {
-        const ReferenceRow *row = &reference->rows[listing->next];
-        if (reference_overlap(row->name, row->argument, listing->lock))
-            return true;
-    }
-    return false;
-}
-
-static bool check_listed(void *context, const RowView *row) {
-    Listing *listing = context;
-    World *world = listing->world;
-    CHECK(skip_to_overlap(listing));
-    if (row->id == listing->wanted_id)
-        listing->wanted_index = listing->next;
-    CHECK(reference_row_equals(&world->reference.rows[listing->next++], row));
-    return true;
-}
-
-// Compares the overlapping rows and their order. Returns the reference's index of `wanted_id`.
-static size_t check_overlapping(World *world, const Enq__Lock *lock, RowId wanted_id) {
-    Listing listing = {world, lock, .wanted_id = wanted_id};
-    table_each_overlapping(world->table, lock->name, lock->argument, check_listed, &listing);
-    CHECK(!skip_to_overlap(&listing));
-    return listing.wanted_index;
-}
-
 static void delete_row(World *world) {
     RowView row;
     if (!random_row(world, &row))
@@ -283,66 +203,6 @@ static void delete_row(World *world) {
     Enq__Lock lock = {.name = row.name, .argument = row.argument};
     reference_delete_row(&world->reference, check_overlapping(world, &lock, row.id));
     waiters_delete_row(world->waiters, row.id);
-}
-
-static void check_tokens(World *world) {
-    RowView row;
-    if (!random_row(world, &row))
-        return;
-    Enq__TokenCheck check = {.name = row.name, .argument = row.argument};
-    for (check.token = 0; check.token <= world->reference.last_token + 1; check.token++) {
-        bool held = table_check_token(world->table, &check).result == ENQ__RESULT__OK;
-        TokenStanding standing = reference_check_token(&world->reference, &check);
-        CHECK(standing == TOKEN_MAY_BE_FORGOTTEN || held == (standing == TOKEN_IS_HELD));
-    }
-}
-
-static void check_all_rows(World *world) {
-    char all[ARGUMENT_CHARS_MAX * 3];
-    for (size_t i = 0; i < sizeof all; i++)
-        all[i] = "\uFFFF"[i % 3];
-    Enq__Lock lock = {.name = bytes_of_string("VBAK"), .argument = bytes_of(all, sizeof all)};
-    check_overlapping(world, &lock, 0);
-    CHECK(table_recompute_checksum(world->table) == table_checksum(world->table));
-}
-
-static void check_backup(World *world) {
-    Table *indexed = copy_by_snapshot(world->backup, 5), *fresh = copy_handed_over(world->table, 6);
-    CHECK(index_fully(indexed) == TABLE_INDEX_DONE && index_fully(fresh) == TABLE_INDEX_DONE);
-    uint64_t count = 0;
-    RowView row, kept;
-    for (RowId id = 1; id < table_row_id_end(world->table); id++) {
-        if (!table_row(world->table, id, &row) || !row.backup)
-            continue;
-        count++;
-        CHECK(table_row(indexed, id, &kept) && kept.backup && kept.owner_count == 0);
-        CHECK(bytes_equal(kept.name, row.name) && bytes_equal(kept.argument, row.argument));
-        CHECK(bytes_equal(kept.update_owner, row.update_owner) && kept.token == row.token);
-        CHECK(kept.update_count == row.update_count && bytes_equal(kept.labels, row.labels));
-    }
-    CHECK(table_row_count(indexed) == count && table_row_count(fresh) == count);
-    table_free(indexed);
-    table_free(fresh);
-}
-
-static void replicate(World *world) {
-    for (size_t i = 0; i < world->deltas.len; i++)
-        world->transcript = world->transcript * 31 + world->deltas.data[i];
-    CHECK(apply_deltas(world->replica, buffer_bytes(&world->deltas)));
-    CHECK(table_checksum(world->replica) == table_checksum(world->table));
-    CHECK(apply_deltas(world->backup, buffer_bytes(&world->mirrored)));
-    bool filled = table_snapshot_step(world->table, &world->filling_cursor, 40, &world->deltas);
-    CHECK(apply_deltas(world->filling, buffer_bytes(&world->deltas)));
-    world->deltas.len = world->mirrored.len = 0;
-    if (filled) {
-        CHECK(table_recompute_checksum(world->filling) == table_checksum(world->table));
-        table_free(world->replica);
-        world->replica = world->filling;
-        world->filling = table_new(2);
-        world->filling_cursor = 0;
-        if (world->seed % 2)
-            table_mirror_handed_over(world->replica, &world->mirrored);
-    }
 }
 
 // Odd seeds feed the backup from the replica, and even ones from the server.
@@ -380,10 +240,10 @@ static void act(World *world) {
 
 static void check_settled(World *world) {
     CHECK(world->callbacks_owed == 0 && waiters_count(world->waiters) == world->queue.count);
-    CHECK(waiters_next_deadline_us(world->waiters) > world->step);
     for (size_t i = 0; i < world->queue.count; i++) {
         CHECK(reference_judge_waiter(&world->queue, i) != ENQ__RESULT__OK);
         CHECK(!reference_in_cycle(&world->queue, i));
+        CHECK(world->queue.waiters[i].deadline_us > world->step);
     }
     CHECK(table_row_count(world->table) == world->reference.count);
     CHECK(table_last_token(world->table) == world->reference.last_token);
@@ -402,7 +262,8 @@ static uint64_t run(uint64_t seed, uint64_t hash_key) {
     start(world, table_new(hash_key), hash_key);
     for (world->step = 1; world->step <= STEPS; world->step++) {
         act(world);
-        waiters_settle(world->waiters, world->step, world->step);
+        while (waiters_next_deadline_us(world->waiters) <= world->step)
+            waiters_settle(world->waiters, world->step, world->step);
         check_settled(world);
         replicate(world);
         check_overlapping(world, random_lock(&world->workload), 0);
@@ -431,6 +292,9 @@ static uint64_t setting(const char *name, uint64_t otherwise) {
     return getenv(name) ? strtoull(getenv(name), NULL, 10) : otherwise;
 }
 
+// Long enough for a run of many seeds.
+TestSuite(property, .timeout = 3600);
+
 Test(property, table_queue_and_copies_follow_the_reference) {
     uint64_t first = setting("ENQ_TABLE_FIRST_SEED", 1);
     for (uint64_t i = 0; i < setting("ENQ_TABLE_SEEDS", DEFAULT_SEEDS); i++)
@@ -445,7 +309,7 @@ Test(property, table_queue_and_copies_follow_the_reference) {
     cr_expect(waiters_granted > 0 && late_deadlocks > 0);
 }
 
-Test(property, nothing_depends_on_the_hash_key, .timeout = 120) {
+Test(property, nothing_depends_on_the_hash_key) {
     for (uint64_t seed = 1; seed <= 4; seed++)
         cr_assert_eq(run(seed, 1), run(seed, 0xDEADBEEFCAFE), "seed %lu", seed);
 }

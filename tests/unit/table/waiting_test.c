@@ -192,6 +192,18 @@ Test(waiting, the_queue_has_a_limit_and_drains_in_order) {
     }
 }
 
+Test(waiting, thousands_woken_at_once_are_granted_over_several_passes) {
+    GRANT("w", "E 1");
+    for (int i = 0; i < 20000; i++)
+        QUEUE(text("r%d", i), "S 1");
+    waiters_delete_row(f.waiters, oldest_row().id);
+    waiters_settle(f.waiters, 0, 0);
+    cr_assert(waiters_count(f.waiters) > 0 && waiters_count(f.waiters) < 20000);
+    cr_assert_eq(waiters_next_deadline_us(f.waiters), 0);
+    IS(ask("w", "E 1"), "FOREIGN_LOCK");
+    cr_assert_eq(table_row_count(f.table), 20000);
+}
+
 Test(deadlock, a_wait_that_closes_a_cycle_is_refused_and_names_it) {
     GRANT("a", "E 1");
     GRANT("b", "E 2");

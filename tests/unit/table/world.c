@@ -1,0 +1,107 @@
+#include "tests/unit/table/world.h"
+
+#include "common/base/limits.h"
+#include "tests/unit/table/copies.h"
+
+bool random_row(World *world, RowView *row) {
+    uint64_t skipped = random_below(&world->workload, table_row_count(world->table));
+    for (RowId id = 1; id < table_row_id_end(world->table); id++)
+        if (table_row(world->table, id, row) && skipped-- == 0)
+            return true;
+    return false;
+}
+
+typedef struct {
+    World *world;
+    const Enq__Lock *lock;
+    size_t next; // In the reference.
+    RowId wanted_id;
+    size_t wanted_index;
+} Listing;
+
+static bool skip_to_overlap(Listing *listing) {
+    const Reference *reference = &listing->world->reference;
+    for (; listing->next < reference->count; listing->next++) {
+        const ReferenceRow *row = &reference->rows[listing->next];
+        if (reference_overlap(row->name, row->argument, listing->lock))
+            return true;
+    }
+    return false;
+}
+
+static bool check_listed(void *context, const RowView *row) {
+    Listing *listing = context;
+    World *world = listing->world;
+    CHECK(skip_to_overlap(listing));
+    if (row->id == listing->wanted_id)
+        listing->wanted_index = listing->next;
+    CHECK(reference_row_equals(&world->reference.rows[listing->next++], row));
+    return true;
+}
+
+size_t check_overlapping(World *world, const Enq__Lock *lock, RowId wanted_id) {
+    Listing listing = {world, lock, .wanted_id = wanted_id};
+    table_each_overlapping(world->table, lock->name, lock->argument, check_listed, &listing);
+    CHECK(!skip_to_overlap(&listing));
+    return listing.wanted_index;
+}
+
+void check_tokens(World *world) {
+    RowView row;
+    if (!random_row(world, &row))
+        return;
+    Enq__TokenCheck check = {.name = row.name, .argument = row.argument};
+    for (check.token = 0; check.token <= world->reference.last_token + 1; check.token++) {
+        bool held = table_check_token(world->table, &check).result == ENQ__RESULT__OK;
+        TokenStanding standing = reference_check_token(&world->reference, &check);
+        CHECK(standing == TOKEN_MAY_BE_FORGOTTEN || held == (standing == TOKEN_IS_HELD));
+    }
+}
+
+void check_all_rows(World *world) {
+    char all[ARGUMENT_CHARS_MAX * 3];
+    for (size_t i = 0; i < sizeof all; i++)
+        all[i] = "\uFFFF"[i % 3];
+    Enq__Lock lock = {.name = bytes_of_string("VBAK"), .argument = bytes_of(all, sizeof all)};
+    check_overlapping(world, &lock, 0);
+    CHECK(table_recompute_checksum(world->table) == table_checksum(world->table));
+}
+
+void check_backup(World *world) {
+    Table *indexed = copy_by_snapshot(world->backup, 5), *fresh = copy_handed_over(world->table, 6);
+    CHECK(index_fully(indexed) == TABLE_INDEX_DONE && index_fully(fresh) == TABLE_INDEX_DONE);
+    uint64_t count = 0;
+    RowView row, kept;
+    for (RowId id = 1; id < table_row_id_end(world->table); id++) {
+        if (!table_row(world->table, id, &row) || !row.backup)
+            continue;
+        count++;
+        CHECK(table_row(indexed, id, &kept) && kept.backup && kept.owner_count == 0);
+        CHECK(bytes_equal(kept.name, row.name) && bytes_equal(kept.argument, row.argument));
+        CHECK(bytes_equal(kept.update_owner, row.update_owner) && kept.token == row.token);
+        CHECK(kept.update_count == row.update_count && bytes_equal(kept.labels, row.labels));
+    }
+    CHECK(table_row_count(indexed) == count && table_row_count(fresh) == count);
+    table_free(indexed);
+    table_free(fresh);
+}
+
+void replicate(World *world) {
+    for (size_t i = 0; i < world->deltas.len; i++)
+        world->transcript = world->transcript * 31 + world->deltas.data[i];
+    CHECK(apply_deltas(world->replica, buffer_bytes(&world->deltas)));
+    CHECK(table_checksum(world->replica) == table_checksum(world->table));
+    CHECK(apply_deltas(world->backup, buffer_bytes(&world->mirrored)));
+    bool filled = table_snapshot_step(world->table, &world->filling_cursor, 40, &world->deltas);
+    CHECK(apply_deltas(world->filling, buffer_bytes(&world->deltas)));
+    world->deltas.len = world->mirrored.len = 0;
+    if (filled) {
+        CHECK(table_recompute_checksum(world->filling) == table_checksum(world->table));
+        table_free(world->replica);
+        world->replica = world->filling;
+        world->filling = table_new(2);
+        world->filling_cursor = 0;
+        if (world->seed % 2)
+            table_mirror_handed_over(world->replica, &world->mirrored);
+    }
+}
