@@ -109,8 +109,10 @@ static void print_summary(const Survey *survey) {
                    count_text(status->sessions).text, count_text(status->waiters).text);
     else
         print_line("Locks     unavailable");
+    bool says_more =
+        *status->failover_verdict && strcmp(status->failover_verdict, status->reason) != 0;
     print_line("Failover  %s%s%s", status->failover_safe ? "safe" : "NOT SAFE",
-               *status->failover_verdict ? ": " : "", status->failover_verdict);
+               says_more ? ": " : "", says_more ? status->failover_verdict : "");
     if (status->quarantine_ms)
         print_line("Warning   a loss was accepted, so nothing is granted for another %s",
                    duration_text(status->quarantine_ms * US_PER_MS).text);
@@ -130,10 +132,14 @@ static void print_servers(const Survey *survey) {
             grid_row(&grid, host->address, "-", "unreachable", "-", "-", "-", host->problem, NULL);
             continue;
         }
-        grid_row(&grid, host->address, status->host, server_role(status),
-                 count_text(status->epoch).text,
+        char epoch[24];
+        snprintf(epoch, sizeof epoch, "%" PRIu64, status->epoch);
+        bool was_said =
+            !survey->serving && strcmp(status->reason, survey->best->status->reason) == 0;
+        const char *state = status->serving ? "serving" : was_said ? "not serving" : status->reason;
+        grid_row(&grid, host->address, status->host, server_role(status), epoch,
                  status->uptime_s ? duration_text(status->uptime_s * 1000000).text : "0 s",
-                 status->version, status->serving ? "serving" : status->reason, NULL);
+                 status->version, state, NULL);
     }
     grid_print(&grid);
 }

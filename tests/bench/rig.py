@@ -5,6 +5,7 @@ import json
 import os
 import pathlib
 import shutil
+import signal
 import socket
 import statistics
 import subprocess
@@ -23,6 +24,8 @@ TARGETS = ["deploy/enqctl/enqctl", "enqserver/daemon/enqserver", "replicator/dae
 VALKEY_PORT = 6379
 RELAY_PORT = 7000
 LONG_S = 600
+
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it cleans up then, too.
 
 
 def build():

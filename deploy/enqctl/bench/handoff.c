@@ -1,7 +1,7 @@
 // bench --handoff: two clients pass one lock back and forth.
+#include "common/base/histogram.h"
 #include "common/base/memory.h"
 #include "deploy/enqctl/bench/bench.h"
-#include "deploy/enqctl/bench/histogram.h"
 #include "deploy/enqctl/frame/process.h"
 
 #include <stdlib.h>
@@ -63,11 +63,11 @@ static void pass_lock(Handoff *handoff, Party *holder, Party *waiter) {
     await(waiter, 1);
     uint64_t start_us = start(waiter, UNLOCK, &handoff->plain, 0);
     await(waiter, 1);
-    histogram_add(&handoff->round_trips_us, waiter->answered_us - start_us);
+    histogram_add(&handoff->round_trips_us, waiter->answered_us - start_us, 1);
 
     start_us = start(holder, UNLOCK, &handoff->passed, 0);
     await(waiter, 0);
-    histogram_add(&handoff->handoffs_us, waiter->answered_us - start_us);
+    histogram_add(&handoff->handoffs_us, waiter->answered_us - start_us, 1);
     await(holder, 0);
 }
 

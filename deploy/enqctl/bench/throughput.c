@@ -1,7 +1,7 @@
 // Closed-loop load: every connection takes `depth` locks, then unlocks them, again and again.
+#include "common/base/histogram.h"
 #include "common/base/memory.h"
 #include "deploy/enqctl/bench/bench.h"
-#include "deploy/enqctl/bench/histogram.h"
 #include "deploy/enqctl/frame/process.h"
 
 #include <stdlib.h>
@@ -65,7 +65,7 @@ static void take_reply(Member *member, const enq_reply *reply) {
         return;
     uint64_t now_us = steady_us();
     if (load->is_measuring)
-        histogram_add(&load->latencies_us, now_us - connection->sent_us);
+        histogram_add(&load->latencies_us, now_us - connection->sent_us, 1);
     if (load->is_measuring || connection->is_locking)
         start_round(connection, now_us);
     else

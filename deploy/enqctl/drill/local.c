@@ -115,7 +115,7 @@ void daemon_start(LocalCluster *cluster, Daemon *daemon) {
         return;
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    setsid(); // Ctrl-C is for the drill, which then winds up in order.
+    setpgid(0, 0); // Ctrl-C is for the drill, which then winds up in order.
     int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (getppid() == parent && dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0)
         execvp(daemon->argv[0], daemon->argv);

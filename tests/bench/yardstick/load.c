@@ -1,7 +1,7 @@
 // Closed-loop load for Valkey and for the relay. Valkey locks with SET NX and unlocks with DELIFEQ,
 // and gets one WAIT for each round. Keys and owners are as long as those of enqctl bench.
+#include "common/base/histogram.h"
 #include "common/base/memory.h"
-#include "deploy/enqctl/bench/histogram.h"
 #include "deploy/enqctl/frame/process.h"
 #include "tests/bench/yardstick/yardstick.h"
 
@@ -98,7 +98,7 @@ static void receive(Load *load, Connection *connection) {
         return;
     uint64_t now_us = steady_us();
     if (load->is_measuring)
-        histogram_add(&load->latencies_us, now_us - connection->sent_us);
+        histogram_add(&load->latencies_us, now_us - connection->sent_us, 1);
     if (load->is_measuring || connection->is_locking)
         start_round(load, connection, now_us);
     else

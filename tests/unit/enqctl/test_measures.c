@@ -1,5 +1,5 @@
 // The benchmark's histogram and the drill's timeline.
-#include "deploy/enqctl/bench/histogram.h"
+#include "common/base/histogram.h"
 #include "deploy/enqctl/drill/timeline.h"
 
 #include <criterion/criterion.h>
@@ -8,15 +8,13 @@ TestSuite(measures, .timeout = 60);
 
 Test(measures, a_quantile_is_never_too_low_and_at_most_one_percent_too_high) {
     static Histogram histogram;
-    for (uint64_t value = 0; value < UINT64_MAX / 2; value += value / 3 + 1) {
+    for (uint64_t value = 0; value < UINT32_MAX; value += value / 3 + 1) {
         histogram = (Histogram){0};
-        for (int i = 0; i < 995; i++)
-            histogram_add(&histogram, value);
-        for (int i = 0; i < 5; i++)
-            histogram_add(&histogram, UINT64_MAX);
+        histogram_add(&histogram, value, 995);
+        histogram_add(&histogram, UINT32_MAX, 5);
         uint64_t p99 = histogram_quantile(&histogram, 0.99);
         cr_assert(p99 >= value && p99 <= value + value / 100);
-        cr_assert_eq(histogram_quantile(&histogram, 0.999), UINT64_MAX);
+        cr_assert_eq(histogram_quantile(&histogram, 0.999), UINT32_MAX);
     }
 }
 
