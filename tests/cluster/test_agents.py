@@ -133,7 +133,7 @@ def test_a_bad_profile_is_a_fault_of_this_node(site, line, complaint):
 
 @both
 def test_the_unit_is_valid_and_hardened(site, program):
-    verify = site.on("n1", "systemd-analyze", "verify", f"{program}.service")
+    verify = site.on("n1", "systemd-analyze", "verify", "--man=no", f"{program}.service")
     assert program not in verify.stdout + verify.stderr
     site.on("n1", "systemd-analyze", "security", "--offline=true", "--threshold=20",
             f"{site.prefix}/lib/systemd/system/{program}.service")

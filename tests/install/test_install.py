@@ -55,7 +55,8 @@ def reader():
         pytest.skip(reason)
     with contextlib.closing(Reader(2, LAB_SYSTEMD="1", HOME="/var/home")) as made:
         for node in made.nodes:
-            made.on(node, "mkdir", "/var/home")
+            # A container image may forbid packages to stop services.
+            made.shell(node, "mkdir /var/home; rm -f /usr/sbin/policy-rc.d")
         for name, script in ("ssh", SSH), ("scp", SCP):
             made.shell("n1", f"cat >/usr/local/bin/{name}; chmod +x /usr/local/bin/{name}",
                        input=script)
