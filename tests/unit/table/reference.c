@@ -11,7 +11,7 @@ enum {
 };
 
 #define EACH_ROW(reference, row)                                                                   \
-    for (ReferenceRow *row = (reference)->rows;                                                    \
+    for (ReferenceRow * (row) = (reference)->rows;                                                 \
          (row) && (row) < (reference)->rows + (reference)->count; (row)++)
 
 void reference_free(Reference *reference) {
