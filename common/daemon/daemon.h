@@ -40,6 +40,8 @@ typedef struct {
     DaemonCore core;
     uv_signal_t stop_signals[STOP_SIGNAL_COUNT];
     bool is_stopping;
+    uv_timer_t trim_timer;
+    uv_work_t trim;
 } Daemon;
 
 // Reads the settings and the certificates, or exits. Changes no file.

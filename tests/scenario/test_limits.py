@@ -5,6 +5,7 @@ ENQ_LONG=1 adds the limits that take many seconds to reach.
 
 import contextlib
 import os
+import pathlib
 import re
 import resource
 import socket
@@ -59,6 +60,11 @@ def capped(cluster):
     yield made
     for client in made.clients:
         client.close()
+
+
+def resident_kib(daemon):
+    status = pathlib.Path(f"/proc/{daemon.pid}/status").read_text()
+    return int(re.search(r"VmRSS:\s*(\d+)", status)[1])
 
 
 def send_until_blocked(client, data):
@@ -235,6 +241,23 @@ def test_ten_thousand_connections(capped):
         client.send(raw.lock(b"%d" % number, b"%d" % number))
     assert len({client.receive()[3] for client in crowd}) == 10000
     assert capped.cluster.status()["locks"] == 10000
+
+
+@long
+def test_memory_goes_back_after_a_burst(capped):
+    capped.start(extra_mib=2 * 64, settings={"enque/server/threadcount": 0})
+    if not capped.has_cap:
+        pytest.skip("a sanitizer holds freed memory back")
+    before_kib = resident_kib(capped.server)
+    burst = [capped.connect().greet() for _ in range(500)]
+    for client in burst:
+        client.socket.sendall(raw.varint(MIB) + bytes(60000))
+    harness.wait_until(lambda: resident_kib(capped.server) > before_kib + 25000, "the burst")
+    capped.connect().greet().socket.sendall(raw.varint(MIB) + bytes(100000))  # Pins the heap's end.
+    capped.assert_others_are_served()
+    for client in burst:
+        client.close()
+    harness.wait_until(lambda: resident_kib(capped.server) < before_kib + 5000, "its memory")
 
 
 @long

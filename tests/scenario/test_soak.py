@@ -8,9 +8,7 @@ Two clusters run side by side: a plain one, and one with TLS and I/O threads.
 import contextlib
 import itertools
 import os
-import pathlib
 import random
-import re
 import statistics
 import time
 
@@ -19,6 +17,7 @@ import pytest
 import harness
 import raw_client as raw
 from raw_client import RawClient
+from test_limits import resident_kib
 
 MINUTES = float(os.environ.get("ENQ_SOAK_MINUTES", 0))
 VISITS_PER_SECOND = 100
@@ -63,11 +62,6 @@ class Visitors:
         self.staying.append(client)
         if len(self.staying) > STAYING_CLIENTS:
             self.staying.pop(self.random.randrange(STAYING_CLIENTS)).close()
-
-
-def resident_kib(daemon):
-    status = pathlib.Path(f"/proc/{daemon.pid}/status").read_text()
-    return int(re.search(r"VmRSS:\s*(\d+)", status)[1])
 
 
 def descriptors(daemon):
