@@ -270,7 +270,8 @@ class Cluster:
         return self.json("--timeout", "2", "status", host=host, expect=(0, 1, 3))
 
     def locks(self, *filters):
-        return self.json("list", *filters)["locks"]
+        """The rows, with their age set to 0 so that two listings can be compared."""
+        return [{**row, "age_s": 0} for row in self.json("list", *filters)["locks"]]
 
     def wait_serving(self, above_epoch=0, standbys=0):
         """Returns the server that serves, once one does."""
