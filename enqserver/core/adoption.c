@@ -171,6 +171,13 @@ void adoption_on_refusal(Server *server, Peer *peer, const char *reason) {
         give_up(server, reason);
 }
 
+// The Prepare may have been lost with it, even if the replicator has dialled again.
+void adoption_on_link_lost(Server *server, const Peer *peer) {
+    if (server->adoption.stage == ADOPTION_PREPARING &&
+        peer->view.identity == server->adoption.spare)
+        server->adoption.deadline_us = 0;
+}
+
 static void choose(Server *server) {
     Adoption *adoption = &server->adoption;
     const char *problem = why_no_adoption(server, adoption->old_is_dead);

@@ -367,6 +367,7 @@ const char *adoption_order(Server *server, Order order, const Enq__Adopt *reques
 const char *adoption_recover(Server *server, Order order, const Enq__Recover *request);
 const char *adoption_disown(Server *server, uint64_t epoch);
 void adoption_on_refusal(Server *server, Peer *peer, const char *reason);
+void adoption_on_link_lost(Server *server, const Peer *peer);
 void adoption_decide(Server *server);
 
 // commands.c

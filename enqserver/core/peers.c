@@ -30,6 +30,7 @@ static void forget(Server *server, Peer *peer) {
     }
     if (server->role == ROLE_LOADING && peer->view.identity == server->takeover.record.replica)
         role_stand_by(server, "the link broke while the table was loading");
+    adoption_on_link_lost(server, peer);
     size_t index = 0;
     while (server->peers[index] != peer)
         index++;

@@ -28,7 +28,7 @@ static struct {
 } storm;
 
 static uint64_t outage_us(void) {
-    return one_in(2) ? any_scale(200, OUTAGE_US_MAX) : any_between(200 * MS, OUTAGE_US_MAX / 2);
+    return one_in(2) ? any_scale(200, OUTAGE_US_MAX) : any_between(200 * MS, OUTAGE_US_MAX * 3 / 4);
 }
 
 static void start(Process *process) {

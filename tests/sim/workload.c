@@ -20,9 +20,9 @@ typedef struct {
 
 static const Keys CONTENDED[] = {
     {{"A1"}, 1, 0x1},       {{"A2"}, 1, 0x2},       {{"B1"}, 1, 0x4}, {{"A" ENQ_WILDCARD}, 1, 0x3},
-    {{"A1", "B1"}, 2, 0x5}, {{"B1", "A2"}, 2, 0x6},
+    {{"A1", "B1"}, 2, 0x5}, {{"B1", "A2"}, 2, 0x6}, {{"C1"}, 1, 0x8},
 };
-// Shared and held to the end, so that each copy has something to lose.
+// Shared and held to the end, so that there is always something to lose.
 static const Keys KEPT = {{"C1"}, 1, 0x8};
 static const Keys EVERYTHING = {{ENQ_WILDCARD ENQ_WILDCARD}, 1, 0xf};
 

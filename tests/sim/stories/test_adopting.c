@@ -239,3 +239,17 @@ STORY(adopting, a_replica_that_stands_down_is_filled_again_as_a_spare) {
     EXPECT(operator_adopt(HOST_A, 0));
     EXPECT(is_held(held));
 }
+
+STORY(adopting, an_adoption_ends_at_once_when_the_spares_link_is_replaced) {
+    given_a_serving_pair(DEPLOYMENT_PAIR, 1);
+    given_a_spare(REPLICATOR(B));
+    process_pause(REPLICATOR(B));
+    operator_start_adoption(HOST_A);
+    EXPECT_WITHIN(TIMEOUT_US, has_logged(SERVER(A), "adopting the spare"));
+    run_for(10 * MS);
+    host_cut_power(HOST_B);
+    machine_switch(HOST_B, true);
+    process_start(REPLICATOR(B));
+    Owner *owner = ask_for_lock(CLIENT, "order");
+    EXPECT_WITHIN(20 * MS, owner->count == 1);
+}
