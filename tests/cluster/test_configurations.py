@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from site_under_test import Cluster
+from site_under_test import PROFILE, Cluster
 
 
 @pytest.mark.parametrize("count, tool", [(2, "pcs"), (3, "crm")])
@@ -19,4 +19,12 @@ def test_it_loads_and_fails_over(lab_works, count, tool):
             cluster.wait_serving(before)
         cluster.wait_healthy()
         assert cluster.server_node() == (replica if count == 2 else server)
+        move = "pcs resource move" if tool == "pcs" else "crm --wait --force resource move"
+        cluster.admin("crm_resource", "--cleanup")
+        cluster.wait_healthy()
+        server = cluster.server_node()
+        cluster.admin("enqctl", f"pf={PROFILE}", "drill", "--rate", "1000", "--fault",
+                      f"{move} enq-group")
+        cluster.wait_healthy()
+        assert cluster.server_node() != server
         cluster.assert_nothing_lost()

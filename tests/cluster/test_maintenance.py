@@ -108,6 +108,26 @@ def test_rolling_upgrade_with_a_new_table_size(cluster, under_load):
 
 
 @pytest.mark.nodes(2)
+def test_a_table_size_below_what_is_used_drops_no_lock(cluster):
+    def resize(size_kb):
+        for node in cluster.nodes:
+            cluster.configure(node, "enque/table_size", size_kb)
+        cluster.move_server(cluster.replica_node())
+        cluster.wait_healthy()
+
+    for batch in range(10):
+        keys = [word for number in range(1000) for word in ("FILL", f"{batch}-{number:0100}")]
+        cluster.ctl("lock", *keys, "--owner", "filler")
+    resize(1024)
+    assert cluster.status()["locks"] == 10100
+    cluster.ctl("lock", "ONE", "more", "--owner", "late", expect=4)
+    cluster.ctl("release", "--owner", "filler")
+    cluster.ctl("run", "ONE", "more", "--", "true")
+    resize(262144)
+    cluster.assert_nothing_lost()
+
+
+@pytest.mark.nodes(2)
 def test_a_slip_in_the_profile_stops_nothing_that_runs(cluster):
     server = cluster.server_node()
     pid = cluster.pid(server, "enqserver")
