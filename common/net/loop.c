@@ -86,6 +86,7 @@ void loop_enter(Loop *loop) {
 }
 
 static void end_pass(Loop *loop) {
+    run_all(&loop->chores);
     loop->wants_pass = !TAILQ_EMPTY(&loop->deferred);
     plan_next_pass(loop, loop->owner.end_pass(loop->owner.context));
     loop->in_pass = false;
@@ -122,6 +123,7 @@ void loop_init(Loop *loop, LoopOwner owner) {
     *loop = (Loop){.owner = owner, .alarm_us = NEVER};
     loop->read_buffer = reallocate(NULL, READ_BUFFER_BYTES);
     TAILQ_INIT(&loop->deferred);
+    TAILQ_INIT(&loop->chores);
     TAILQ_INIT(&loop->urgent_reads);
     TAILQ_INIT(&loop->urgent_writes);
     TAILQ_INIT(&loop->writes);

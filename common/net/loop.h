@@ -40,6 +40,7 @@ typedef struct {
     bool wants_pass;
     uint64_t pass_began_us;
     TaskQueue deferred;      // Work for a later turn.
+    TaskQueue chores;        // Work for the end of this pass, or of the next if it has ended.
     TaskQueue urgent_reads;  // Stay queued, and run whenever a pass has ended early.
     TaskQueue urgent_writes; // Before `writes`: the replica works while the replies leave.
     TaskQueue writes;

@@ -24,8 +24,10 @@ void room_recount(Connection *connection) {
     if (!room)
         return;
     count_as(connection, connection->input.capacity, connection->output.capacity);
-    if (has_too_much_input(room) || has_too_much_output(room))
-        loop_defer(room->loop, &room->shed);
+    if (has_too_much_input(room) || has_too_much_output(room)) {
+        task_enqueue(&room->loop->chores, &room->shed);
+        loop_wake(room->loop);
+    }
 }
 
 static Connection *largest(Room *room, size_t (*size_of)(const Connection *)) {
