@@ -104,7 +104,7 @@ void connection_send_message(Connection *connection, const ProtobufCMessage *mes
 
 // ---- Input ----
 
-// Returns what is left of `input`.
+// Returns what must be kept of `input`.
 static Bytes deliver(Connection *connection, Bytes input) {
     for (bool is_first = true; input.len > 0 && connection->is_open; is_first = false) {
         // One client's pipeline of slow requests must not hold the pass up.
@@ -125,17 +125,20 @@ static Bytes deliver(Connection *connection, Bytes input) {
             connection->events->heard(connection);
         break;
     }
-    return input;
+    return connection->is_open ? input : bytes_of(NULL, 0);
 }
 
+// The buffer is taken out meanwhile, because a frame in it may close the connection.
 static void deliver_kept(Connection *connection) {
-    Buffer *kept = &connection->input;
+    Buffer kept = connection->input;
+    connection->input = (Buffer){0};
     connection->has_backlog = false;
-    size_t left = deliver(connection, buffer_bytes(kept)).len;
+    size_t left = deliver(connection, buffer_bytes(&kept)).len;
     if (left == 0)
-        buffer_free(kept);
-    else if (left < kept->len)
-        buffer_consume(kept, kept->len - left);
+        buffer_free(&kept);
+    else if (left < kept.len)
+        buffer_consume(&kept, kept.len - left);
+    connection->input = kept;
 }
 
 static void break_by_error(Connection *connection, int error) {
@@ -238,7 +241,6 @@ void connection_set_reading(Connection *connection, bool reading) {
 
 static void on_closed(uv_handle_t *poll) {
     Connection *connection = OWNER_OF(poll, Connection, poll);
-    buffer_free(&connection->input); // A frame in it may have been in use until now.
     tls_stream_free(connection->tls);
     connection->events->released(connection);
 }
@@ -253,6 +255,7 @@ void connection_close(Connection *connection) {
     task_cancel(&connection->resume);
     task_cancel(&connection->urgent_read);
     room_leave(connection);
+    buffer_free(&connection->input);
     buffer_free(&connection->output);
     connection->output_sent = 0;
     uv_close((uv_handle_t *)&connection->poll, on_closed);
