@@ -22,7 +22,8 @@
 mtype:Rule = {
     fence, sync_the_grant, mark_active, keep_until_active, refill_from_current,
     server_saves, replica_saves, replica_deletes_saved,
-    level_the_spare, inherit_the_table, hold_while_adopting, retire_the_old, confirm_after_restart, advance_the_record
+    level_the_spare, inherit_the_table, hold_while_adopting, retire_the_old,
+    confirm_after_restart, advance_the_record
 };
 #define RULE(name) (removed != name)
 
@@ -72,7 +73,8 @@ bool server_crashed, replicator_crashed;
 
 #define MAY_GRANT (R.is_replica && R.confirmed && epochs_left > 0 && \
     !S.primary && S.adopting.epoch == 0 && S.record.replica == r && \
-    (IS_CURRENT(R.copy) || IS_CURRENT(S.table) || (!RULE(refill_from_current) && S.table.epoch > 0)))
+    (IS_CURRENT(R.copy) || IS_CURRENT(S.table) || \
+     (!RULE(refill_from_current) && S.table.epoch > 0)))
 inline grant_epoch() {
     epochs_left--;
     R.granted = MAX(R.granted, S.record.epoch) + 1;
@@ -226,7 +228,8 @@ inline become_replica() {
     replicator[i].copy.complete || replicator[i].saved.complete)
 
 #define step(story, guard, action) \
-    d_step { guard -> printf("server %d, replicator %d: ", s, r); printf(story); printf("\n"); action }
+    d_step { guard -> printf("server %d, replicator %d: ", s, r); printf(story); printf("\n"); \
+             action }
 
 /* The steps of server s, of replicator r, and of the two together. */
 proctype pair(byte s; byte r) {

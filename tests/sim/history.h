@@ -11,6 +11,7 @@ typedef struct {
     unsigned cells;
 } Keys;
 
+// A session, as its application sees it.
 typedef struct {
     uint64_t table_id;      // 0 until it is welcomed.
     uint64_t safe_until_us; // When the library last called it safe.

@@ -133,7 +133,8 @@ void operator_start_adoption(Machine host) {
 bool operator_disown(Machine host, uint64_t epoch) {
     Enq__Disown request = ENQ__DISOWN__INIT;
     request.epoch = epoch;
-    // It may take effect at any time from now on, even if no answer comes.
+    // It may take effect at any time from now on, even if no answer comes, and the old replica
+    // stands down only when it hears of it.
     copies.replica_was_destroyed = true;
     copies.replica_struck_us = NEVER;
     return order(host, COMMAND(DISOWN, disown, &request));

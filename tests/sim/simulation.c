@@ -1,5 +1,6 @@
 #include "tests/sim/simulation.h"
 
+#include "common/base/memory.h"
 #include "tests/sim/application.h"
 #include "tests/sim/checker.h"
 #include "tests/sim/copies.h"
@@ -16,12 +17,18 @@ static void note_end(Process *process, bool cleanly) {
         copies.replica_struck_us = timeline.now_us;
 }
 
-// The daemons repair a copy that has gone wrong, which would hide the bug that caused it.
+static bool drops_a_link_without_need(const char *line) {
+    static const char *const NEEDS[] = {"silent", "dialled again", "is gone", "would resume"};
+    for (size_t index = 0; index < ARRAY_COUNT(NEEDS); index++)
+        if (strstr(line, NEEDS[index]))
+            return false;
+    return strstr(line, "closing the link") != NULL;
+}
+
+// The daemons repair a copy or a stream that has gone wrong, which would hide the bug behind it.
 static void note_log(Process *process, LogLevel level, const char *line) {
-    bool is_alarming = level == LOG_ERROR_LEVEL ||
-                       (level == LOG_WARNING_LEVEL && strstr(line, "closing the link") &&
-                        !strstr(line, "silent") && !strstr(line, "dialled again") &&
-                        !strstr(line, "is gone") && !strstr(line, "would resume"));
+    bool is_alarming =
+        level == LOG_ERROR_LEVEL || (level == LOG_WARNING_LEVEL && drops_a_link_without_need(line));
     if (is_alarming && !process->expects_errors)
         violation("%s logs: %s", process->name, line);
 }

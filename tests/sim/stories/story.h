@@ -17,7 +17,7 @@
     }                                                                                              \
     static void story_##name(void)
 
-void tell_story(void (*story)(void));
+void tell_story(void (*tell)(void));
 
 #define SERVER(host) (&cluster.servers[HOST_##host].process)
 #define REPLICATOR(host) (&cluster.replicators[HOST_##host].process)
