@@ -8,6 +8,7 @@
 
 enum {
     SHARE_CONNECTIONS_MIN = 8,
+    SHARE_INPUT_BYTES_MIN = 4 * CLIENT_FRAME_BYTES_MAX,
     IDLERS_SOUGHT_MAX = 64,
 };
 
@@ -136,19 +137,22 @@ void client_gate_accept(ClientGate *gate, int socket) {
 }
 
 // Each thread keeps to its share of a limit, but one client's worth always fits.
-static size_t share(const ClientGate *gate, size_t total, size_t least) {
-    return MAX_OF(total / gate->admission->gate_count, least);
+static size_t share(const Admission *admission, size_t total, size_t least) {
+    return MAX_OF(total / admission->gate_count, least);
+}
+
+size_t admission_input_share_bytes(const Admission *admission) {
+    return share(admission, ALL_CLIENT_INPUT_BYTES_MAX, SHARE_INPUT_BYTES_MIN);
 }
 
 void client_gate_open(ClientGate *gate, Loop *loop, Admission *admission, ClientSink *sink) {
     *gate = (ClientGate){.admission = admission, .sink = sink, .loop = loop};
-    size_t one_input_bytes = (size_t)4 * CLIENT_FRAME_BYTES_MAX;
-    RoomLimits newcomers = {share(gate, admission->capacity.newcomers, SHARE_CONNECTIONS_MIN),
+    RoomLimits newcomers = {share(admission, admission->capacity.newcomers, SHARE_CONNECTIONS_MIN),
                             HANDSHAKE_MS_MAX, 0, 0};
-    RoomLimits admitted = {0, 0, share(gate, ALL_CLIENT_INPUT_BYTES_MAX, one_input_bytes),
-                           share(gate, ALL_CLIENT_OUTPUT_BYTES_MAX, CLIENT_OUTPUT_BYTES_MAX)};
-    RoomLimits reserve = {share(gate, OPERATOR_CONNECTIONS_RESERVED, SHARE_CONNECTIONS_MIN), 0,
-                          one_input_bytes, CLIENT_OUTPUT_BYTES_MAX};
+    RoomLimits admitted = {0, 0, admission_input_share_bytes(admission),
+                           share(admission, ALL_CLIENT_OUTPUT_BYTES_MAX, CLIENT_OUTPUT_BYTES_MAX)};
+    RoomLimits reserve = {share(admission, OPERATOR_CONNECTIONS_RESERVED, SHARE_CONNECTIONS_MIN), 0,
+                          SHARE_INPUT_BYTES_MIN, CLIENT_OUTPUT_BYTES_MAX};
     room_init(&gate->newcomers, loop, newcomers);
     room_init(&gate->admitted, loop, admitted);
     room_init(&gate->reserve, loop, reserve);

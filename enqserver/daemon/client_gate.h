@@ -28,6 +28,9 @@ typedef struct {
     atomic_size_t admitted;
 } Admission;
 
+// One thread's share of the memory for requests that cannot run yet.
+size_t admission_input_share_bytes(const Admission *admission);
+
 typedef struct {
     Admission *admission;
     ClientSink *sink;

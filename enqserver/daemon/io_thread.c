@@ -38,7 +38,7 @@ IoThread *io_thread_start(Admission *admission, Server *server) {
     REQUIRE(thread != NULL);
     atomic_init(&thread->sockets_underway, 0);
     loop_init(&thread->loop, (LoopOwner){NULL, end_pass, thread});
-    relay_init(&thread->relay, server);
+    relay_init(&thread->relay, server, admission_input_share_bytes(admission));
     mailbox_init(&thread->relay.to_table, &admission->daemon->loop, BATCHES_UNDERWAY_MAX);
     mailbox_init(&thread->relay.to_sockets, &thread->loop, SIZE_MAX); // The table never waits.
     client_gate_open(&thread->gate, &thread->loop, admission, &thread->relay.sink);

@@ -89,6 +89,14 @@ static size_t link_unsent(Link *link) {
     return self->queued_bytes - atomic_load_explicit(&self->written_bytes, memory_order_relaxed);
 }
 
+static void drop_parked(RelayedClient *self, size_t bytes) {
+    self->relay->parked_bytes -= bytes;
+    if (bytes == self->parked.len)
+        buffer_free(&self->parked);
+    else
+        buffer_consume(&self->parked, bytes);
+}
+
 // Its socket is read again only once the parked requests have run, which bounds them.
 static void unpark(Task *task) {
     RelayedClient *self = OWNER_OF(task, RelayedClient, unpark);
@@ -104,10 +112,7 @@ static void unpark(Task *task) {
         if (loop_pass_is_overdue(loop))
             break;
     }
-    if (left.len == 0)
-        buffer_free(&self->parked);
-    else
-        buffer_consume(&self->parked, self->parked.len - left.len);
+    drop_parked(self, self->parked.len - left.len);
     if (!self->client || self->is_paused)
         return;
     if (left.len > 0)
@@ -136,12 +141,24 @@ static void open_opened(const Letter *letter) {
     self->client = server_client_opened(self->relay->server, &self->link, letter->content);
 }
 
+static void park(RelayedClient *self, const Enq__Request *request) {
+    Relay *relay = self->relay;
+    size_t before = self->parked.len;
+    frame_append(&self->parked, &request->base);
+    relay->parked_bytes += self->parked.len - before;
+    if (relay->parked_bytes <= relay->parked_bytes_max)
+        return;
+    server_client_closed(relay->server, self->client);
+    link_close(&self->link);
+    drop_parked(self, self->parked.len);
+}
+
 static void open_request(const Letter *letter) {
     RelayedClient *self = letter->subject;
     if (!self->client)
         return;
     if (self->is_paused || self->parked.len > 0)
-        frame_append(&self->parked, letter->content);
+        park(self, letter->content);
     else
         server_client_request(self->relay->server, self->client, letter->content);
 }
@@ -151,7 +168,7 @@ static void open_closed(const Letter *letter) {
     if (self->client)
         server_client_closed(self->relay->server, self->client);
     task_cancel(&self->unpark);
-    buffer_free(&self->parked);
+    drop_parked(self, self->parked.len);
     tell_socket(self, open_forgotten, NULL, 0);
 }
 
@@ -188,9 +205,10 @@ static void on_closed(ClientSink *sink, void *client) {
     note_closed(client);
 }
 
-void relay_init(Relay *relay, Server *server) {
+void relay_init(Relay *relay, Server *server, size_t parked_bytes_max) {
     *relay = (Relay){.sink = {on_opened, on_request, on_wrote, on_closed, &relay->to_table.arena},
-                     .server = server};
+                     .server = server,
+                     .parked_bytes_max = parked_bytes_max};
 }
 
 void relay_free(Relay *relay) {

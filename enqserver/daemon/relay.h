@@ -10,9 +10,11 @@ typedef struct {
     ClientSink sink;
     LIST_HEAD(, RelayedClient) clients; // The I/O thread's.
     Server *server;
-    Arena arena; // The table thread's.
+    // The table thread's.
+    Arena arena;
+    size_t parked_bytes, parked_bytes_max;
 } Relay;
 
-void relay_init(Relay *relay, Server *server);
+void relay_init(Relay *relay, Server *server, size_t parked_bytes_max);
 // Once both loops are closed.
 void relay_free(Relay *relay);
