@@ -26,8 +26,8 @@ def run(*argv, expect=0, timeout=3 * PATIENCE_S, **options):
         options["stdin"] = subprocess.DEVNULL
     done = subprocess.run([str(word) for word in argv], capture_output=True, text=True,
                           timeout=timeout, **options)
-    assert expect in (None, done.returncode), \
-        f"{' '.join(done.args)} exited {done.returncode}\n{done.stdout[-4000:]}{done.stderr[-4000:]}"
+    said = done.stdout[-4000:] + done.stderr[-4000:]
+    assert expect in (None, done.returncode), f"{done.args} exited {done.returncode}\n{said}"
     return done
 
 

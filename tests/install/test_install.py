@@ -15,7 +15,9 @@ SSH = r"""#!/bin/sh
 shift; rm -f "$LAB_DIR/status"; echo "$*" >"$LAB_DIR/ssh"
 until [ -s "$LAB_DIR/status" ]; do sleep 0.05; done; exit "$(cat "$LAB_DIR/status")"
 """
-SSHD = r"""cd; while line=$(cat "$LAB_DIR/ssh"); do sh -c "$line"; echo $? >"$LAB_DIR/status"; done"""
+SSHD = r"""
+cd; while line=$(cat "$LAB_DIR/ssh"); do sh -c "$line"; echo $? >"$LAB_DIR/status"; done
+"""
 SCP = r"""#!/bin/sh -e
 copy=$(mktemp -d -p "$LAB_DIR"); cp -r "$2" "$copy"; to=${3#*:}; ssh n2 cp -r "$copy/*" "${to:-.}"
 """
@@ -90,7 +92,8 @@ def check_a_rolling_upgrade(reader):
     """The steps of docs/upgrade.md for systemd, under a drill. Installing restarts nothing."""
     pids = reader.type("n2", "pidof enqserver enqreplicator")
     for node in reader.nodes:
-        reader.type(node, "dpkg -i packages/enq_*.deb; echo enque/table_size=1024000 >>/etc/enq/enq.pfl")
+        reader.type(node, "dpkg -i packages/enq_*.deb")
+        reader.type(node, "echo enque/table_size=1024000 >>/etc/enq/enq.pfl")
     assert reader.type("n2", "pidof enqserver enqreplicator") == pids
     safe = f"until {CTL} --json status | jq -e .failover_safe; do sleep 0.1; done"
     steps = ["ssh n2 systemctl restart enqreplicator", "ssh n2 systemctl restart enqserver",
