@@ -29,3 +29,8 @@ static inline void fifo_free(Fifo *fifo) {
     buffer_free(&fifo->buffer);
     fifo->head = 0;
 }
+
+static inline void fifo_shed_if_empty(Fifo *fifo, size_t capacity_max) {
+    if (fifo_len(fifo) == 0 && fifo->buffer.capacity > capacity_max)
+        fifo_free(fifo);
+}

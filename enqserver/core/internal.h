@@ -45,6 +45,7 @@ struct Client {
 
     Wait *waits; // By slot.
     uint32_t wait_slots;
+    uint32_t wait_count;
     char name[];
 };
 

@@ -3,6 +3,11 @@
 #include "enqserver/core/internal.h"
 #include "proto/codec.h"
 
+// What an idle connection may keep of the room that a burst of replies once took.
+enum {
+    IDLE_CAPACITY_MAX = 4 * KIB
+};
+
 typedef struct {
     uint64_t batch;
     size_t bytes;
@@ -107,6 +112,8 @@ static void release_client(Server *server, Client *client) {
     if (fifo_len(&client->marks) == 0) {
         stop_holding(server, client);
         set_paused(server, client, false);
+        fifo_shed_if_empty(&client->held, IDLE_CAPACITY_MAX);
+        fifo_shed_if_empty(&client->marks, IDLE_CAPACITY_MAX);
     }
 }
 

@@ -3,6 +3,8 @@
 #include "enqserver/core/internal.h"
 #include "proto/frame.h"
 
+#include <stdlib.h>
+
 enum {
     // A reply about this many unlocks still fits a memo, so it needs no memory of its own.
     UNLOCKS_REMEMBERED_FREELY = 4,
@@ -56,24 +58,30 @@ static void answer_unremembered(Server *server, Client *client, uint64_t id, Enq
     outbox_hold(server, client, &reply);
 }
 
-static void report_wait_over(Server *server, Ticket ticket, Wait *wait, const Verdict *verdict) {
+static void end_wait(Server *server, Client *client, Ticket ticket, const Verdict *verdict) {
+    Wait *wait = &client->waits[ticket.slot];
     wait->waiter = NULL;
     inspect_judged(server->inspector, &server->inspection, ticket, NULL, verdict,
                    server_now_us(server) - wait->since_us);
+    if (--client->wait_count == 0) {
+        free(client->waits);
+        client->waits = NULL;
+        client->wait_slots = 0;
+    }
 }
 
 void requests_finish_wait(void *context, Ticket ticket, const Verdict *verdict) {
     Server *server = context;
     Client *client = server->presences[ticket.session].client;
-    report_wait_over(server, ticket, &client->waits[ticket.slot], verdict);
+    end_wait(server, client, ticket, verdict);
     conclude(server, client, ticket, verdict, false);
 }
 
 static void cancel_wait(Server *server, Client *client, uint32_t slot) {
     Wait *wait = &client->waits[slot];
     waiters_cancel(server->waiters, wait->waiter);
-    report_wait_over(server, (Ticket){client->session, slot, wait->id}, wait,
-                     &(Verdict){.result = ENQ__RESULT__CANCELLED});
+    end_wait(server, client, (Ticket){client->session, slot, wait->id},
+             &(Verdict){.result = ENQ__RESULT__CANCELLED});
 }
 
 // Nothing is remembered, so the client may ask again with the same ids.
@@ -91,6 +99,7 @@ static void begin_wait(Server *server, Client *client, Ticket ticket, Waiter *wa
         client->wait_slots = slots;
     }
     client->waits[ticket.slot] = (Wait){waiter, ticket.id, server_now_us(server)};
+    client->wait_count++;
 }
 
 static Caller caller_of(const Server *server, const Client *client, const Session *session) {
