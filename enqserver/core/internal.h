@@ -252,7 +252,7 @@ struct Server {
 };
 
 #define EACH_PEER(server, peer)                                                                    \
-    for (Peer **each_ = (server)->peers, *peer;                                                    \
+    for (Peer **each_ = (server)->peers, *(peer);                                                  \
          each_ < (server)->peers + (server)->peer_count && ((peer) = *each_); each_++)
 
 static inline uint64_t server_now_us(const Server *server) {

@@ -87,7 +87,7 @@ struct Replicator {
 };
 
 #define EACH_HOST(replicator, host)                                                                \
-    for (Host *host = (replicator)->hosts;                                                         \
+    for (Host * (host) = (replicator)->hosts;                                                      \
          (host) < (replicator)->hosts + (replicator)->settings.server_host_count; (host)++)
 
 static inline uint64_t replicator_random(Replicator *replicator) {
@@ -124,6 +124,6 @@ void granting_decide(Replicator *replicator);
 
 // membership.c
 void membership_on_view(Replicator *replicator, Host *host);
-void membership_on_prepare(Replicator *replicator, Host *host, const Enq__Prepare *prepare);
-void membership_on_retire(Replicator *replicator, Host *host, const Enq__Retire *retire);
+void membership_on_prepare(Replicator *replicator, Host *host, const Enq__Prepare *request);
+void membership_on_retire(Replicator *replicator, Host *host, const Enq__Retire *request);
 void membership_finish_preparing(Replicator *replicator);
