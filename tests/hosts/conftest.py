@@ -9,17 +9,25 @@ import network  # noqa: E402
 from lab import EtcdLab, PairLab  # noqa: E402
 
 LOG_TAIL_CHARS = 6000
+LAB = pytest.StashKey()
 
 
-def use(cluster):
+def use(request, lab):
+    request.node.stash[LAB] = lab
     try:
-        cluster.start()
-        yield cluster
+        lab.start()
+        yield lab
     finally:
-        for process in cluster.processes:
-            print(f"---- {process.log_path}\n{process.log()[-LOG_TAIL_CHARS:]}", file=sys.stderr)
-        problems = cluster.close()
+        problems = lab.close()
     assert not problems, "\n".join(problems)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.failed and LAB in item.stash:
+        report.sections += [(str(each.log_path), each.log()[-LOG_TAIL_CHARS:])
+                            for each in item.stash[LAB].processes]
 
 
 @pytest.fixture
@@ -29,10 +37,10 @@ def namespaces():
 
 
 @pytest.fixture
-def pair(namespaces, tmp_path):
-    yield from use(PairLab(tmp_path))
+def pair(namespaces, request, tmp_path):
+    yield from use(request, PairLab(tmp_path))
 
 
 @pytest.fixture
-def trio(namespaces, tmp_path):
-    yield from use(EtcdLab(tmp_path))
+def trio(namespaces, request, tmp_path):
+    yield from use(request, EtcdLab(tmp_path))
