@@ -89,9 +89,12 @@ class RawClient:
         self.last_id += 1
         self.socket.sendall(request(self.last_id, body, slot))
 
+    def receive_frame(self):
+        return self.take(read_varint(lambda: self.take(1)[0]))
+
     def receive(self):
         """The next reply's fields."""
-        return parse(self.take(read_varint(lambda: self.take(1)[0])))
+        return parse(self.receive_frame())
 
     def call(self, body, slot=0):
         """Returns the result, and keeps the whole reply."""

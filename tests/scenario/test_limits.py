@@ -174,15 +174,27 @@ def test_requests_wait_in_bounded_memory_while_the_replica_is_frozen(capped, thr
     capped.assert_others_are_served()
 
 
+def fill_a_long_page(capped):
+    arguments = [b"%0150d" % number for number in range(1000)]
+    assert capped.connect().greet().call(raw.lock(b"o" * 64, *arguments)) == raw.OK
+
+
+def test_a_long_reply_leaves_no_memory_behind(capped):
+    capped.start(extra_mib=16)
+    fill_a_long_page(capped)
+    for _ in range(500):
+        reader = capped.connect().greet(observe=True)
+        reader.send(raw.LIST)
+        assert len(reader.receive_frame()) > 200000
+    capped.assert_others_are_served()
+
+
 def test_unread_replies_are_bounded_in_all(capped):
     capped.start(extra_mib=2 * 256)
-    filler = capped.connect().greet()
-    for start in 0, 1000:
-        arguments = [b"%0150d" % number for number in range(start, start + 1000)]
-        assert filler.call(raw.lock(b"o" * 64, *arguments)) == raw.OK
+    fill_a_long_page(capped)
     while "unread replies" not in capped.server.log():
         assert len(capped.clients) < 1000
-        pipeline(capped.connect().greet(observe=True), [raw.LIST] * 50)
+        pipeline(capped.connect().greet(observe=True), [raw.LIST] * 4000)
         assert capped.bystander.call(raw.HEARTBEAT) == raw.OK
     capped.assert_others_are_served()
 
@@ -192,6 +204,18 @@ def test_unfinished_requests_are_bounded_in_all(capped):
     for _ in range(150):
         with contextlib.suppress(ConnectionError):
             capped.connect().greet().socket.sendall(raw.varint(2 * MIB) + bytes(2 * MIB - 1))
+    capped.server.wait_for_log("unfinished requests")
+    capped.assert_others_are_served()
+
+
+@long
+def test_unfinished_requests_that_arrive_at_once_are_bounded_too(capped):
+    capped.start(extra_mib=64)
+    crowd = [capped.connect().greet() for _ in range(4000)]
+    capped.server.freeze()
+    for client in crowd:
+        client.socket.sendall(raw.varint(MIB) + bytes(60000))
+    capped.server.thaw()
     capped.server.wait_for_log("unfinished requests")
     capped.assert_others_are_served()
 
