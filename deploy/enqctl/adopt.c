@@ -60,6 +60,11 @@ static void check_before_disowning(Ctl *ctl, const Survey *survey, const HostSta
                      "that it has not, and it is down, add --vouch-for %s",
                      host->address, host->problem, host->name);
         const Enq__Record *record = host->status ? host->status->record : NULL;
+        if (record && record->epoch == 0 && !(vouched >> i & 1))
+            ctl_fail(ctl, EXIT_REFUSED, "refused",
+                     "%s remembers no table, so it may have served a later epoch and lost its "
+                     "state directory; if you know that it has not, add --vouch-for %s",
+                     host->address, host->name);
         if (record && record->epoch > holder->status->epoch)
             ctl_fail(ctl, EXIT_REFUSED, "refused",
                      "%s knows epoch %" PRIu64 ", later than the table on %s (epoch %" PRIu64 ")",
@@ -136,8 +141,8 @@ const Command adopt_command = {
         (const Option[]){
             {"--old-is-dead", NULL, "The old replica will not answer"},
             {"--vouch-for", "HOST[,...]",
-             "You know that these hosts are down and have served no later epoch. If you are "
-             "wrong, locks are lost"},
+             "You know that these hosts, which are down or remember no table, have served no "
+             "later epoch. If you are wrong, locks are lost"},
             {0},
         },
     .examples =

@@ -1,6 +1,7 @@
 """enqctl status, verify, switchover, recover and replica adopt."""
 
 import json
+import shutil
 
 import harness
 
@@ -138,6 +139,19 @@ def test_old_is_dead_asks_every_host_before_it_changes_anything(cluster):
 
     cluster.ctl(*adopt, "--vouch-for", standby.address)
     assert replica_of(cluster.json("status")) == spare and len(cluster.locks()) == 1
+
+
+def test_old_is_dead_does_not_take_the_word_of_a_host_that_lost_its_state(cluster):
+    adopt = ["replica", "adopt", "--old-is-dead"]
+    _, standby, replicator = cluster.start_pair()
+    spare = start_spare(cluster)
+    standby.kill()
+    replicator.kill()
+    shutil.rmtree(standby.state_dir)
+    standby.start()
+    harness.wait_until(lambda: "remembers no table" in cluster.ctl(*adopt, expect=1).stderr)
+    cluster.ctl(*adopt, "--vouch-for", standby.address)
+    assert replica_of(cluster.json("status")) == spare
 
 
 def test_old_is_dead_is_recorded_on_the_standby_too(cluster):

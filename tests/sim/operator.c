@@ -143,10 +143,12 @@ bool operator_disown(Machine host, uint64_t epoch) {
 bool operator_replace_dead_replica(Machine vouched_for) {
     Machine holder = NO_HOST;
     uint64_t holder_epoch = 0, highest_epoch = 0;
+    bool must_vouch = vouched_for != NO_HOST;
     for (Machine host = HOST_A; host < cluster.layout.server_count; host++) {
         const Enq__Status *status = host == vouched_for ? NULL : operator_status(host);
         if (!status && host != vouched_for)
             return false;
+        must_vouch |= status && status->epoch == 0; // It may have served, and lost its disk.
         if (status && status->holds_table && status->epoch > holder_epoch) {
             holder = host;
             holder_epoch = status->epoch;
@@ -154,7 +156,7 @@ bool operator_replace_dead_replica(Machine vouched_for) {
         if (status && status->epoch > highest_epoch)
             highest_epoch = status->epoch;
     }
-    bool is_truthful = vouched_for == NO_HOST || cluster.followed_epoch <= holder_epoch;
+    bool is_truthful = !must_vouch || cluster.followed_epoch <= holder_epoch;
     if (holder == NO_HOST || holder_epoch < highest_epoch || !is_truthful)
         return false;
     if (has_arbiter())
