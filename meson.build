@@ -1,7 +1,8 @@
 project('enq', 'c',
   version: '0.1.0',
   meson_version: '>=1.0',
-  default_options: ['c_std=c11', 'warning_level=2', 'werror=true', 'buildtype=release'])
+  default_options: ['c_std=c11', 'warning_level=2', 'werror=true', 'buildtype=release',
+                    'b_lto=true', 'b_pie=true'])
 
 cc = meson.get_compiler('c')
 add_project_arguments(
