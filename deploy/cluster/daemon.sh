@@ -28,7 +28,7 @@ daemon_pid() {
 
 # A zombie has released its sockets and its state directory once its last thread is gone.
 has_exited() {
-    ! ps -L -o stat= -p "$1" | grep -qv '^Z'
+    ! grep -qs '^State:.[^Z]' /proc/"$1"/task/*/status
 }
 
 # Repeats a command until it succeeds, for at most SECONDS and a bit.

@@ -70,9 +70,11 @@ static bool parse_node(Parse *parse, const char **attributes) {
 
 // Pacemaker expects a node to be down once it has fenced it, or has let it shut down.
 static NodeState node_state(const char **attributes) {
-    if (has(attributes, "expected", "down") && !has(attributes, "join", "member"))
+    bool is_online = has(attributes, "in_ccm", "true") && has(attributes, "crmd", "online");
+    bool has_joined = is_online && has(attributes, "join", "member");
+    if (has(attributes, "expected", "down") && !has_joined)
         return NODE_DOWN;
-    return has(attributes, "join", "down") ? NODE_LOST : NODE_PRESENT;
+    return is_online ? NODE_PRESENT : NODE_LOST;
 }
 
 // The matches come in the CIB's order, so the nodes precede their states.

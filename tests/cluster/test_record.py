@@ -44,6 +44,7 @@ def test_neither_side_of_a_partition_counts_until_the_other_is_fenced(cluster, n
                   "--parameter-value", "Stopped")
     cluster.wait_idle()
     cluster.lab("cut", other)
+    # The CIB of the side that keeps its controller shows the loss otherwise than the other's.
     for node, peer in (server, other), (other, server):
         swap = [PROBE, record(1, 1), record(2, 2), node]
         assert f"node {peer}" in cluster.on(node, *swap, expect=1).stdout
