@@ -12,7 +12,7 @@ static bool is_wanted(const Server *server, const Peer *peer) {
     uint64_t epoch = server->state->record.epoch;
     if (peer_is_replica(server, peer))
         return server_leads(server) && peer->view.is_replica && peer->view.granted == epoch;
-    return !peer->view.is_replica && peer->view.active <= epoch &&
+    return !server->stopping && !peer->view.is_replica && peer->view.active <= epoch &&
            server_now_us(server) >= peer->refused_until_us;
 }
 

@@ -10,12 +10,13 @@ enum {
     UNLOCKS_REMEMBERED_FREELY = 4,
 };
 
+// The replicator set its length, but it is the servers' limit that bounded the lost leases.
 uint32_t quarantine_left_ms(const Server *server) {
     uint64_t served_ms = server->service_us / US_PER_MS;
-    uint64_t quarantine_ms = server->state->quarantine_ms;
-    if (quarantine_ms == 0)
+    uint64_t length_ms = MAX_OF(server->state->quarantine_ms, server->settings.max_lease_ms);
+    if (server->state->quarantine_ms == 0 || served_ms >= length_ms)
         return 0;
-    return quarantine_ms > served_ms ? (uint32_t)(quarantine_ms - served_ms) : 1;
+    return (uint32_t)(length_ms - served_ms);
 }
 
 static Enq__Reply reply_to(Server *server, uint64_t id, const Verdict *verdict) {
@@ -32,7 +33,7 @@ static Enq__Reply reply_to(Server *server, uint64_t id, const Verdict *verdict) 
     detail->cycle = verdict->cycle;
     detail->n_cycle = verdict->cycle_count;
     if (verdict->result == ENQ__RESULT__QUARANTINED)
-        detail->retry_after_ms = quarantine_left_ms(server);
+        detail->retry_after_ms = MAX_OF(quarantine_left_ms(server), 1);
     return reply;
 }
 

@@ -257,6 +257,8 @@ def test_losing_both_copies_needs_an_operator_and_keeps_what_was_handed_over(clu
         token = cluster.json("lock", "VBAK", "update", "--owner", "task")["token"]
         cluster.ctl("hand-over", "--update-owner", "task")
         table_id = cluster.status()["table_id"]
+        # The quarantine must cover the server's leases, whatever the replicator is told.
+        pair[1].settings.update({"enq/lease": "100ms", "enq/max_lease": "100ms"})
         for daemon in pair:
             daemon.kill()
         for daemon in pair:
@@ -266,6 +268,7 @@ def test_losing_both_copies_needs_an_operator_and_keeps_what_was_handed_over(clu
 
         cluster.ctl("recover", "--accept-loss")
         cluster.wait_serving()
+        time.sleep(0.4)
         refusal = cluster.json("lock", "VBAK", "dialog", "--owner", "b", expect=1)
         assert refusal["result"] == "quarantined"
         with pytest.raises(enq.SessionLost):

@@ -72,8 +72,8 @@ BUGS: dict[str, list[Edit]] = {
              "return is_asking(replicator, first) ? first : NULL;",
              "return best_standby(replicator, false);")],
     "no-quarantine": [
-        Edit("common/state/state.c",
-             "state->quarantine_ms = quarantine_ms;", "state->quarantine_ms = quarantine_ms > 0;")],
+        Edit("enqserver/core/requests.c",
+             "MAX_OF(server->state->quarantine_ms, server->settings.max_lease_ms);", "1;")],
     "tokens-follow-the-wall-clock": [
         Edit("replicator/core/hosts.c", "return floor;", "return replicator->pulse.now.wall_us;")],
     "hand-over-not-on-disk": [
