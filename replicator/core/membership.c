@@ -5,12 +5,21 @@
 // or is finished by whichever server comes next.
 #include "replicator/core/internal.h"
 
-static void become_replica(Replicator *replicator) {
+// It may have been prepared more than once from the same table, and any of those may take effect.
+static bool is_prepared_for(const Memory *memory, Record record) {
+    bool was_proposed_before = memory->inherited.epoch != 0 &&
+                               record.epoch > memory->inherited.epoch &&
+                               record.epoch < memory->prepared.epoch;
+    return record.table_id == memory->prepared.table_id && record.replica == memory->identity &&
+           (record.epoch == memory->prepared.epoch || was_proposed_before);
+}
+
+static void become_replica(Replicator *replicator, uint64_t epoch) {
     Memory *memory = &replicator->memory;
     source_end(replicator);
     memory->is_replica = true;
     memory->table_id = memory->prepared.table_id;
-    memory->active = memory->prepared.epoch;
+    memory->active = epoch;
     memory->prepared = memory->successor = (Record){0};
     memory_sync(replicator);
     replicator->confirmed = true;
@@ -31,8 +40,8 @@ void membership_on_view(Replicator *replicator, Host *host) {
     Record record = host->view.record;
     if (record.epoch == 0)
         return;
-    if (record_equal(record, memory->prepared))
-        become_replica(replicator);
+    if (is_prepared_for(memory, record))
+        become_replica(replicator, record.epoch);
     else if (!memory->is_replica || record.replica == memory->identity)
         return;
     else if (record.replica == 0 && record.epoch >= memory->active)
