@@ -85,11 +85,23 @@ void loop_enter(Loop *loop) {
         loop->owner.begin_pass(loop->owner.context, now);
 }
 
+// A batch to the replica is answered by replies to clients, and those by whatever is written next.
+static void linger(Loop *loop) {
+    bool to_peer = !TAILQ_EMPTY(&loop->urgent_writes), to_clients = !TAILQ_EMPTY(&loop->writes);
+    bool awaits_peer = linger_pass(&loop->for_peer, loop->pass_began_us, to_clients, to_peer);
+    bool awaits_clients =
+        linger_pass(&loop->for_clients, loop->pass_began_us, to_peer || to_clients, to_clients);
+    if (awaits_peer || awaits_clients)
+        loop_wake(loop);
+}
+
 static void end_pass(Loop *loop) {
     run_all(&loop->chores);
     loop->wants_pass = !TAILQ_EMPTY(&loop->deferred);
     plan_next_pass(loop, loop->owner.end_pass(loop->owner.context));
     loop->in_pass = false;
+    if (loop->lingers)
+        linger(loop);
     run_all(&loop->urgent_writes);
     run_all(&loop->writes);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/base/instant.h"
+#include "common/net/linger.h"
 
 #include <stdbool.h>
 #include <sys/queue.h>
@@ -39,6 +40,8 @@ typedef struct {
     bool in_pass;
     bool wants_pass;
     uint64_t pass_began_us;
+    bool lingers; // Set by the owner.
+    Linger for_peer, for_clients;
     TaskQueue deferred;      // Work for a later turn.
     TaskQueue chores;        // Work for the end of this pass, or of the next if it has ended.
     TaskQueue urgent_reads;  // Stay queued, and run whenever a pass has ended early.

@@ -104,6 +104,8 @@ int main(int argc, char **argv) {
     daemon_open(daemon);
     log_ports(daemon, capacity);
     start_core(&driver);
+    // On a single core it would only keep the others from answering.
+    daemon->loop.lingers = uv_available_parallelism() > 1;
     driver.clients = clients_open(daemon, driver.server, ports.clients, capacity);
     if (ports.peers >= 0)
         peer_gate_open(&driver.peers, daemon, driver.server, ports.peers);
