@@ -310,6 +310,7 @@ void requests_run(Server *server, Client *client, const Enq__Request *request);
 void requests_check_token(Server *server, Client *client, const Enq__Request *request);
 void requests_finish_wait(void *context, Ticket ticket, const Verdict *verdict);
 void requests_cancel_waits(Server *server, Client *client);
+uint64_t quarantine_length_ms(const Server *server);
 uint32_t quarantine_left_ms(const Server *server);
 
 // commit.c

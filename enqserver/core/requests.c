@@ -11,12 +11,17 @@ enum {
 };
 
 // The replicator set its length, but it is the servers' limit that bounded the lost leases.
+uint64_t quarantine_length_ms(const Server *server) {
+    return MAX_OF(server->state->quarantine_ms, server->settings.max_lease_ms);
+}
+
+// 0 only once locks are granted again.
 uint32_t quarantine_left_ms(const Server *server) {
     uint64_t served_ms = server->service_us / US_PER_MS;
-    uint64_t length_ms = MAX_OF(server->state->quarantine_ms, server->settings.max_lease_ms);
-    if (server->state->quarantine_ms == 0 || served_ms >= length_ms)
+    uint64_t length_ms = quarantine_length_ms(server);
+    if (server->state->quarantine_ms == 0)
         return 0;
-    return (uint32_t)(length_ms - served_ms);
+    return length_ms > served_ms ? (uint32_t)(length_ms - served_ms) : 1;
 }
 
 static Enq__Reply reply_to(Server *server, uint64_t id, const Verdict *verdict) {
@@ -33,7 +38,7 @@ static Enq__Reply reply_to(Server *server, uint64_t id, const Verdict *verdict) 
     detail->cycle = verdict->cycle;
     detail->n_cycle = verdict->cycle_count;
     if (verdict->result == ENQ__RESULT__QUARANTINED)
-        detail->retry_after_ms = MAX_OF(quarantine_left_ms(server), 1);
+        detail->retry_after_ms = quarantine_left_ms(server);
     return reply;
 }
 

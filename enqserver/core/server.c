@@ -63,7 +63,8 @@ void server_set_time(Server *server, Instant now) {
 static void keep_time(Server *server) {
     if (server->serving) {
         presences_expire(server);
-        if (server->state->quarantine_ms > 0 && quarantine_left_ms(server) == 0) {
+        if (server->state->quarantine_ms > 0 &&
+            server->service_us >= quarantine_length_ms(server) * US_PER_MS) {
             state_end_quarantine(server->state, &server->commit.deltas);
             LOG(server, ROLE, INFO, "the quarantine is over: locks are granted again");
         }
