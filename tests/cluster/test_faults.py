@@ -24,12 +24,15 @@ def test_kill_the_server(cluster, under_load):
 
 @pytest.mark.short
 def test_kill_the_replica(cluster, under_load):
-    server, before = cluster.server_node(), epoch(cluster)
-    pid = cluster.pid(server, "enqserver")
+    server, replica = cluster.server_node(), cluster.replica_node()
+    pid, killed = cluster.pid(server, "enqserver"), cluster.pid(replica, "enqreplicator")
     with under_load("Replica killed"):
-        cluster.signal(cluster.replica_node(), "enqreplicator", "KILL")
-        cluster.wait_serving(before)
+        cluster.signal(replica, "enqreplicator", "KILL")
+        # The epoch need not rise: restarted quickly, it is refilled before a spare is adopted.
+        wait_until(lambda: cluster.pid(replica, "enqreplicator") not in (None, killed),
+                   "a new replicator")
         cluster.wait_healthy()
+    assert [failure["node"] for failure in cluster.failures()] == [replica]
     assert cluster.pid(server, "enqserver") == pid
 
 
