@@ -158,6 +158,7 @@ def test_delete_asks_and_removes_only_what_it_showed(pair):
         lock(pair, "T", "renewed", "ann")
         report = json.loads(deleter.communicate(b"Y\r\n")[0])
     assert (report["deleted"], report["gone"], len(report["locks"])) == (1, 1, 2)
+    pair.primary.wait_for_log("audit:.*shown")
     assert pair.primary.log().count("audit:") == 1 and "'shown'" in pair.primary.log()
     pair.primary.kill()
     assert arguments(pair) == ["later", "renewed"]

@@ -132,7 +132,7 @@ def test_a_silent_flood_displaces_itself_and_a_handshake_has_a_deadline(capped):
             time.sleep(0.05)
     assert time.monotonic() - began > 4.9
     capped.clients[2000].wait_closed()
-    assert "did not finish its handshake" in capped.server.log()
+    capped.server.wait_for_log("did not finish its handshake")
 
 
 def test_a_client_may_drip_once_it_has_said_hello(capped):
@@ -235,7 +235,7 @@ def test_a_full_server_takes_a_seat_from_an_idler(capped):
     capped.start(settings={"enq/max_connections": 8, "enq/max_lease": "1s", "enq/lease": "1s"})
     harness.wait_until(lambda: capped.connect().call(raw.hello()) == raw.LIMIT_EXCEEDED)
     harness.wait_until(lambda: capped.connect().call(raw.hello()) == raw.OK)
-    assert "idle while the server was full" in capped.server.log()
+    capped.server.wait_for_log("idle while the server was full")
 
 
 def test_a_full_table_stops_neither_operators_nor_unlocks(capped):

@@ -70,7 +70,8 @@ def test_a_pair_runs_from_profiles_in_saps_style(cluster, tmp_path):
     cluster.background("replicator", [harness.program("enqreplicator"), f"pf={tmp_path}/ERS18"])
     harness.run([harness.program("enqctl"), f"pf={tmp_path}/ASCS08", "--timeout", "30", "lock", "T",
                  "1", "--owner", "a"])
-    assert "DEFAULT.PFL, line 4" in server.log() and "port 3308 for replicators" in server.log()
+    server.wait_for_log("DEFAULT.PFL, line 4")
+    server.wait_for_log("port 3308 for replicators")
     assert not marker.exists()
 
 

@@ -56,7 +56,8 @@ def test_stuck_lock(cluster):
     with Entry(cluster, "Stuck lock") as entry:
         entry.shows("gone +MILLER .* detached", "Waiting for it")
         entry.shows("deleted 1 lock", input="y\n")
-        assert waiter.wait() == 0 and "audit:" in primary.log()
+        assert waiter.wait() == 0
+        primary.wait_for_log("audit:")
         entry.shows("deleted 1 lock", input="y\n")
     assert {row["argument"] for row in cluster.locks()} == {"update", "other"}
 

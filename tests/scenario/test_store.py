@@ -69,7 +69,7 @@ def test_a_torn_tail_is_dropped(cluster):
     server.start()
     cluster.wait_serving()
     assert arguments(cluster) == ["1"]
-    assert "dropping 12 bytes" in server.log()
+    server.wait_for_log("dropping 12 bytes")
 
 
 def flip_a_bit(store, _earlier):
