@@ -19,4 +19,20 @@ test('stories',
     dependencies: [simulator, criterion]),
   suite: 'unit', timeout: 300)
 
+# Known faults: each story ends with the right behaviour, which the cores do not have yet.
+test_stalls = executable('test-stalls', 'stories/story.c', 'stories/test_stalls.c',
+  dependencies: [simulator, criterion])
+foreach story : [
+  'service_returns_after_a_recovery_whose_answer_is_held_up',
+  'service_returns_after_a_recovery_whose_server_crashes',
+  'service_returns_after_a_recovery_whose_replica_crashes',
+  'service_returns_after_an_unfinished_recovery_without_an_arbiter',
+]
+  test(story, test_stalls, args: ['--filter', 'stalls/' + story], should_fail: true,
+    suite: 'unit', timeout: 300)
+endforeach
+# These pass. They take the same steps, so they fail if a step breaks before the stall.
+test('a server that adopts by itself does not stall', test_stalls,
+  args: ['--filter', 'stalls/a_server_that_adopts_by_itself_*'], suite: 'unit', timeout: 300)
+
 test('planted bugs still apply', find_program('plant-bugs'), args: '--check', suite: 'unit')

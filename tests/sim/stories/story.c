@@ -12,14 +12,20 @@ enum {
     CALL_TIMEOUT_MS = 60000,
 };
 
+typedef struct {
+    Process *logger; // NULL if there is none.
+    const char *text;
+    void (*fault)(Process *victim);
+    Process *victim;
+} Ambush;
+
 static struct {
     uint64_t seed;
     Keys keys[KEYS_MAX];
     size_t key_count;
     Buffer log;
     void (*also_logged)(Process *process, LogLevel level, const char *line);
-    Process *to_freeze;
-    const char *freeze_text;
+    Ambush ambush;
 } story;
 
 void tell_story(void (*tell)(void)) {
@@ -44,9 +50,9 @@ static void note_log(Process *process, LogLevel level, const char *line) {
     story.also_logged(process, level, line);
     buffer_append(&story.log, process->name, strlen(process->name));
     buffer_append(&story.log, line, strlen(line) + 1);
-    if (process == story.to_freeze && strstr(line, story.freeze_text)) {
-        story.to_freeze = NULL;
-        process_pause(process);
+    if (process == story.ambush.logger && strstr(line, story.ambush.text)) {
+        story.ambush.logger = NULL;
+        story.ambush.fault(story.ambush.victim);
     }
 }
 
@@ -61,8 +67,11 @@ bool has_logged(const Process *process, const char *text) {
 }
 
 void freeze_when_it_logs(Process *process, const char *text) {
-    story.to_freeze = process;
-    story.freeze_text = text;
+    story.ambush = (Ambush){process, text, process_pause, process};
+}
+
+void kill_when_it_logs(Process *process, const char *text, Process *victim) {
+    story.ambush = (Ambush){process, text, process_kill, victim};
 }
 
 void given_hosts(Deployment deployment, unsigned server_count) {
@@ -74,7 +83,7 @@ void given_hosts(Deployment deployment, unsigned server_count) {
                      .disk_us_max = MS};
     simulation_begin(story.seed, layout, getenv("ENQ_TRACE") ? stderr : NULL);
     story.key_count = 0;
-    story.to_freeze = NULL;
+    story.ambush = (Ambush){0};
     story.also_logged = process_watch.logged;
     process_watch.logged = note_log;
     process_start(&CLIENT->process);

@@ -67,6 +67,8 @@ void isolate(Machine machine);
 // The process is paused in the pass in which it logs `text`: what it wrote to its disk stays, and
 // what it meant to send has not left.
 void freeze_when_it_logs(Process *process, const char *text);
+// `victim`, which may be `process` itself, is killed as `process` logs `text`.
+void kill_when_it_logs(Process *process, const char *text, Process *victim);
 // Since the story began.
 bool has_logged(const Process *process, const char *text);
 
