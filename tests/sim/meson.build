@@ -26,6 +26,7 @@ foreach story : [
   'service_returns_after_a_recovery_whose_answer_is_held_up',
   'service_returns_after_a_recovery_whose_server_crashes',
   'service_returns_after_a_recovery_whose_replica_crashes',
+  'service_returns_after_a_recovery_whose_swap_is_learnt_late',
   'service_returns_after_an_unfinished_recovery_without_an_arbiter',
 ]
   test(story, test_stalls, args: ['--filter', 'stalls/' + story], should_fail: true,

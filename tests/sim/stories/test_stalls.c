@@ -1,5 +1,5 @@
-// An operator accepts a loss, and the recovery is cut short before the record changes. Then a
-// server comes back with the table after all. The record still names the replica, so it must serve.
+// An operator accepts a loss, and the recovery is cut short. Then a server comes back with the
+// table after all. The record decides whether the old table serves or the new one.
 #include "tests/sim/stories/story.h"
 
 TestSuite(stalls, .timeout = 120);
@@ -63,6 +63,21 @@ STORY(stalls, service_returns_after_a_recovery_whose_replica_crashes) {
 
 STORY(stalls, service_returns_after_an_unfinished_recovery_without_an_arbiter) {
     crash_during_a_recovery(DEPLOYMENT_PAIR, SERVER(B));
+}
+
+// The record names the new table, but the replica hears from the old table's server first.
+STORY(stalls, service_returns_after_a_recovery_whose_swap_is_learnt_late) {
+    Owner *held = given_a_table_that_seems_lost(DEPLOYMENT_ETCD);
+    uint64_t old_table_id = authority.record.table_id;
+    network_cut(ARBITER_MACHINE, HOST_A);
+    network_cut(ARBITER_MACHINE, HOST_B);
+    begin_a_recovery_that_fails();
+    EXPECT(authority.record.table_id != old_table_id);
+    process_start(SERVER(A));
+    run_for(TIMEOUT_US);
+    network_repair_all();
+    EXPECT_WITHIN(LONG_US, !nothing_serves());
+    EXPECT_WITHIN(LONG_US, held->granted_to->over);
 }
 
 STORY(stalls, a_server_that_adopts_by_itself_serves_when_the_answer_is_held_up) {
