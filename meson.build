@@ -16,7 +16,22 @@ if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize')
 endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 
-root_include = include_directories('.')
+# An include names its file from the top of the tree, but the top is not on the search path. Each
+# folder below gets a search path that holds only a link to itself, and its library passes that on.
+# So a file can include a folder only if its target depends on that folder's library.
+headers = {}
+foreach folder : [
+  'common', 'proto/libenq', 'replicator', 'deploy', 'tests',
+  'enqserver/table', 'enqserver/queue', 'enqserver/inspect', 'enqserver/service',
+  'enqserver/replication', 'enqserver/store', 'enqserver/core', 'enqserver/arbiter',
+  'enqserver/daemon',
+]
+  view = meson.project_build_root() / 'layers' / folder.underscorify()
+  run_command('mkdir', '-p', import('fs').parent(view / folder), check: true)
+  run_command('ln', '-sfn', meson.project_source_root() / folder, view / folder, check: true)
+  headers += {folder: declare_dependency(compile_args: '-I' + view)}
+endforeach
+
 threads = dependency('threads')
 libuv = dependency('libuv')
 protobuf_c = dependency('libprotobuf-c')

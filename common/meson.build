@@ -1,5 +1,6 @@
-common_sources = files('../proto/codec.c', '../proto/frame.c')
+common_sources = []
 subdir('base')
+subdir('wire')
 subdir('table')
 subdir('state')
 subdir('files')
@@ -7,7 +8,7 @@ subdir('config')
 subdir('net')
 subdir('log')
 
-common_dependencies = [wire, threads, libuv, openssl, xxhash, unistring]
+common_dependencies = [headers['common'], wire, threads, libuv, openssl, xxhash, unistring]
 common = declare_dependency(
   link_with: static_library('common', common_sources, dependencies: common_dependencies),
   dependencies: common_dependencies)

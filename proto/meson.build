@@ -15,10 +15,11 @@ foreach schema : schemas
   schema_headers += generated[1]
 endforeach
 
-schema_include = [root_include, include_directories('.')]
+# The generated headers are included as proto/NAME.pb-c.h, and by each other as NAME.pb-c.h.
+schema_include = ['-I' + meson.project_build_root(), '-I' + meson.current_build_dir()]
 wire = declare_dependency(
   link_with: static_library('wire', schema_sources, schema_headers,
-    include_directories: schema_include, dependencies: protobuf_c),
+    c_args: schema_include, dependencies: protobuf_c),
   sources: schema_headers,
-  include_directories: schema_include,
+  compile_args: schema_include,
   dependencies: protobuf_c)

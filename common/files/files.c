@@ -2,7 +2,7 @@
 
 #include "common/base/limits.h"
 #include "common/files/state_file.h"
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 
 void *files_read_message(Files files, const char *path, const ProtobufCMessageDescriptor *type,
                          Arena *arena) {

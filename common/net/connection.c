@@ -3,7 +3,7 @@
 #include "common/base/limits.h"
 #include "common/base/memory.h"
 #include "common/net/room.h"
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 
 #include <errno.h>
 #include <unistd.h>

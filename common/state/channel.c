@@ -1,7 +1,7 @@
 #include "common/state/channel.h"
 
 #include "common/base/limits.h"
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 
 enum {
     DEFERRED_BYTES_MAX = 64 * KIB

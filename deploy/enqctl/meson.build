@@ -33,7 +33,7 @@ ctl_sources = files(
 ctl_sources += files('config.c', 'setup.c', 'setup_authority.c', 'setup_files.c', 'setup_profiles.c')
 subdir('inspect')
 subdir('web')
-ctl_dependencies = [libenq_static, jansson]
+ctl_dependencies = [headers['deploy'], libenq_static, jansson]
 
 ctl = declare_dependency(
   link_with: static_library('ctl', ctl_sources, dependencies: ctl_dependencies),

@@ -6,7 +6,7 @@
 // So a record counts only when every node shows it that has not been fenced or shut down.
 #pragma once
 
-#include "enqserver/daemon/arbiters.h"
+#include "enqserver/arbiter/arbiters.h"
 
 Arbiter *cib_arbiter_new(uv_loop_t *loop, const Config *config, ArbiterAnswer answer,
                          void *context);

@@ -1,7 +1,7 @@
 // The record in one key of etcd.
 #pragma once
 
-#include "enqserver/daemon/arbiters.h"
+#include "enqserver/arbiter/arbiters.h"
 
 // Returns NULL if a setting is bad, after printing which. `config` must outlive the arbiter.
 Arbiter *etcd_arbiter_new(uv_loop_t *loop, const Config *config, ArbiterAnswer answer,

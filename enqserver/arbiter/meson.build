@@ -1,8 +1,10 @@
-arbiter_sources = files('record_text.c')
-arbiter_dependencies = []
-
-arbiter_sources += files('cib.c', 'cib_admin.c', 'cib_record.c', 'cib_xml.c')
-arbiter_dependencies += dependency('expat')
-
-arbiter_sources += files('etcd.c', 'etcd_client.c', 'etcd_settings.c', 'etcd_txn.c')
-arbiter_dependencies += [jansson, dependency('libcurl', version: '>=7.87')]
+arbiter_dependencies = [
+  headers['enqserver/arbiter'], server_core,
+  jansson, dependency('expat'), dependency('libcurl', version: '>=7.87'),
+]
+arbiters = declare_dependency(
+  link_with: static_library('arbiters',
+    'arbiters.c', 'cib.c', 'cib_admin.c', 'cib_record.c', 'cib_xml.c', 'etcd.c', 'etcd_client.c',
+    'etcd_settings.c', 'etcd_txn.c', 'record_text.c',
+    dependencies: arbiter_dependencies),
+  dependencies: arbiter_dependencies)

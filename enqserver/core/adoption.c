@@ -9,7 +9,7 @@ enum {
 };
 
 static uint64_t after_timeouts(const Server *server, uint64_t timeouts) {
-    return server_now_us(server) + timeouts * server->pulse.timeout_us;
+    return server_now_us(server) + timeouts * server->timer.timeout_us;
 }
 
 static void end(Server *server) {
@@ -44,7 +44,7 @@ static Peer *best_spare(Server *server, uint64_t identity) {
             continue;
         // One that misses its pings may be on the host that has just failed.
         bool prompt =
-            pulse_silence_us(&server->pulse, peer->channel.heard_us) < server->pulse.timeout_us / 2;
+            timer_silence_us(&server->timer, peer->channel.heard_us) < server->timer.timeout_us / 2;
         if (prompt && (!best || peer_shares_host(server, best)))
             best = peer;
     }
@@ -208,16 +208,16 @@ static void adopt_if_needed(Server *server) {
     const Peer *replica = replica_peer(server);
     // A link that merely broke is dialled again at once.
     uint64_t patience_us =
-        server->replica_seen_us ? pulse_interval_us(&server->pulse) : server->pulse.timeout_us;
+        server->replica_seen_us ? timer_interval_us(&server->timer) : server->timer.timeout_us;
     uint64_t level_us = server_now_us(server) - spare->feed.level_since_us;
-    if (!replica && pulse_silence_us(&server->pulse, server->replica_seen_us) >= patience_us)
+    if (!replica && timer_silence_us(&server->timer, server->replica_seen_us) >= patience_us)
         adopt(server, spare, "the replica is gone");
     else if (replica && peer_is_silent(server, replica))
         adopt(server, spare, "the replica is silent");
     else if (replica && server->serving && peer_shares_host(server, replica) &&
              !peer_shares_host(server, spare) &&
              server_now_us(server) >= server->adoption.stay_until_us &&
-             level_us >= TIMEOUTS_LEVEL_BEFORE_A_MOVE * server->pulse.timeout_us)
+             level_us >= TIMEOUTS_LEVEL_BEFORE_A_MOVE * server->timer.timeout_us)
         adopt(server, spare, "the replica shares this host");
 }
 

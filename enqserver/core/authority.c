@@ -161,7 +161,7 @@ void server_arbiter_answered(Server *server, Record current, const char *problem
         if (!server->serving)
             authority->call_at_us = server_now_us(server) + RETRY_US;
         else
-            authority->call_at_us = server_now_us(server) + pulse_interval_us(&server->pulse);
+            authority->call_at_us = server_now_us(server) + timer_interval_us(&server->timer);
     } else {
         authority->swap_unresolved = false;
         authority->seen = current;

@@ -1,6 +1,6 @@
 // Group commit: sealing the deltas of a pass as one batch, and keeping it until it is acknowledged.
+#include "common/wire/frame.h"
 #include "enqserver/core/internal.h"
-#include "proto/frame.h"
 
 typedef struct {
     uint64_t frames_end; // Counted from the first frame since commit_reset.
@@ -75,7 +75,7 @@ bool commit_frames_after(const Server *server, uint64_t batch, Bytes *frames) {
 // server that was frozen, or had no replica, expires nobody for it.
 static void advance_service_clock(Server *server) {
     uint64_t elapsed_us = server_now_us(server) - server->service_read_us;
-    server->service_us += MIN_OF(elapsed_us, 2 * pulse_interval_us(&server->pulse));
+    server->service_us += MIN_OF(elapsed_us, 2 * timer_interval_us(&server->timer));
     server->service_read_us = server_now_us(server);
 }
 
@@ -90,7 +90,7 @@ void commit_acknowledged(Server *server, uint64_t batch, uint64_t backed_up) {
     while (commit->oldest <= batch) {
         const Entry *entry = fifo_at(&commit->entries, 0);
         if (entry->requests > 0)
-            inspect_committed(server->inspector, server->pulse.now, entry->requests,
+            inspect_committed(server->inspector, server->timer.now, entry->requests,
                               entry->sealed_us - entry->first_request_us,
                               server_now_us(server) - entry->first_request_us);
         drop_oldest(commit);

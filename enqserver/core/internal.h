@@ -4,7 +4,7 @@
 #include "common/base/fifo.h"
 #include "common/base/limits.h"
 #include "common/state/channel.h"
-#include "common/state/pulse.h"
+#include "common/state/link_timer.h"
 #include "enqserver/core/server.h"
 #include "enqserver/inspect/inspect.h"
 #include "enqserver/store/store.h"
@@ -204,7 +204,7 @@ typedef struct {
 struct Server {
     ServerSettings settings;
     Files files;
-    Pulse pulse;
+    LinkTimer timer;
     Arena arena;
     Buffer frame;
     Buffer labels;
@@ -256,11 +256,11 @@ struct Server {
          each_ < (server)->peers + (server)->peer_count && ((peer) = *each_); each_++)
 
 static inline uint64_t server_now_us(const Server *server) {
-    return server->pulse.now.steady_us;
+    return server->timer.now.steady_us;
 }
 
 static inline uint64_t server_now_s(const Server *server) {
-    return server->pulse.now.wall_us / (1000 * US_PER_MS);
+    return server->timer.now.wall_us / (1000 * US_PER_MS);
 }
 
 static inline uint64_t server_random(Server *server) {

@@ -1,7 +1,7 @@
 // Replies, and their wait for the second copy. This is where promise 1 is kept: a held reply leaves
 // only when the batch that was open while it was made has been acknowledged.
+#include "common/wire/codec.h"
 #include "enqserver/core/internal.h"
-#include "proto/codec.h"
 
 // What an idle connection may keep of the room that a burst of replies once took.
 enum {

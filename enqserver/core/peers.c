@@ -1,6 +1,6 @@
 // The links from replicators.
+#include "common/wire/frame.h"
 #include "enqserver/core/internal.h"
-#include "proto/frame.h"
 
 #include <stdlib.h>
 
@@ -64,8 +64,8 @@ void peers_drop_dead(Server *server) {
     for (size_t index = server->peer_count; index-- > 0;) {
         Peer *peer = server->peers[index];
         uint64_t timeouts = peer->view.identity ? TIMEOUTS_BEFORE_CLOSING : 2;
-        if (pulse_silence_us(&server->pulse, peer->channel.heard_us) >=
-            timeouts * server->pulse.timeout_us)
+        if (timer_silence_us(&server->timer, peer->channel.heard_us) >=
+            timeouts * server->timer.timeout_us)
             peer_drop(server, peer, "it is silent");
         else if (peer_is_too_far_behind(server, peer))
             peer_drop(server, peer, "it is too far behind");
@@ -93,7 +93,7 @@ Peer *replica_peer(const Server *server) {
 }
 
 bool peer_is_silent(const Server *server, const Peer *peer) {
-    return pulse_is_silent(&server->pulse, peer->channel.heard_us);
+    return timer_is_silent(&server->timer, peer->channel.heard_us);
 }
 
 bool peer_shares_host(const Server *server, const Peer *peer) {
@@ -108,7 +108,7 @@ static void on_refusal(Server *server, Peer *peer, const char *reason) {
     LOG(server, ROLE, INFO, "the replicator on %s refuses: %s", peer->view.host, reason);
     if (!peer_is_replica(server, peer)) {
         feed_stop(peer);
-        peer->refused_until_us = server_now_us(server) + server->pulse.timeout_us;
+        peer->refused_until_us = server_now_us(server) + server->timer.timeout_us;
     }
     adoption_on_refusal(server, peer, reason);
 }

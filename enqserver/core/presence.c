@@ -1,7 +1,7 @@
 // Sessions as a primary sees them: opening and resuming, leases, and notices.
 #include "common/base/text.h"
+#include "common/wire/frame.h"
 #include "enqserver/core/internal.h"
-#include "proto/frame.h"
 
 #include <openssl/crypto.h>
 #include <stdio.h>
@@ -64,7 +64,7 @@ void presence_end_session(Server *server, uint32_t session, bool expired) {
 
 void presences_expire(Server *server) {
     // The service clock may have been this far behind when a session was last heard.
-    uint64_t margin_us = 2 * pulse_interval_us(&server->pulse);
+    uint64_t margin_us = 2 * timer_interval_us(&server->timer);
     uint32_t expired = 0;
     for (uint32_t number = 0; number < server->presence_end; number++) {
         const Session *session = sessions_get(&server->state->sessions, number);

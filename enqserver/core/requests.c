@@ -1,7 +1,7 @@
 // Locks, releases and hand-overs. This is where promise 3 is kept: each runs once, and its reply is
 // remembered in the same batch as its effects.
+#include "common/wire/frame.h"
 #include "enqserver/core/internal.h"
-#include "proto/frame.h"
 
 #include <stdlib.h>
 

@@ -72,7 +72,7 @@ void role_stand_by(Server *server, const char *why) {
 
 void role_drain(Server *server, const char *why) {
     server->commit.wanted = true;
-    server->drain_until_us = server_now_us(server) + server->pulse.timeout_us;
+    server->drain_until_us = server_now_us(server) + server->timer.timeout_us;
     move(server, ROLE_DRAINING, why);
 }
 

@@ -8,7 +8,7 @@ Server *server_new(const ServerSettings *settings, Files files, Arbiter *arbiter
     Server *server = allocate_zeroed(sizeof *server);
     server->settings = *settings;
     server->files = files;
-    server->pulse = pulse_start(now, settings->failover_timeout_ms);
+    server->timer = timer_start(now, settings->failover_timeout_ms);
     server->started_us = now.steady_us;
     server->process = server_random(server);
     snprintf(server->record_path, PATH_MAX, "%s/record", settings->state_dir);
@@ -56,7 +56,7 @@ void server_free(Server *server) {
 }
 
 void server_set_time(Server *server, Instant now) {
-    pulse_set_time(&server->pulse, now);
+    timer_set_time(&server->timer, now);
     server->inspection.now = now;
 }
 
@@ -101,7 +101,7 @@ static void decide(Server *server, bool ping) {
     feeds_decide(server);
     update_serving(server);
     const Peer *replica = replica_peer(server);
-    uint64_t next_us = pulse_next_us(&server->pulse, replica ? replica->channel.heard_us : 0);
+    uint64_t next_us = timer_next_us(&server->timer, replica ? replica->channel.heard_us : 0);
     uint64_t call_us = authority_decide(server);
     if (server->decide_at_us != 0)
         server->decide_at_us = busy ? 0 : MIN_OF(next_us, call_us);
@@ -137,7 +137,7 @@ uint64_t server_end_pass(Server *server) {
     if (server->saved)
         return NEVER;
 
-    bool ping = pulse_take_ping(&server->pulse);
+    bool ping = timer_take_ping(&server->timer);
     if (ping)
         keep_time(server);
     if (server->role == ROLE_PRIMARY)
@@ -161,7 +161,7 @@ uint64_t server_end_pass(Server *server) {
 
 void server_stop(Server *server) {
     if (!server->stopping)
-        server->drain_until_us = server_now_us(server) + server->pulse.timeout_us;
+        server->drain_until_us = server_now_us(server) + server->timer.timeout_us;
     server->stopping = true;
     server->decide_at_us = 0;
 }

@@ -16,7 +16,7 @@ void stored_open(Server *server) {
         store_new(server->files, &(StoreSettings){settings->store_path, server->record_path,
                                                   settings->backup_path});
     const char *problem = NULL;
-    State *state = store_open(server->store, server->pulse.now.wall_us, &problem);
+    State *state = store_open(server->store, server->timer.now.wall_us, &problem);
     if (state) {
         take_over(server, state);
         return;
@@ -29,7 +29,7 @@ const char *stored_recover(Server *server) {
     if (server->state || server->stopping)
         return "nothing is lost: the store has the table";
     const char *problem = NULL;
-    State *state = store_recover(server->store, server->pulse.now.wall_us,
+    State *state = store_recover(server->store, server->timer.now.wall_us,
                                  server->settings.max_lease_ms, &problem);
     if (!state)
         return problem;

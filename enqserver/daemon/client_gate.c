@@ -1,7 +1,7 @@
 #include "enqserver/daemon/client_gate.h"
 
 #include "common/base/memory.h"
-#include "proto/codec.h"
+#include "common/wire/codec.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 // enqserver: the server's core on libuv.
-#include "enqserver/daemon/arbiters.h"
+#include "enqserver/arbiter/arbiters.h"
 #include "enqserver/daemon/clients.h"
 #include "enqserver/daemon/peer_gate.h"
 

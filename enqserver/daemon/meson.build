@@ -1,6 +1,8 @@
-enqserver = executable('enqserver', arbiter_sources,
-  'arbiters.c', 'client_gate.c', 'clients.c', 'io_thread.c', 'mailbox.c', 'main.c', 'peer_gate.c',
-  'ports.c', 'relay.c',
-  dependencies: [daemon, server_core, arbiter_dependencies],
-  pie: true,
-  install: true)
+server_driver_dependencies = [headers['enqserver/daemon'], daemon, server_core, arbiters]
+server_driver = declare_dependency(
+  link_with: static_library('server_driver',
+    'client_gate.c', 'clients.c', 'io_thread.c', 'mailbox.c', 'peer_gate.c', 'ports.c', 'relay.c',
+    dependencies: server_driver_dependencies),
+  dependencies: server_driver_dependencies)
+
+enqserver = executable('enqserver', 'main.c', dependencies: server_driver, pie: true, install: true)

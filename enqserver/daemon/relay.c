@@ -4,8 +4,8 @@
 #include "enqserver/daemon/relay.h"
 
 #include "common/base/memory.h"
-#include "proto/codec.h"
-#include "proto/frame.h"
+#include "common/wire/codec.h"
+#include "common/wire/frame.h"
 
 #include <stdlib.h>
 

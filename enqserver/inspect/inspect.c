@@ -1,12 +1,12 @@
 #include "enqserver/inspect/inspect.h"
 
+#include "common/wire/frame.h"
 #include "enqserver/inspect/contention.h"
 #include "enqserver/inspect/delete.h"
 #include "enqserver/inspect/list.h"
 #include "enqserver/inspect/stats.h"
 #include "enqserver/inspect/trace.h"
 #include "enqserver/inspect/why.h"
-#include "proto/frame.h"
 
 #include <stdlib.h>
 

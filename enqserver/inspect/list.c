@@ -2,9 +2,9 @@
 
 #include "common/base/limits.h"
 #include "common/base/memory.h"
+#include "common/wire/codec.h"
+#include "common/wire/frame.h"
 #include "enqserver/inspect/filter.h"
-#include "proto/codec.h"
-#include "proto/frame.h"
 
 enum {
     // Copying and encoding a row costs about as much as scanning this many.

@@ -1,7 +1,7 @@
 #include "enqserver/inspect/trace.h"
 
+#include "common/wire/frame.h"
 #include "enqserver/inspect/filter.h"
-#include "proto/frame.h"
 
 #include <stdlib.h>
 

@@ -3,9 +3,9 @@
 #include "common/base/limits.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "common/wire/frame.h"
 #include "enqserver/inspect/filter.h"
 #include "enqserver/inspect/list.h"
-#include "proto/frame.h"
 
 #include <unistr.h>
 

@@ -1,5 +1,5 @@
 // Each thread's last reply. A plain one touches no memory but the struct.
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 #include "proto/libenq/library.h"
 
 #include <stdarg.h>

@@ -60,7 +60,7 @@ static const char *why_grantee_is_done(Replicator *replicator) {
         if (host->view.grant_seen >= host->grant_sent && host->view.grant != memory->granted)
             return "the last server has handed over";
     }
-    if (pulse_is_silent(&replicator->pulse, replicator->grantee_heard_us))
+    if (timer_is_silent(&replicator->timer, replicator->grantee_heard_us))
         return "the last server has been silent for enq/failover_timeout";
     return NULL;
 }

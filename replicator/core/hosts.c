@@ -1,5 +1,5 @@
 // The links to the server hosts: their events, and the views that cross them.
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 #include "replicator/core/internal.h"
 
 // A link may be dead without a reset ever arriving, and only a new dial finds that out.
@@ -29,20 +29,20 @@ void host_refuse(Host *host, const char *reason) {
 }
 
 bool host_is_alive(const Replicator *replicator, const Host *host) {
-    return host->view.process != 0 && !pulse_is_silent(&replicator->pulse, host->channel.heard_us);
+    return host->view.process != 0 && !timer_is_silent(&replicator->timer, host->channel.heard_us);
 }
 
 void hosts_drop_silent(Replicator *replicator) {
-    const Pulse *pulse = &replicator->pulse;
+    const LinkTimer *timer = &replicator->timer;
     EACH_HOST (replicator, host) {
-        if (host->channel.link && pulse_silence_us(pulse, host->channel.heard_us) >=
-                                      TIMEOUTS_BEFORE_REDIAL * pulse->timeout_us)
+        if (host->channel.link && timer_silence_us(timer, host->channel.heard_us) >=
+                                      TIMEOUTS_BEFORE_REDIAL * timer->timeout_us)
             host_drop(replicator, host, "the server is silent");
     }
 }
 
 uint64_t hosts_token_floor(Replicator *replicator) {
-    uint64_t floor = MAX_OF(replicator->pulse.now.wall_us, replicator->memory.token_ceiling);
+    uint64_t floor = MAX_OF(replicator->timer.now.wall_us, replicator->memory.token_ceiling);
     EACH_HOST (replicator, host) {
         floor = MAX_OF(floor, host->view.token_ceiling);
     }
@@ -85,7 +85,7 @@ void replicator_connected(Replicator *replicator, size_t host, Link *link) {
     forget_link(replicator, &replicator->hosts[host]);
     replicator->hosts[host].channel = (Channel){.platform = replicator->files.platform,
                                                 .link = link,
-                                                .heard_us = replicator->pulse.now.steady_us};
+                                                .heard_us = replicator->timer.now.steady_us};
 }
 
 void replicator_dial_refused(Replicator *replicator, size_t host) {
@@ -101,7 +101,7 @@ void replicator_disconnected(Replicator *replicator, size_t host) {
 }
 
 void replicator_heard(Replicator *replicator, size_t host) {
-    uint64_t now_us = replicator->pulse.now.steady_us;
+    uint64_t now_us = replicator->timer.now.steady_us;
     replicator->hosts[host].channel.heard_us = now_us;
     if (replicator->hosts[host].view.process == replicator->memory.grantee_process)
         replicator->grantee_heard_us = now_us;

@@ -4,7 +4,7 @@
 #include "common/base/limits.h"
 #include "common/files/backup.h"
 #include "common/state/channel.h"
-#include "common/state/pulse.h"
+#include "common/state/link_timer.h"
 #include "replicator/core/replicator.h"
 
 #include <inttypes.h>
@@ -62,7 +62,7 @@ typedef struct {
 struct Replicator {
     ReplicatorSettings settings;
     Files files;
-    Pulse pulse;
+    LinkTimer timer;
     Arena arena;
     uint64_t process;
     uint64_t decide_at_us; // Events that bear on a decision set it to 0.

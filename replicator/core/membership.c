@@ -23,7 +23,7 @@ static void become_replica(Replicator *replicator, uint64_t epoch) {
     memory->prepared = memory->successor = (Record){0};
     memory_sync(replicator);
     replicator->confirmed = true;
-    replicator->grantee_heard_us = replicator->pulse.now.steady_us;
+    replicator->grantee_heard_us = replicator->timer.now.steady_us;
     LOG(replicator, INFO, "now the replica: the record names it in epoch %" PRIu64, memory->active);
 }
 

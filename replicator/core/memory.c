@@ -53,5 +53,5 @@ void memory_set_grantee(Replicator *replicator, const Host *host) {
     Memory *memory = &replicator->memory;
     snprintf(memory->grantee_host, sizeof memory->grantee_host, "%s", host->name);
     memory->grantee_process = host->view.process;
-    replicator->grantee_heard_us = replicator->pulse.now.steady_us;
+    replicator->grantee_heard_us = replicator->timer.now.steady_us;
 }

@@ -2,5 +2,5 @@
 replicator_core = declare_dependency(
   link_with: static_library('replicator_core',
     files('following.c', 'granting.c', 'hosts.c', 'membership.c', 'memory.c', 'replicator.c'),
-    dependencies: common),
-  dependencies: common)
+    dependencies: [headers['replicator'], common]),
+  dependencies: [headers['replicator'], common])

@@ -9,7 +9,7 @@ Replicator *replicator_new(const ReplicatorSettings *settings, Files files, Inst
     Replicator *replicator = allocate_zeroed(sizeof *replicator);
     replicator->settings = *settings;
     replicator->files = files;
-    replicator->pulse = pulse_start(now, settings->failover_timeout_ms);
+    replicator->timer = timer_start(now, settings->failover_timeout_ms);
     replicator->process = replicator_random(replicator);
     for (size_t index = 0; index < settings->server_host_count; index++)
         replicator->hosts[index].name = settings->server_hosts[index];
@@ -38,7 +38,7 @@ void replicator_free(Replicator *replicator) {
 }
 
 void replicator_set_time(Replicator *replicator, Instant now) {
-    pulse_set_time(&replicator->pulse, now);
+    timer_set_time(&replicator->timer, now);
 }
 
 static void decide(Replicator *replicator) {
@@ -48,8 +48,8 @@ static void decide(Replicator *replicator) {
     granting_decide(replicator);
     if (replicator->waiting_for[0] && strcmp(waited_for, replicator->waiting_for) != 0)
         LOG(replicator, INFO, "%s", replicator->waiting_for);
-    hosts_send_views(replicator, pulse_take_ping(&replicator->pulse));
-    replicator->decide_at_us = pulse_next_us(&replicator->pulse, replicator->grantee_heard_us);
+    hosts_send_views(replicator, timer_take_ping(&replicator->timer));
+    replicator->decide_at_us = timer_next_us(&replicator->timer, replicator->grantee_heard_us);
 }
 
 static void save_copy(Replicator *replicator) {
@@ -72,7 +72,7 @@ uint64_t replicator_end_pass(Replicator *replicator) {
     }
     following_acknowledge(replicator);
     membership_finish_preparing(replicator);
-    if (replicator->pulse.now.steady_us >= replicator->decide_at_us)
+    if (replicator->timer.now.steady_us >= replicator->decide_at_us)
         decide(replicator);
     EACH_HOST (replicator, host) {
         busy |= channel_continue_snapshot(&host->channel, replicator->copy,

@@ -1,8 +1,8 @@
 #include "replicator/daemon/local_socket.h"
 
 #include "common/base/memory.h"
+#include "common/wire/frame.h"
 #include "enqserver/inspect/list.h"
-#include "proto/frame.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,5 @@
-executable('bench-table', 'table_bench.c', 'table_rig.c', table_copies_sources, dependencies: common)
+executable('bench-table', 'table_bench.c', 'table_rig.c', table_copies_sources,
+  dependencies: [headers['tests'], server_core])
 executable('enq-yardstick',
   files('yardstick/load.c', 'yardstick/main.c', 'yardstick/relay.c', 'yardstick/sockets.c'),
-  dependencies: ctl)
+  dependencies: [headers['tests'], ctl])

@@ -1,8 +1,8 @@
 // The replication stream as a real server reads it. A fuzzer cannot find a checksum, so a copy that
 // comes in one chunk is given the right one: the server then indexes that table and serves from it.
 #include "common/base/limits.h"
-#include "proto/codec.h"
-#include "proto/frame.h"
+#include "common/wire/codec.h"
+#include "common/wire/frame.h"
 #include "tests/fuzz/samples.h"
 #include "tests/fuzz/stand.h"
 

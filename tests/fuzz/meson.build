@@ -20,6 +20,6 @@ fuzz_targets = {
 
 foreach name, needs : fuzz_targets
   executable('fuzz-' + name, name + '.c', 'fuzz.c', needs.get('sources', []),
-    dependencies: [common, needs.get('dependencies', [])],
+    dependencies: [headers['tests'], common, needs.get('dependencies', [])],
     link_args: '-fsanitize=fuzzer')
 endforeach

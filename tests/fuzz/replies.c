@@ -1,6 +1,6 @@
 // A server's frames, through the real client core with a few calls in flight.
 #include "common/base/limits.h"
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 #include "proto/libenq/core/client_core.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/samples.h"

@@ -2,7 +2,7 @@
 // store whole.
 #include "common/base/limits.h"
 #include "common/base/memory.h"
-#include "proto/codec.h"
+#include "common/wire/codec.h"
 #include "tests/fuzz/samples.h"
 #include "tests/fuzz/stand.h"
 

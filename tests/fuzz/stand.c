@@ -2,7 +2,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/memory.h"
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 
 #include <setjmp.h>
 #include <stdio.h>

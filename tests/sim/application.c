@@ -1,7 +1,7 @@
 #include "tests/sim/application.h"
 
 #include "common/base/memory.h"
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 #include "tests/sim/checker.h"
 #include "tests/sim/world/cluster.h"
 #include "tests/sim/world/network.h"

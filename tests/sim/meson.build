@@ -1,4 +1,4 @@
-simulator_dependencies = [server_core, replicator_core, client_core]
+simulator_dependencies = [headers['tests'], server_core, replicator_core, client_core]
 simulator = declare_dependency(
   link_with: static_library('simulator',
     'world/arbiter.c', 'world/chance.c', 'world/cluster.c', 'world/network.c', 'world/process.c',

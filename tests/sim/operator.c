@@ -1,7 +1,7 @@
 #include "tests/sim/operator.h"
 
 #include "common/base/limits.h"
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 #include "tests/sim/copies.h"
 #include "tests/sim/simulation.h"
 #include "tests/sim/world/network.h"

@@ -75,7 +75,7 @@ BUGS: dict[str, list[Edit]] = {
         Edit("enqserver/core/requests.c",
              "MAX_OF(server->state->quarantine_ms, server->settings.max_lease_ms);", "1;")],
     "tokens-follow-the-wall-clock": [
-        Edit("replicator/core/hosts.c", "return floor;", "return replicator->pulse.now.wall_us;")],
+        Edit("replicator/core/hosts.c", "return floor;", "return replicator->timer.now.wall_us;")],
     "hand-over-not-on-disk": [
         Edit("enqserver/core/outbox.c",
              "mark->until_backed_up |= until_backed_up;", "(void)until_backed_up;")],

@@ -1,9 +1,9 @@
 // Asking every host for its status.
 #include "common/base/memory.h"
+#include "common/wire/frame.h"
 #include "deploy/enqctl/frame/client_loop.h"
 #include "deploy/enqctl/frame/connect.h"
 #include "deploy/enqctl/frame/process.h"
-#include "proto/frame.h"
 
 enum {
     SURVEY_MS_DEFAULT = 3000,

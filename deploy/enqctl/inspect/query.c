@@ -1,7 +1,7 @@
 #include "deploy/enqctl/inspect/query.h"
 
 #include "common/base/memory.h"
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 
 enq_client *inspect_connect(Ctl *ctl) {
     enq_client *client = ctl_connect(ctl, NULL);

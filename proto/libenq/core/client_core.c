@@ -1,5 +1,5 @@
 // The core's events, routed to the search, the session and the calls.
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 #include "proto/libenq/core/internal.h"
 
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #include "common/base/arena.h"
 #include "common/base/limits.h"
 #include "common/base/memory.h"
-#include "proto/codec.h"
+#include "common/wire/codec.h"
 #include "proto/libenq/core/client_core.h"
 #include "proto/libenq/core/timeouts.h"
 

@@ -1,6 +1,6 @@
 // Finding the serving server. Every host is greeted side by side, and the first Welcome wins. The
 // search runs while there is no connection, and beside one that has fallen silent.
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 #include "proto/libenq/core/internal.h"
 
 #include <stdio.h>

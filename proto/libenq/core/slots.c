@@ -1,5 +1,5 @@
 // The slots that calls live in, and how their answers reach the caller.
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 #include "proto/libenq/core/internal.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "tests/sim/world/cluster.h"
 
 #include "common/base/memory.h"
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 #include "proto/replication.pb-c.h"
 #include "tests/sim/world/chance.h"
 #include "tests/sim/world/network.h"

@@ -1,7 +1,7 @@
 // Drives the replicator's core, as enqreplicator does with libuv.
 #include "common/base/limits.h"
 #include "common/base/memory.h"
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 #include "tests/sim/world/cluster.h"
 #include "tests/sim/world/network.h"
 

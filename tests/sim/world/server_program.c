@@ -1,8 +1,8 @@
 // Drives the server's core, as enqserver does with libuv.
 #include "common/base/limits.h"
 #include "common/base/memory.h"
-#include "proto/codec.h"
-#include "proto/frame.h"
+#include "common/wire/codec.h"
+#include "common/wire/frame.h"
 #include "tests/sim/world/cluster.h"
 #include "tests/sim/world/network.h"
 

@@ -2,7 +2,7 @@
 #include "tests/sim/world/timeline.h"
 
 #include "common/base/text.h"
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

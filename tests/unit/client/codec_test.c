@@ -1,6 +1,6 @@
 // The hand-written codec, held against protobuf-c.
-#include "proto/codec.h"
-#include "proto/frame.h"
+#include "common/wire/codec.h"
+#include "common/wire/frame.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

@@ -4,6 +4,5 @@ store_rig_sources = memory_disk_sources + files('rig.c')
 test('files',
   executable('test-files', store_rig_sources,
     'test_backup.c', 'test_crashes.c', 'test_damage.c', 'test_etcd_txn.c', 'test_store.c',
-    '../../../enqserver/arbiter/etcd_txn.c', '../../../enqserver/arbiter/record_text.c',
-    dependencies: [server_core, jansson, criterion]),
+    dependencies: [server_core, arbiters, criterion]),
   suite: 'unit', timeout: 300)

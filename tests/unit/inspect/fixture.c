@@ -1,6 +1,6 @@
 #include "tests/unit/inspect/fixture.h"
 
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 
 #include <stdarg.h>
 #include <stdio.h>

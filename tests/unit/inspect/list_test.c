@@ -1,5 +1,5 @@
+#include "common/wire/frame.h"
 #include "enqserver/inspect/list.h"
-#include "proto/frame.h"
 #include "tests/unit/inspect/fixture.h"
 
 INSPECT_SUITE(list);

@@ -1,6 +1,5 @@
 test('runtime',
   executable('test-runtime', 'config_test.c', 'connection_test.c', 'linger_test.c', 'log_test.c',
     'mailbox_test.c',
-    '../../../enqserver/daemon/mailbox.c',
-    dependencies: [common, criterion]),
+    dependencies: [server_driver, criterion]),
   suite: 'unit')

@@ -1,7 +1,7 @@
-#include "proto/codec.h"
+#include "common/wire/codec.h"
 
 #include "common/base/memory.h"
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 
 #define NUMBER_TAG(field) ((field) << 3)
 #define BYTES_TAG(field) ((field) << 3 | 2)

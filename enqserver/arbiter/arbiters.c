@@ -1,4 +1,4 @@
-#include "enqserver/daemon/arbiters.h"
+#include "enqserver/arbiter/arbiters.h"
 
 #include "enqserver/arbiter/cib.h"
 #include "enqserver/arbiter/etcd.h"

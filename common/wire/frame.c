@@ -1,4 +1,4 @@
-#include "proto/frame.h"
+#include "common/wire/frame.h"
 
 #include "common/base/limits.h"
 
