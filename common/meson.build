@@ -1,8 +1,9 @@
 common_sources = []
 subdir('base')
 subdir('wire')
-subdir('table')
+subdir('records')
 subdir('state')
+subdir('listing')
 subdir('files')
 subdir('config')
 subdir('net')

@@ -35,17 +35,17 @@ State *backup_read(Backup *backup, const char **problem) {
     backup->problem = file.problem;
     *problem = file.exists && !file.state ? backup->problem.text : NULL;
     if (file.state)
-        table_raise_token(file.state->table, file.stamp.last_token);
+        records_raise_token(file.state->records, file.stamp.last_token);
     return file.state;
 }
 
 void backup_follow(Backup *backup, State *state) {
     if (backup->state)
-        table_mirror_handed_over(backup->state->table, NULL);
+        records_mirror_handed_over(backup->state->records, NULL);
     buffer_free(&backup->changes);
     backup->state = state;
     if (state)
-        table_mirror_handed_over(state->table, &backup->changes);
+        records_mirror_handed_over(state->records, &backup->changes);
     journal_restart(backup->journal, state);
 }
 

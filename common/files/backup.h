@@ -24,5 +24,5 @@ bool backup_pass(Backup *backup);
 
 // The hand-overs of the followed state up to this batch are on disk; 0 until the file is replaced.
 uint64_t backup_durable_batch(const Backup *backup);
-// The file is level with the state, and no job is running.
+// The file is in sync with the state, and no job is running.
 bool backup_is_idle(const Backup *backup);

@@ -300,10 +300,6 @@ const Stamp *journal_durable(const Journal *journal) {
     return &journal->durable;
 }
 
-size_t journal_unwritten_bytes(const Journal *journal) {
-    return journal->file.pending.len + journal->file.writing.len;
-}
-
 bool journal_is_idle(const Journal *journal) {
     return journal->phase == DRAFT_NONE && journal->file.pending.len == 0 && !journal->file.busy &&
            !journal->draft.busy && !journal->closing;

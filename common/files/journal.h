@@ -24,7 +24,6 @@ void journal_append(Journal *journal, Bytes deltas);
 // With no deltas outstanding. Returns true if it has more to do without waiting for the disk.
 bool journal_pass(Journal *journal);
 
-// How far the file is level with the state; zero from a restart until the file is replaced.
+// How far the file is in sync with the state; zero from a restart until the file is replaced.
 const Stamp *journal_durable(const Journal *journal);
-size_t journal_unwritten_bytes(const Journal *journal);
 bool journal_is_idle(const Journal *journal);

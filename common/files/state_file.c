@@ -16,7 +16,7 @@ Stamp stamp_of(const State *state) {
     return (Stamp){
         .record = state->record,
         .batch = state->batch,
-        .last_token = table_last_token(state->table),
+        .last_token = records_last_token(state->records),
         .checksum = state_checksum(state),
         .whole = true,
     };
@@ -49,7 +49,7 @@ static Stamp stamp_at(const uint8_t *data) {
 bool state_file_snapshot_step(FileKind kind, const State *state, SnapshotCursor *cursor,
                               size_t bytes, Buffer *out) {
     if (kind == FILE_BACKUP)
-        return table_snapshot_handed_over_step(state->table, &cursor->position, bytes, out);
+        return records_snapshot_handed_over_step(state->records, &cursor->position, bytes, out);
     return state_snapshot_step(state, cursor, bytes, out);
 }
 
@@ -73,7 +73,7 @@ StateFile state_file_read(Files files, const char *path, FileKind kind) {
     file.exists = files_begin_reading(files, path, kind, &reader);
     if (!file.exists)
         return file;
-    file.state = state_new(files.platform->random(files.platform));
+    file.state = state_new();
     for (Bytes body; block_reader_next(&reader, &body) && apply_block(&file, kind, body);)
         if (file.stamp.whole && file.snapshot_bytes == 0)
             file.snapshot_bytes = reader.offset;

@@ -8,20 +8,20 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-static const uint32_t lane_slots_max[LANE_COUNT] = {SESSION_SLOTS_MAX, SESSION_NOTICES_MAX};
+static const uint32_t lane_slots_max[LANE_COUNT] = {REPLY_SLOTS_MAX, SESSION_NOTICES_MAX};
 
-Bytes memo_bytes(const Memo *memo) {
-    const uint8_t *data = memo->place;
-    if (memo->len > MEMO_INLINE_BYTES)
-        memcpy(&data, memo->place, sizeof data);
-    return bytes_of(data, memo->len);
+Bytes cached_frame(const CachedReply *cached) {
+    const uint8_t *data = cached->place;
+    if (cached->len > CACHED_INLINE_BYTES)
+        memcpy(&data, cached->place, sizeof data);
+    return bytes_of(data, cached->len);
 }
 
-static uint64_t memo_hash(uint32_t number, Lane lane, uint32_t slot, const Memo *memo) {
-    if (memo->id == 0)
+static uint64_t cached_hash(uint32_t number, Lane lane, uint32_t slot, const CachedReply *cached) {
+    if (cached->id == 0)
         return 0;
     uint64_t place = (uint64_t)number << 44 | (uint64_t)lane << 43 | (uint64_t)slot << 30;
-    return XXH3_64bits_withSeed(memo_bytes(memo).data, memo->len, place + memo->id);
+    return XXH3_64bits_withSeed(cached_frame(cached).data, cached->len, place + cached->id);
 }
 
 static uint64_t profile_hash(uint32_t number, const SessionProfile *profile) {
@@ -31,11 +31,11 @@ static uint64_t profile_hash(uint32_t number, const SessionProfile *profile) {
 }
 
 static void forget(Sessions *sessions, uint32_t number, Lane lane, uint32_t slot) {
-    Memo *memo = &sessions->by_number[number]->memos[lane][slot];
-    sessions->checksum -= memo_hash(number, lane, slot, memo);
-    if (memo->len > MEMO_INLINE_BYTES) {
-        sessions->memo_bytes -= memo->len;
-        free(memo_bytes(memo).data);
+    CachedReply *cached = &sessions->by_number[number]->caches[lane][slot];
+    sessions->checksum -= cached_hash(number, lane, slot, cached);
+    if (cached->len > CACHED_INLINE_BYTES) {
+        sessions->cache_bytes -= cached->len;
+        free(cached_frame(cached).data);
     }
 }
 
@@ -48,15 +48,16 @@ static void write_open(Buffer *out, uint32_t number, const SessionProfile *profi
     buffer_put_bytes(out, profile->labels);
 }
 
-static void write_memo(Buffer *out, uint32_t number, Lane lane, uint32_t slot, const Memo *memo) {
-    uint8_t *next = buffer_reserve(out, 5 * VARINT_BYTES_MAX + memo->len);
+static void write_cached(Buffer *out, uint32_t number, Lane lane, uint32_t slot,
+                         const CachedReply *cached) {
+    uint8_t *next = buffer_reserve(out, 5 * VARINT_BYTES_MAX + cached->len);
     next = varint_write(next, DELTA_REPLY + lane);
     next = varint_write(next, number);
     next = varint_write(next, slot);
-    next = varint_write(next, memo->id);
-    next = varint_write(next, memo->len);
-    memcpy(next, memo_bytes(memo).data, memo->len);
-    out->len = (size_t)(next - out->data) + memo->len;
+    next = varint_write(next, cached->id);
+    next = varint_write(next, cached->len);
+    memcpy(next, cached_frame(cached).data, cached->len);
+    out->len = (size_t)(next - out->data) + cached->len;
 }
 
 void sessions_close(Sessions *sessions, uint32_t number, Buffer *deltas) {
@@ -64,10 +65,10 @@ void sessions_close(Sessions *sessions, uint32_t number, Buffer *deltas) {
     if (!session)
         return;
     for (Lane lane = 0; lane < LANE_COUNT; lane++) {
-        for (uint32_t slot = 0; slot < session->memo_count[lane]; slot++)
+        for (uint32_t slot = 0; slot < session->cache_slots[lane]; slot++)
             forget(sessions, number, lane, slot);
-        sessions->memo_bytes -= session->memo_count[lane] * sizeof(Memo);
-        free(session->memos[lane]);
+        sessions->cache_bytes -= session->cache_slots[lane] * sizeof(CachedReply);
+        free(session->caches[lane]);
     }
     sessions->checksum -= profile_hash(number, &session->profile);
     free(session);
@@ -106,30 +107,31 @@ void sessions_open(Sessions *sessions, uint32_t number, const SessionProfile *pr
         write_open(deltas, number, profile);
 }
 
-void sessions_remember(Sessions *sessions, uint32_t number, Lane lane, uint32_t slot, uint64_t id,
-                       Bytes frame, Buffer *deltas) {
+void sessions_cache(Sessions *sessions, uint32_t number, Lane lane, uint32_t slot, uint64_t id,
+                    Bytes frame, Buffer *deltas) {
     Session *session = sessions->by_number[number];
-    uint32_t count = session->memo_count[lane];
+    uint32_t count = session->cache_slots[lane];
     if (slot >= count) {
         uint32_t grown = MIN_OF(MAX_OF(slot + 1, count * 2), lane_slots_max[lane]);
-        session->memos[lane] = grow_zeroed(session->memos[lane], count, grown, sizeof(Memo));
-        session->memo_count[lane] = grown;
-        sessions->memo_bytes += (grown - count) * sizeof(Memo);
+        session->caches[lane] =
+            grow_zeroed(session->caches[lane], count, grown, sizeof(CachedReply));
+        session->cache_slots[lane] = grown;
+        sessions->cache_bytes += (grown - count) * sizeof(CachedReply);
     }
     forget(sessions, number, lane, slot);
-    Memo *memo = &session->memos[lane][slot];
-    memo->id = id;
-    memo->len = (uint32_t)frame.len;
-    uint8_t *data = memo->place;
-    if (frame.len > MEMO_INLINE_BYTES) {
+    CachedReply *cached = &session->caches[lane][slot];
+    cached->id = id;
+    cached->len = (uint32_t)frame.len;
+    uint8_t *data = cached->place;
+    if (frame.len > CACHED_INLINE_BYTES) {
         data = reallocate(NULL, frame.len);
-        memcpy(memo->place, &data, sizeof data);
-        sessions->memo_bytes += frame.len;
+        memcpy(cached->place, &data, sizeof data);
+        sessions->cache_bytes += frame.len;
     }
     memcpy(data, frame.data, frame.len);
-    sessions->checksum += memo_hash(number, lane, slot, memo);
+    sessions->checksum += cached_hash(number, lane, slot, cached);
     if (deltas)
-        write_memo(deltas, number, lane, slot, memo);
+        write_cached(deltas, number, lane, slot, cached);
 }
 
 static bool apply_open(Sessions *sessions, uint32_t number, Reader *delta) {
@@ -145,15 +147,15 @@ static bool apply_open(Sessions *sessions, uint32_t number, Reader *delta) {
     return true;
 }
 
-static bool apply_memo(Sessions *sessions, uint32_t number, Lane lane, Reader *delta) {
+static bool apply_cached(Sessions *sessions, uint32_t number, Lane lane, Reader *delta) {
     uint64_t slot = reader_varint(delta);
     uint64_t id = reader_varint(delta);
     Bytes frame = reader_bytes(delta);
     if (delta->failed || slot >= lane_slots_max[lane] || id == 0 || frame.len == 0)
         return false;
-    // During a snapshot the session may be yet to come, and then brings this memo with it.
+    // During a snapshot the session may be yet to come, and then brings this reply with it.
     if (sessions_get(sessions, number))
-        sessions_remember(sessions, number, lane, (uint32_t)slot, id, frame, NULL);
+        sessions_cache(sessions, number, lane, (uint32_t)slot, id, frame, NULL);
     return true;
 }
 
@@ -169,7 +171,7 @@ bool sessions_apply(Sessions *sessions, uint64_t tag, Reader *delta) {
         return true;
     case DELTA_REPLY:
     case DELTA_NOTICE:
-        return apply_memo(sessions, (uint32_t)number, (Lane)(tag - DELTA_REPLY), delta);
+        return apply_cached(sessions, (uint32_t)number, (Lane)(tag - DELTA_REPLY), delta);
     default:
         return false;
     }
@@ -184,9 +186,9 @@ bool sessions_snapshot_step(const Sessions *sessions, uint64_t *cursor, size_t b
             continue;
         write_open(out, number, &session->profile);
         for (Lane lane = 0; lane < LANE_COUNT; lane++)
-            for (uint32_t slot = 0; slot < session->memo_count[lane]; slot++)
-                if (session->memos[lane][slot].id != 0)
-                    write_memo(out, number, lane, slot, &session->memos[lane][slot]);
+            for (uint32_t slot = 0; slot < session->cache_slots[lane]; slot++)
+                if (session->caches[lane][slot].id != 0)
+                    write_cached(out, number, lane, slot, &session->caches[lane][slot]);
     }
     return *cursor >= sessions->number_end;
 }
@@ -199,8 +201,8 @@ uint64_t sessions_recompute_checksum(const Sessions *sessions) {
             continue;
         checksum += profile_hash(number, &session->profile);
         for (Lane lane = 0; lane < LANE_COUNT; lane++)
-            for (uint32_t slot = 0; slot < session->memo_count[lane]; slot++)
-                checksum += memo_hash(number, lane, slot, &session->memos[lane][slot]);
+            for (uint32_t slot = 0; slot < session->cache_slots[lane]; slot++)
+                checksum += cached_hash(number, lane, slot, &session->caches[lane][slot]);
     }
     return checksum;
 }

@@ -6,15 +6,15 @@
 
 enum {
     SESSION_SECRET_BYTES = 16,
-    MEMO_INLINE_BYTES = 20,
+    CACHED_INLINE_BYTES = 20,
 };
 
-// A remembered frame.
+// A reply or a notice, as a frame.
 typedef struct {
     uint64_t id; // 0 if the slot was never used.
     uint32_t len;
-    uint8_t place[MEMO_INLINE_BYTES]; // The bytes, or a pointer to them if there are more.
-} Memo;
+    uint8_t place[CACHED_INLINE_BYTES]; // The bytes, or a pointer to them if there are more.
+} CachedReply;
 
 typedef enum {
     LANE_REPLIES,
@@ -31,8 +31,8 @@ typedef struct {
 
 typedef struct {
     SessionProfile profile;
-    Memo *memos[LANE_COUNT];
-    uint32_t memo_count[LANE_COUNT];
+    CachedReply *caches[LANE_COUNT];
+    uint32_t cache_slots[LANE_COUNT];
 } Session;
 
 // A zeroed Sessions is empty.
@@ -40,7 +40,7 @@ typedef struct {
     Session **by_number;
     uint32_t number_end;
     uint32_t count;
-    size_t memo_bytes;
+    size_t cache_bytes;
     uint64_t checksum;
 } Sessions;
 
@@ -53,14 +53,14 @@ static inline Session *sessions_get(const Sessions *sessions, uint64_t number) {
 void sessions_open(Sessions *sessions, uint32_t number, const SessionProfile *profile,
                    Buffer *deltas);
 void sessions_close(Sessions *sessions, uint32_t number, Buffer *deltas);
-void sessions_remember(Sessions *sessions, uint32_t number, Lane lane, uint32_t slot, uint64_t id,
-                       Bytes frame, Buffer *deltas);
+void sessions_cache(Sessions *sessions, uint32_t number, Lane lane, uint32_t slot, uint64_t id,
+                    Bytes frame, Buffer *deltas);
 
-static inline const Memo *session_memo(const Session *session, Lane lane, uint32_t slot) {
-    return slot < session->memo_count[lane] ? &session->memos[lane][slot] : NULL;
+static inline const CachedReply *session_cached(const Session *session, Lane lane, uint32_t slot) {
+    return slot < session->cache_slots[lane] ? &session->caches[lane][slot] : NULL;
 }
 
-Bytes memo_bytes(const Memo *memo);
+Bytes cached_frame(const CachedReply *cached);
 
 bool sessions_apply(Sessions *sessions, uint64_t tag, Reader *delta);
 bool sessions_snapshot_step(const Sessions *sessions, uint64_t *cursor, size_t bytes, Buffer *out);

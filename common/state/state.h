@@ -1,25 +1,24 @@
 // Everything that is replicated: the lock table, the sessions and the quarantine.
 #pragma once
 
+#include "common/records/records.h"
 #include "common/state/record.h"
 #include "common/state/sessions.h"
-#include "common/table/table.h"
 
 typedef struct {
     Record record;  // Under which this copy was last written. Not part of the checksum.
     uint64_t batch; // The last batch in it. Not part of the checksum.
-    Table *table;
+    Records *records;
     Sessions sessions;
     uint64_t quarantine_ms; // Above 0 from an accepted loss until a server has sat it out.
 } State;
 
-State *state_new(uint64_t hash_key);
+State *state_new(void);
 void state_free(State *state); // NULL is fine.
 
 // A new table that holds only the handed-over locks of `remains`, which may be NULL. Its tokens
 // start above `token_floor` and above those of `remains`.
-State *state_found(uint64_t hash_key, const State *remains, uint64_t token_floor,
-                   uint64_t quarantine_ms);
+State *state_found(const State *remains, uint64_t token_floor, uint64_t quarantine_ms);
 
 // Returns false if the deltas are malformed; the state is then unusable.
 bool state_apply(State *state, Bytes deltas);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config/config.h"
-#include "enqserver/core/arbiter.h"
+#include "enqserver/replication/arbiter.h"
 
 #include <uv.h>
 

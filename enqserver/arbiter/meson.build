@@ -1,5 +1,5 @@
 arbiter_dependencies = [
-  headers['enqserver/arbiter'], server_core,
+  headers['enqserver/arbiter'], replication,
   jansson, dependency('expat'), dependency('libcurl', version: '>=7.87'),
 ]
 arbiters = declare_dependency(

@@ -1,3 +1,6 @@
-server_core_sources += files(
-  'adoption.c', 'authority.c', 'clients.c', 'commands.c', 'commit.c', 'feed.c', 'outbox.c',
-  'peers.c', 'presence.c', 'requests.c', 'role.c', 'server.c', 'status.c', 'stored.c', 'views.c')
+uses = [headers['enqserver/core'], replication, store]
+server_core = declare_dependency(
+  link_with: static_library('server_core',
+    'commands.c', 'server.c',
+    dependencies: uses),
+  dependencies: uses)

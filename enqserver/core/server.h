@@ -6,27 +6,13 @@
 
 #include "common/base/instant.h"
 #include "common/files/files.h"
-#include "enqserver/core/arbiter.h"
+#include "enqserver/replication/arbiter.h"
+#include "enqserver/service/settings.h"
 #include "proto/client.pb-c.h"
 
 typedef struct Server Server;
 typedef struct Client Client;
 typedef struct Peer Peer;
-
-// The strings must outlive the server.
-typedef struct {
-    const char *host; // This machine's name, to tell whether a replicator shares it.
-    const char *state_dir;
-    const char *store_path;  // NULL to replicate over TCP.
-    const char *backup_path; // With a store.
-    size_t table_bytes;
-    unsigned quota_percent;
-    uint32_t failover_timeout_ms;
-    uint32_t lease_ms;
-    uint32_t max_lease_ms;
-    size_t snapshot_chunk_bytes; // SNAPSHOT_CHUNK_BYTES, or less in a test.
-    size_t backlog_bytes_max;    // BACKLOG_BYTES_MAX, or less in a test.
-} ServerSettings;
 
 // `arbiter` is NULL if the record lives in the state directory. Reads the state directory.
 Server *server_new(const ServerSettings *settings, Files files, Arbiter *arbiter, Instant now);
@@ -38,12 +24,6 @@ void server_set_time(Server *server, Instant now);
 // the next pass; a time that has passed means "poll, but do not sleep". A link whose queue drains,
 // and a finished disk job, must also cause a pass.
 uint64_t server_end_pass(Server *server);
-
-typedef struct {
-    uint64_t identity; // A hash of the certificate's subject; 0 without TLS.
-    bool is_operator;  // True without TLS.
-    const char *name;  // For logs: the certificate's name and the address. Copied.
-} Credentials;
 
 Client *server_client_opened(Server *server, Link *link, const Credentials *credentials);
 // The request is only borrowed.

@@ -1,6 +1,6 @@
 #include "enqserver/inspect/contention.h"
 
-#include "enqserver/inspect/filter.h"
+#include "common/listing/filter.h"
 
 #include <stdlib.h>
 #include <xxhash.h>

@@ -4,7 +4,7 @@
 // and takes its place at zero, so a hot key outlasts any number of keys that collide once.
 #pragma once
 
-#include "enqserver/inspect/answer.h"
+#include "common/listing/answer.h"
 
 typedef struct Contention Contention;
 

@@ -2,8 +2,8 @@
 
 #include "common/base/limits.h"
 #include "common/base/text.h"
-#include "enqserver/inspect/filter.h"
-#include "enqserver/inspect/list.h"
+#include "common/listing/filter.h"
+#include "common/listing/list.h"
 
 #include <inttypes.h>
 
@@ -27,13 +27,13 @@ static void audit(const Inspection *inspection, const char *client_name, Bytes w
 static Enq__Deletion__Outcome delete_row(const Inspection *inspection, const char *client_name,
                                          const Enq__DeleteRequest *request,
                                          const Enq__ListedRow *listed) {
-    const Table *table = inspection->state->table;
+    const Records *records = inspection->state->records;
     RowView row;
-    if (listed->id == 0 || listed->id >= table_row_id_end(table) ||
-        !table_row(table, listed->id, &row) || row.token != listed->token)
+    if (listed->id == 0 || listed->id >= records_row_id_end(records) ||
+        !records_row(records, listed->id, &row) || row.token != listed->token)
         return ENQ__DELETION__OUTCOME__GONE;
     // A silent holder may only be cut off from us, and relies on its lock until its lease ends.
-    bool needs_force = holder_of(inspection, &row).state != ENQ__HOLDER__STATE__DETACHED;
+    bool needs_force = inspected_holder(inspection, &row).state != ENQ__HOLDER__STATE__DETACHED;
     if (needs_force && !request->force)
         return ENQ__DELETION__OUTCOME__PROTECTED;
     audit(inspection, client_name, request->who, &row, needs_force);

@@ -1,7 +1,7 @@
 // An operator's deletion of rows that were listed before.
 #pragma once
 
-#include "enqserver/inspect/answer.h"
+#include "common/listing/answer.h"
 #include "enqserver/inspect/inspect.h"
 
 // Returns how many rows it deleted.

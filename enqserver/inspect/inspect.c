@@ -1,9 +1,9 @@
 #include "enqserver/inspect/inspect.h"
 
+#include "common/listing/list.h"
 #include "common/wire/frame.h"
 #include "enqserver/inspect/contention.h"
 #include "enqserver/inspect/delete.h"
-#include "enqserver/inspect/list.h"
 #include "enqserver/inspect/stats.h"
 #include "enqserver/inspect/trace.h"
 #include "enqserver/inspect/why.h"
@@ -70,7 +70,8 @@ static bool may_report(Inspector *inspector, const Answer *answer) {
 static void answer_list(Inspector *inspector, const Inspection *inspection,
                         const Enq__ListRequest *request, const Answer *answer) {
     size_t *rows = &inspector->allowance.rows;
-    size_t done = list_answer(inspection, request, MAX_OF(*rows, PAGE_ROWS_MIN), answer);
+    Listing listing = listing_of(inspection);
+    size_t done = list_answer(&listing, request, MAX_OF(*rows, PAGE_ROWS_MIN), answer);
     *rows -= MIN_OF(done, *rows);
     inspector->stats.counters.reporting_requests += request->cursor == 0;
 }
@@ -78,7 +79,7 @@ static void answer_list(Inspector *inspector, const Inspection *inspection,
 static void answer_stats(Inspector *inspector, const Inspection *inspection,
                          const Enq__StatsRequest *request, const Answer *answer) {
     if (inspection->serving) {
-        oldest_refresh(&inspector->stats.oldest, inspection->state->table,
+        oldest_refresh(&inspector->stats.oldest, inspection->state->records,
                        inspector->allowance.rows);
         inspector->allowance.rows = 0;
     }
@@ -92,17 +93,17 @@ static void answer_top(const Inspector *inspector, const Inspection *inspection,
         return;
     }
     Arena *arena = answer->arena;
-    Table *table = inspection->state->table;
+    const Records *records = inspection->state->records;
     size_t count = request->count ? request->count : TOP_ENTRIES_DEFAULT;
     Enq__Top *top = answer->body->top = message_new(&enq__top__descriptor, arena);
     top->holders = message_new(&enq__overflow__descriptor, arena);
-    table_top(table, count, top->holders, arena);
-    top->holders->locks = table_row_count(table);
+    table_top(inspection->table, count, top->holders, arena);
+    top->holders->locks = records_row_count(records);
     contention_report(inspector->contention, inspection->now, count, top, arena);
     top->overflows = messages_new(OVERFLOWS_KEPT, arena);
-    for (size_t i = 0; i < OVERFLOWS_KEPT && table_overflow(table, i).len > 0; i++) {
+    for (size_t i = 0; i < OVERFLOWS_KEPT && records_overflow(records, i).len > 0; i++) {
         Enq__Overflow *overflow =
-            frame_decode(&enq__overflow__descriptor, table_overflow(table, i), arena);
+            frame_decode(&enq__overflow__descriptor, records_overflow(records, i), arena);
         if (overflow)
             top->overflows[top->n_overflows++] = overflow;
     }
@@ -212,15 +213,14 @@ void inspect_queued(Inspector *inspector, const Inspection *inspection, Ticket t
                     const Enq__Request *request) {
     size_t blocked = 0, rows_left = BLOCKER_SEARCH_ROWS_MAX;
     if (request->lock->n_locks > 1)
-        find_blocker(inspection->state->table, request->lock, &rows_left, &blocked);
+        table_find_blocker(inspection->table, request->lock, &rows_left, &blocked);
     const Enq__Lock *lock = request->lock->locks[blocked];
     contention_count(inspector->contention, lock->name, lock->argument);
     if (inspector->tracers.count > 0)
         trace_request(&inspector->tracers, inspection, ticket, request, NULL);
 }
 
-void inspect_session_ended(Inspector *inspector, uint32_t session, bool expired) {
-    (void)session;
+void inspect_session_ended(Inspector *inspector, bool expired) {
     inspector->stats.counters.expired_sessions += expired;
     inspector->stats.counters.cleanup_requests += expired;
 }

@@ -4,8 +4,8 @@
 
 #include "common/base/instant.h"
 #include "common/base/platform.h"
-#include "common/state/state.h"
-#include "common/table/waiters.h"
+#include "common/listing/list.h"
+#include "enqserver/queue/waiters.h"
 #include "proto/client.pb-c.h"
 
 typedef struct Inspector Inspector;
@@ -15,17 +15,27 @@ typedef struct Client Client;
 typedef struct {
     Platform *platform;
     Instant now;
-    State *state; // NULL, with `waiters`, unless this server is the primary.
+    State *state; // NULL unless this server leads. Only then are the next two set.
+    Table *table;
     Waiters *waiters;
     bool serving;
     size_t connections;
     void *core;
-    // Whether the session has a connection, and how much of its lease has passed in silence.
-    bool (*session_connected)(void *core, uint32_t session, uint64_t *silent_ms);
+    SessionConnected *session_connected;
     // Sends a reply with id 0 once the replica has acknowledged. False: the client is too far
     // behind, and nothing was queued.
     bool (*push)(void *core, Client *client, const Enq__Reply *reply);
 } Inspection;
+
+static inline Listing listing_of(const Inspection *inspection) {
+    return (Listing){inspection->state, inspection->now, inspection->session_connected,
+                     inspection->core};
+}
+
+static inline Enq__Holder inspected_holder(const Inspection *inspection, const RowView *row) {
+    Listing listing = listing_of(inspection);
+    return holder_of(&listing, row);
+}
 
 Inspector *inspector_new(Instant now);
 void inspector_free(Inspector *inspector);
@@ -45,7 +55,7 @@ void inspect_judged(Inspector *inspector, const Inspection *inspection, Ticket t
                     const Enq__Request *request, const Verdict *verdict, uint64_t waited_us);
 void inspect_queued(Inspector *inspector, const Inspection *inspection, Ticket ticket,
                     const Enq__Request *request);
-void inspect_session_ended(Inspector *inspector, uint32_t session, bool expired);
+void inspect_session_ended(Inspector *inspector, bool expired);
 void inspect_verified(Inspector *inspector);
 // The replies to `requests` requests left, `latency_us` after the first of them arrived.
 // `work_us` of that passed before their batch was sealed.

@@ -1,4 +1,6 @@
-# What a replicator needs to list its own copy.
-listing_sources = files('filter.c', 'list.c')
-server_core_sources += listing_sources + files(
-  'contention.c', 'delete.c', 'inspect.c', 'oldest.c', 'stats.c', 'trace.c', 'why.c')
+uses = [headers['enqserver/inspect'], wait_queue]
+inspection = declare_dependency(
+  link_with: static_library('inspection',
+    'contention.c', 'delete.c', 'inspect.c', 'oldest.c', 'stats.c', 'trace.c', 'why.c',
+    dependencies: uses),
+  dependencies: uses)

@@ -2,7 +2,7 @@
 // and rescans the stretches in turn, so in a large table the answer can lag by one round.
 #pragma once
 
-#include "common/table/table.h"
+#include "common/records/records.h"
 
 // A zeroed Oldest is ready. It may be used with one table after another.
 typedef struct {
@@ -13,8 +13,8 @@ typedef struct {
 
 void oldest_free(Oldest *oldest);
 // Rescans one stretch.
-void oldest_step(Oldest *oldest, const Table *table);
+void oldest_step(Oldest *oldest, const Records *records);
 // Rescans about `rows` rows, which makes the answer exact for a table no larger than that.
-void oldest_refresh(Oldest *oldest, const Table *table, size_t rows);
+void oldest_refresh(Oldest *oldest, const Records *records, size_t rows);
 // False if it knows of no row.
-bool oldest_row(const Oldest *oldest, const Table *table, RowView *row);
+bool oldest_row(const Oldest *oldest, const Records *records, RowView *row);

@@ -34,7 +34,7 @@ void stats_tick(Statistics *stats, const Inspection *inspection) {
         stats->minute_started_us = now.steady_us;
     }
     if (inspection->serving)
-        oldest_step(&stats->oldest, inspection->state->table);
+        oldest_step(&stats->oldest, inspection->state->records);
 }
 
 // The newest sample that is at least `interval_s` old, or else the oldest.
@@ -67,7 +67,7 @@ static Enq__Latency *latency_with(const Statistics *stats, const Histogram *earl
     return latency;
 }
 
-static Enq__Level *level_of(Gauge gauge, Arena *arena) {
+static Enq__Level *gauge_message(Gauge gauge, Arena *arena) {
     Enq__Level *level = message_new(&enq__level__descriptor, arena);
     level->now = gauge.now;
     level->peak = gauge.peak;
@@ -78,15 +78,15 @@ static Enq__Level *level_of(Gauge gauge, Arena *arena) {
 static Enq__TableStats *table_stats(const Statistics *stats, const Inspection *inspection,
                                     Arena *arena) {
     Enq__TableStats *out = message_new(&enq__table_stats__descriptor, arena);
-    TableUsage usage = table_usage(inspection->state->table);
-    out->locks = level_of(usage.locks, arena);
-    out->arguments = level_of(usage.arguments, arena);
-    out->owners = level_of(usage.owners, arena);
-    out->bytes = level_of(usage.bytes, arena);
+    TableUsage usage = table_usage(inspection->table);
+    out->locks = gauge_message(usage.locks, arena);
+    out->arguments = gauge_message(usage.arguments, arena);
+    out->owners = gauge_message(usage.owners, arena);
+    out->bytes = gauge_message(usage.bytes, arena);
     out->sessions = inspection->state->sessions.count;
     out->waiters = waiters_count(inspection->waiters);
     RowView oldest;
-    if (oldest_row(&stats->oldest, inspection->state->table, &oldest))
+    if (oldest_row(&stats->oldest, inspection->state->records, &oldest))
         out->oldest = row_message(&oldest, arena);
     return out;
 }

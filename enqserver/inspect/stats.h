@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/histogram.h"
-#include "enqserver/inspect/answer.h"
+#include "common/listing/answer.h"
 #include "enqserver/inspect/inspect.h"
 #include "enqserver/inspect/oldest.h"
 

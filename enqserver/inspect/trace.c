@@ -1,7 +1,7 @@
 #include "enqserver/inspect/trace.h"
 
+#include "common/listing/filter.h"
 #include "common/wire/frame.h"
-#include "enqserver/inspect/filter.h"
 
 #include <stdlib.h>
 
@@ -194,12 +194,13 @@ static Enq__TraceEvent *event_new(const Outline *outline, Ticket ticket, const E
 }
 
 static Queued *place_of(Tracer *tracer, Ticket ticket) {
-    return &tracer->queued[(ticket.session + (uint64_t)ticket.slot * 613) % QUEUED_PLACES];
+    return &tracer->queued[(ticket.session + (uint64_t)ticket.reply_slot * 613) % QUEUED_PLACES];
 }
 
 static void remember_queued(Tracer *tracer, Ticket ticket, const Enq__TraceEvent *event) {
     Queued *place = place_of(tracer, ticket);
-    bool same_slot = place->ticket.session == ticket.session && place->ticket.slot == ticket.slot;
+    bool same_slot =
+        place->ticket.session == ticket.session && place->ticket.reply_slot == ticket.reply_slot;
     tracer->dropped += place->event.len > 0 && !same_slot;
     place->ticket = ticket;
     place->event.len = 0;

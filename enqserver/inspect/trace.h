@@ -4,7 +4,7 @@
 // taken is known. What does not fit in a tick, or in the operator's connection, is only counted.
 #pragma once
 
-#include "enqserver/inspect/answer.h"
+#include "common/listing/answer.h"
 #include "enqserver/inspect/inspect.h"
 
 typedef struct Tracer Tracer;

@@ -3,66 +3,14 @@
 #include "common/base/limits.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "common/listing/filter.h"
+#include "common/listing/list.h"
 #include "common/wire/frame.h"
-#include "enqserver/inspect/filter.h"
-#include "enqserver/inspect/list.h"
 
 #include <unistr.h>
 
-typedef struct {
-    const Enq__LockRequest *request;
-    Enq__Mode mode;
-    size_t *rows_left;
-    RowId found;
-} BlockerSearch;
-
-static bool is_shared(Enq__Mode mode) {
-    return mode == ENQ__MODE__S || mode == ENQ__MODE__O || mode == ENQ__MODE__W;
-}
-
 static Bytes update_owner_of(const Enq__LockRequest *request) {
     return request->update_owner.len > 0 ? request->update_owner : request->owner;
-}
-
-// Only foreign rows are waited for.
-static bool blocks(const RowView *row, const Enq__LockRequest *request, Enq__Mode mode) {
-    bool promotes = mode == ENQ__MODE__R || mode == ENQ__MODE__C;
-    if ((is_shared(row->mode) && is_shared(mode)) || (promotes && row->mode == ENQ__MODE__O))
-        return false;
-    return row->backup || (row->owner_count > 0 && !bytes_equal(row->owner, request->owner)) ||
-           (row->update_count > 0 && !bytes_equal(row->update_owner, update_owner_of(request)));
-}
-
-static bool consider_blocker(void *context, const RowView *row) {
-    BlockerSearch *search = context;
-    if (blocks(row, search->request, search->mode))
-        search->found = row->id;
-    return !search->found && --*search->rows_left > 0;
-}
-
-// The search for a generic lock may walk through many rows that it does not report.
-static size_t search_cost(Bytes argument) {
-    static const char wildcard[] = "\xEF\xBF\xBF";
-    bool is_generic =
-        argument.len > 0 && memmem(argument.data, argument.len, wildcard, strlen(wildcard));
-    return is_generic ? INSPECT_ROWS_PER_PASS_MAX / 3 : 1;
-}
-
-RowId find_blocker(Table *table, const Enq__LockRequest *request, size_t *rows_left,
-                   size_t *lock_index) {
-    for (size_t i = 0; i < request->n_locks; i++) {
-        const Enq__Lock *lock = request->locks[i];
-        *rows_left -= MIN_OF(search_cost(lock->argument), *rows_left);
-        if (*rows_left == 0)
-            break;
-        BlockerSearch search = {request, lock->mode, rows_left, 0};
-        table_each_overlapping(table, lock->name, lock->argument, consider_blocker, &search);
-        if (search.found) {
-            *lock_index = i;
-            return search.found;
-        }
-    }
-    return 0;
 }
 
 // Waiters are collected first, so that no search of the table runs inside a walk of the queue.
@@ -90,7 +38,7 @@ static bool note_row(void *context, const RowView *row) {
     if (out->n_rows < WHY_ENTRIES_MAX) {
         out->rows[out->n_rows++] = row_message(row, inquiry->arena);
         out->holders[out->n_holders++] =
-            holder_message(holder_of(inquiry->inspection, row), inquiry->arena);
+            holder_message(inspected_holder(inquiry->inspection, row), inquiry->arena);
     }
     return keep_counting(inquiry, ++out->row_count);
 }
@@ -127,7 +75,7 @@ static void follow_holder(Inquiry *inquiry, const Enq__Row *row) {
 
 static Enq__Wait *describe_wait(Inquiry *inquiry, const WaiterView *waiter) {
     Arena *arena = inquiry->arena;
-    Table *table = inquiry->inspection->state->table;
+    Table *table = inquiry->inspection->table;
     Enq__Wait *wait = message_new(&enq__wait__descriptor, arena);
     wait->owner = arena_copy(arena, waiter->request->owner);
     wait->update_owner = arena_copy(arena, update_owner_of(waiter->request));
@@ -136,10 +84,10 @@ static Enq__Wait *describe_wait(Inquiry *inquiry, const WaiterView *waiter) {
 
     size_t index = 0;
     RowView row;
-    RowId blocker = find_blocker(table, waiter->request, &inquiry->rows_left, &index);
-    if (blocker && table_row(table, blocker, &row)) {
+    RowId blocker = table_find_blocker(table, waiter->request, &inquiry->rows_left, &index);
+    if (blocker && records_row(table_records(table), blocker, &row)) {
         wait->blocker = row_message(&row, arena);
-        wait->blocker_holder = holder_message(holder_of(inquiry->inspection, &row), arena);
+        wait->blocker_holder = holder_message(inspected_holder(inquiry->inspection, &row), arena);
         follow_holder(inquiry, wait->blocker);
     }
     wait->lock = lock_copy(waiter->request->locks[index], arena);
@@ -175,7 +123,7 @@ void why_answer(const Inspection *inspection, const Enq__WhyRequest *request,
 
     Inquiry inquiry = {inspection, arena, out, .rows_left = INSPECT_ROWS_PER_PASS_MAX};
     Bytes argument = without_padding(request->argument);
-    table_each_overlapping(inspection->state->table, request->name, argument, note_row, &inquiry);
+    table_each_overlapping(inspection->table, request->name, argument, note_row, &inquiry);
     waiters_each_overlapping(inspection->waiters, request->name, argument, note_waiter, &inquiry);
     for (size_t i = 0; i < out->n_rows; i++)
         follow_holder(&inquiry, out->rows[i]);

@@ -1,1 +1,6 @@
-server_core_sources += files('marker.c', 'store.c')
+uses = [headers['enqserver/store'], service]
+store = declare_dependency(
+  link_with: static_library('store',
+    'marker.c', 'store.c', 'store_copy.c',
+    dependencies: uses),
+  dependencies: uses)

@@ -96,8 +96,7 @@ State *store_open(Store *store, uint64_t wall_us, const char **problem) {
         return NULL;
     if (file.state)
         return begin_epoch(store, &file);
-    State *founded =
-        state_found(random_number(store), NULL, MAX_OF(wall_us, store->marker.token_ceiling), 0);
+    State *founded = state_found(NULL, MAX_OF(wall_us, store->marker.token_ceiling), 0);
     founded->record.table_id = random_number(store);
     return create(store, founded);
 }
@@ -112,11 +111,10 @@ static State *found_successor(const Store *store, const Stamp *last_read, const 
     uint64_t last_token = last_read->last_token;
     if (remains) {
         lost = later_of(lost, remains->record);
-        last_token = MAX_OF(last_token, table_last_token(remains->table));
+        last_token = MAX_OF(last_token, records_last_token(remains->records));
     }
     uint64_t ceiling = MAX_OF(store->marker.token_ceiling, last_token + TOKEN_HEADROOM);
-    State *state =
-        state_found(random_number(store), remains, MAX_OF(wall_us, ceiling), quarantine_ms);
+    State *state = state_found(remains, MAX_OF(wall_us, ceiling), quarantine_ms);
     state->record.table_id = successor_table_id(lost.table_id, random_number(store));
     state->record.epoch = lost.epoch + 1;
     return state;
@@ -170,10 +168,6 @@ uint64_t store_durable_batch(const Store *store) {
 
 uint64_t store_backed_up_batch(const Store *store) {
     return MIN_OF(store_durable_batch(store), backup_durable_batch(store->backup));
-}
-
-size_t store_unwritten_bytes(const Store *store) {
-    return journal_unwritten_bytes(store->journal);
 }
 
 bool store_is_idle(const Store *store) {

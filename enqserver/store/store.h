@@ -37,7 +37,6 @@ void store_seal(Store *store);
 
 uint64_t store_durable_batch(const Store *store);
 uint64_t store_backed_up_batch(const Store *store);
-size_t store_unwritten_bytes(const Store *store);
 // Nothing is left to write and no job is running.
 bool store_is_idle(const Store *store);
 

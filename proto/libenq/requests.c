@@ -30,7 +30,7 @@ static enq_result start_entered(enq_client *client, const Enq__Request *request,
     if (result == ENQ_SESSION_LOST)
         return reply_because(result, SESSION_LOST_MESSAGE);
     if (result == ENQ_LIMIT_EXCEEDED)
-        return reply_because(result, "%d calls are already under way", SESSION_SLOTS_MAX);
+        return reply_because(result, "%d calls are already under way", REPLY_SLOTS_MAX);
     if (result == ENQ_INVALID)
         return reply_because(result, "the request is over %d MiB", CLIENT_FRAME_BYTES_MAX / MIB);
     return result;

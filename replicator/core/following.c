@@ -1,4 +1,4 @@
-// Keeping the copy level with one server's table, and acknowledging it.
+// Keeping the copy in sync with one server's table, and acknowledging it.
 #include "replicator/core/internal.h"
 
 void copy_replace(Replicator *replicator, State *copy) {
@@ -74,7 +74,7 @@ void following_on_stream(Replicator *replicator, Host *host, const Enq__Stream *
         stream->snapshot ? "a snapshot" : "where the copy stands");
     *source = (Source){.host = host, .table = table};
     if (stream->snapshot) {
-        source->incoming = state_new(replicator_random(replicator));
+        source->incoming = state_new();
         source->incoming->record = table;
         source->incoming->batch = stream->batch;
     } else {
@@ -122,7 +122,8 @@ void following_on_chunk(Replicator *replicator, const Enq__Chunk *chunk) {
     source->incoming = NULL;
     source->host->channel.sending_snapshot = false;
     copy_replace(replicator, whole);
-    LOG(replicator, INFO, "the copy is whole: %" PRIu64 " locks", table_row_count(whole->table));
+    LOG(replicator, INFO, "the copy is whole: %" PRIu64 " locks",
+        records_row_count(whole->records));
     begin_acknowledging(replicator);
 }
 
@@ -132,14 +133,14 @@ void following_on_audit(Replicator *replicator) {
     Enq__Audit audit = ENQ__AUDIT__INIT;
     audit.batch = replicator->copy->batch;
     audit.checksum = state_recompute_checksum(replicator->copy);
-    audit.locks = table_row_count(replicator->copy->table);
+    audit.locks = records_row_count(replicator->copy->records);
     channel_send(&replicator->source.host->channel, PEER_MESSAGE(AUDIT, audit, &audit));
 }
 
 // Before it acknowledges, the disk must know that older tables and lower tokens no longer do.
 static void mark_active(Replicator *replicator) {
     Memory *memory = &replicator->memory;
-    uint64_t token = table_last_token(replicator->copy->table);
+    uint64_t token = records_last_token(replicator->copy->records);
     bool ceiling_is_near = token + TOKEN_HEADROOM / 2 > memory->token_ceiling;
     if (memory->active == memory->granted && memory->inherited.epoch == 0 && !ceiling_is_near)
         return;

@@ -178,8 +178,7 @@ static void found_table(Replicator *replicator, const char *why) {
         memory->table_id = replicator_random(replicator);
     memory->is_replica = true;
     replicator->confirmed = true;
-    State *table =
-        state_found(replicator_random(replicator), remains, hosts_token_floor(replicator), 0);
+    State *table = state_found(remains, hosts_token_floor(replicator), 0);
     state_free(remains);
     table->record = (Record){memory->table_id, memory->granted, memory->identity};
     copy_replace(replicator, table);

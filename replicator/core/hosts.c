@@ -70,7 +70,7 @@ void hosts_send_views(Replicator *replicator, bool ping) {
     view.successor = &successor;
     view.copy = &copy_record;
     view.batch = copy ? copy->batch : 0;
-    view.locks = copy ? table_row_count(copy->table) : 0;
+    view.locks = copy ? records_row_count(copy->records) : 0;
     view.standbys = standby_count(replicator);
     view.token_ceiling = memory->token_ceiling;
     view.waiting_for = replicator->waiting_for;

@@ -67,8 +67,8 @@ static void prepare(Replicator *replicator, Record record, uint64_t oldest_epoch
     memory->prepared = record;
     memory->granted = record.epoch;
     memory->active = MAX_OF(memory->active, oldest_epoch);
-    memory->token_ceiling =
-        MAX_OF(memory->token_ceiling, table_last_token(replicator->copy->table) + TOKEN_HEADROOM);
+    memory->token_ceiling = MAX_OF(memory->token_ceiling,
+                                   records_last_token(replicator->copy->records) + TOKEN_HEADROOM);
     memory_sync(replicator);
     LOG(replicator, INFO, "ready to become the replica in epoch %" PRIu64, record.epoch);
 }
@@ -113,8 +113,8 @@ static void accept_loss(Replicator *replicator, Host *host, uint64_t least_epoch
         host_refuse(host, problem);
         return;
     }
-    State *table = state_found(replicator_random(replicator), backup ? backup : replicator->copy,
-                               hosts_token_floor(replicator), replicator->settings.max_lease_ms);
+    State *table = state_found(backup ? backup : replicator->copy, hosts_token_floor(replicator),
+                               replicator->settings.max_lease_ms);
     state_free(backup);
     uint64_t newest = newest_epoch_in_force(replicator);
     uint64_t epoch = MAX_OF(least_epoch, MAX_OF(newest, memory->granted) + 1);
@@ -125,7 +125,7 @@ static void accept_loss(Replicator *replicator, Host *host, uint64_t least_epoch
     copy_replace(replicator, table);
     LOG(replicator, WARNING,
         "accepting the loss of the table; %" PRIu64 " handed-over locks remain",
-        table_row_count(table->table));
+        records_row_count(table->records));
     prepare(replicator, (Record){replicator_random(replicator), epoch, memory->identity},
             MAX_OF(newest, 1));
 }
@@ -137,7 +137,7 @@ void membership_on_prepare(Replicator *replicator, Host *host, const Enq__Prepar
     if (record.table_id == 0)
         accept_loss(replicator, host, record.epoch);
     else if (memory->is_replica || source->host != host || source->incoming)
-        host_refuse(host, "this replicator is not a spare that is level with the server");
+        host_refuse(host, "this replicator is not a spare that is in sync with the server");
     else if (record.epoch <= MAX_OF(memory->granted, source->table.epoch) ||
              record.replica != memory->identity || record.table_id != source->table.table_id)
         host_refuse(host, "the proposed record does not fit this spare");

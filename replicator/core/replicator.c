@@ -58,7 +58,7 @@ static void save_copy(Replicator *replicator) {
     if (replicator->copy && (memory->is_replica || memory->prepared.epoch != 0)) {
         files_write_copy(replicator->files, replicator->copy_path, replicator->copy);
         LOG(replicator, INFO, "saved the copy: %" PRIu64 " locks",
-            table_row_count(replicator->copy->table));
+            records_row_count(replicator->copy->records));
     }
     replicator->saved = true;
 }

@@ -1,8 +1,8 @@
 #include "replicator/daemon/local_socket.h"
 
 #include "common/base/memory.h"
+#include "common/listing/list.h"
 #include "common/wire/frame.h"
-#include "enqserver/inspect/list.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,7 +55,7 @@ static void answer_status(const LocalSocket *local, const ReplicatorReport *repo
     status->record = &answer->record;
     status->table_id = answer->record.table_id;
     status->epoch = answer->record.epoch;
-    status->locks = own->locks = table_row_count(report->copy->table);
+    status->locks = own->locks = records_row_count(report->copy->records);
 }
 
 // False for a request that is the listing's to answer.

@@ -1,4 +1,4 @@
-enqreplicator = executable('enqreplicator', 'dialer.c', 'local_socket.c', 'main.c', listing_sources,
-  dependencies: [daemon, replicator_core, headers['enqserver/inspect']],
+enqreplicator = executable('enqreplicator', 'dialer.c', 'local_socket.c', 'main.c',
+  dependencies: [daemon, replicator_core],
   pie: true,
   install: true)

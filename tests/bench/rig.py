@@ -131,9 +131,9 @@ def machine():
     return f"{len(os.sched_getaffinity(0))} cores, {model or os.uname().machine}"
 
 
-def table_row(cells):
+def records_row(cells):
     return "| " + " | ".join(cells) + " |"
 
 
 def print_table_head(*cells):
-    print(table_row(cells) + "\n" + "|---" * len(cells) + "|", flush=True)
+    print(records_row(cells) + "\n" + "|---" * len(cells) + "|", flush=True)

@@ -153,13 +153,14 @@ static void time_top(Rig *rig) {
 
 static void time_copy(Rig *rig) {
     double start_ms = now_ms();
-    Table *copy = copy_by_snapshot(rig->table, 3);
+    Records *copy = copy_by_snapshot(table_records(rig->table));
     report("snapshot and apply", now_ms() - start_ms, "ms");
     start_ms = now_ms();
-    REQUIRE(index_fully(copy) == TABLE_INDEX_DONE);
+    Table *indexed = index_fully(copy, 3);
+    REQUIRE(indexed);
     report("indexing", now_ms() - start_ms, "ms");
-    REQUIRE(table_checksum(copy) == table_checksum(rig->table));
-    table_free(copy);
+    REQUIRE(records_checksum(copy) == records_checksum(table_records(rig->table)));
+    discard_table(indexed);
 }
 
 static void bench_million(Rig *rig) {

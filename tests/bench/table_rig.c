@@ -49,9 +49,9 @@ static void finished(void *context, Ticket ticket, const Verdict *verdict) {
 
 Rig *rig_new(size_t bytes_max) {
     Rig *rig = allocate_zeroed(sizeof *rig);
-    rig->table = table_new(1);
-    table_raise_token(rig->table, 1800000000000000);
-    index_fully(rig->table);
+    Records *records = records_new();
+    records_raise_token(records, 1800000000000000);
+    rig->table = index_fully(records, 1);
     table_serve(rig->table, &(TableService){.bytes_max = bytes_max, .deltas = &rig->deltas});
     rig->waiters = waiters_new(rig->table, 2, finished, rig);
     return rig;
@@ -59,7 +59,7 @@ Rig *rig_new(size_t bytes_max) {
 
 void rig_free(Rig *rig) {
     waiters_free(rig->waiters);
-    table_free(rig->table);
+    discard_table(rig->table);
     buffer_free(&rig->deltas);
     free(rig);
 }

@@ -1,7 +1,7 @@
 // A serving table to take timings on.
 #pragma once
 
-#include "common/table/waiters.h"
+#include "enqserver/queue/waiters.h"
 
 enum {
     ARGUMENT_CHARS = 25,

@@ -30,7 +30,7 @@ static Bytes with_right_checksum(Bytes payload, Arena *arena) {
     Enq__PeerMessage *message = frame_decode(&enq__peer_message__descriptor, payload, arena);
     if (!message || message->body_case != ENQ__PEER_MESSAGE__BODY_CHUNK || message->chunk->checksum)
         return payload;
-    State *state = state_new(1);
+    State *state = state_new();
     state_apply(state, message->chunk->deltas);
     message->chunk->checksum = state_checksum(state);
     state_free(state);

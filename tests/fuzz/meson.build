@@ -4,7 +4,7 @@ if '-fsanitize=fuzzer-no-link' not in get_option('c_args')
 endif
 
 on_the_stand = {
-  'sources': memory_disk_sources + files('samples.c', 'stand.c'),
+  'sources': memory_disk_sources + table_copies_sources + files('samples.c', 'stand.c'),
   'dependencies': [server_core, replicator_core],
 }
 
@@ -13,7 +13,10 @@ fuzz_targets = {
   'store_file': {'sources': store_rig_sources, 'dependencies': [server_core]},
   'profile': {},
   'requests': on_the_stand,
-  'replies': {'sources': files('samples.c'), 'dependencies': [client_core]},
+  'replies': {
+    'sources': table_copies_sources + files('samples.c'),
+    'dependencies': [client_core, lock_table],
+  },
   'from_server': on_the_stand,
   'from_replicator': on_the_stand,
 }

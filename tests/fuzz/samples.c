@@ -1,6 +1,7 @@
 #include "tests/fuzz/samples.h"
 
 #include "common/base/limits.h"
+#include "tests/unit/table/copies.h"
 
 Enq__LockRequest *sample_lock(const char *owner, const char *argument, Enq__Mode mode) {
     static Enq__Lock lock, *list[] = {&lock};
@@ -12,22 +13,21 @@ Enq__LockRequest *sample_lock(const char *owner, const char *argument, Enq__Mode
 }
 
 uint64_t sample_snapshot(Buffer *deltas) {
-    State *state = state_new(1);
-    while (table_index_step(state->table) == TABLE_INDEX_MORE)
-        continue;
+    State *state = state_new();
+    Table *table = index_fully(state->records, 1);
     Buffer changes = {0};
-    table_serve(state->table,
-                &(TableService){.bytes_max = MIB, .quota_percent = 50, .deltas = &changes});
+    table_serve(table, &(TableService){.bytes_max = MIB, .quota_percent = 50, .deltas = &changes});
     sessions_open(&state->sessions, 1, &(SessionProfile){.lease_ms = 100}, NULL);
-    sessions_remember(&state->sessions, 1, LANE_REPLIES, 1, 7, TEXT("\2\10\7"), NULL);
+    sessions_cache(&state->sessions, 1, LANE_REPLIES, 1, 7, TEXT("\2\10\7"), NULL);
     Caller caller = {.session = 1, .labels = TEXT("\12\1u")};
-    table_lock(state->table, &caller, sample_lock("a", "k1", ENQ__MODE__E));
-    table_lock(state->table, &caller, sample_lock("a", "g\xEF\xBF\xBF", ENQ__MODE__S));
-    table_lock(state->table, &caller, sample_lock("b", "k2", ENQ__MODE__O));
-    table_hand_over(state->table, &caller, MESSAGE(HandOver, hand_over, .update_owner = TEXT("b")));
+    table_lock(table, &caller, sample_lock("a", "k1", ENQ__MODE__E));
+    table_lock(table, &caller, sample_lock("a", "g\xEF\xBF\xBF", ENQ__MODE__S));
+    table_lock(table, &caller, sample_lock("b", "k2", ENQ__MODE__O));
+    table_hand_over(table, &caller, MESSAGE(HandOver, hand_over, .update_owner = TEXT("b")));
     for (SnapshotCursor cursor = {0}; !state_snapshot_step(state, &cursor, MIB, deltas);)
         continue;
     uint64_t checksum = state_checksum(state);
+    table_free(table);
     state_free(state);
     buffer_free(&changes);
     return checksum;

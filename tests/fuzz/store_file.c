@@ -4,6 +4,7 @@
 #include "common/files/state_file.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/files/rig.h"
+#include "tests/unit/table/copies.h"
 
 typedef enum {
     INPUT_STORE,
@@ -13,7 +14,7 @@ typedef enum {
 } InputKind;
 
 static void write_as_store(Rig *rig, Bytes deltas) {
-    State *state = state_new(1);
+    State *state = state_new();
     Buffer body = {0};
     buffer_append(&body, deltas.data, deltas.len);
     stamp_append(&body, state_apply(state, deltas) ? stamp_of(state) : (Stamp){.whole = true});
@@ -32,8 +33,7 @@ static void check_accepted(Rig *rig, State *state) {
     State *copy = files_read_copy(rig->files, "copy");
     REQUIRE(copy != NULL);
     state_free(copy);
-    while (table_index_step(state->table) == TABLE_INDEX_MORE)
-        continue;
+    table_free(index_fully(state->records, 1));
 }
 
 void fuzz_one(Bytes input) {

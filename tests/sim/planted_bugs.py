@@ -11,20 +11,22 @@ class Edit(NamedTuple):
 
 BUGS: dict[str, list[Edit]] = {
     "reply-before-acknowledgement": [
-        Edit("enqserver/core/outbox.c",
+        Edit("enqserver/service/outbox.c",
              "mark->batch > commit->acknowledged", "mark->batch > commit->acknowledged + 1")],
     "heartbeat-answered-alone": [
-        Edit("enqserver/core/clients.c",
-             "ENQ__RESULT__OK, NULL); outbox_hold(server, client, &reply);",
-             "ENQ__RESULT__OK, NULL); outbox_send_now(server, client, &reply);")],
+        Edit("enqserver/service/connections.c",
+             "outbox_hold_result(connections->outbox, client, request->id, ENQ__RESULT__OK, "
+             "NULL);",
+             "refuse_now(connections, client, request->id, ENQ__RESULT__OK, NULL);")],
     "spare-acknowledges": [
-        Edit("enqserver/core/feed.c",
-             "server_leads(server) && peer_is_replica(server, peer) && peer->view.is_replica &&"
-             " record_equal(feed->table, server->authority.record)", "server_leads(server)")],
+        Edit("enqserver/replication/feeds.c",
+             "&& peer_is_replica(feeds->peers, peer) && peer->view.is_replica && "
+             "record_equal(feed->table, feeds->authority->record)",
+             "")],
     "old-epoch-still-acknowledged": [
         Edit("replicator/core/following.c", "if (!is_grantee(replicator, host, table))", "if (0)"),
-        Edit("enqserver/core/feed.c", "&& peer->view.granted == epoch", ""),
-        Edit("enqserver/core/role.c", "granter->view.granted > held.epoch", "false")],
+        Edit("enqserver/replication/feeds.c", "&& peer->view.granted == epoch", ""),
+        Edit("enqserver/replication/grants.c", "granter->view.granted > held.epoch", "false")],
     "epoch-not-synced": [
         Edit("replicator/core/granting.c",
              "memory_set_grantee(replicator, host); memory_sync(replicator);",
@@ -37,24 +39,24 @@ BUGS: dict[str, list[Edit]] = {
         Edit("replicator/core/following.c",
              "files_remove(replicator->files, replicator->copy_path);", "(void)0;")],
     "table-not-saved": [
-        Edit("enqserver/core/server.c",
-             "files_write_copy(server->files, server->copy_path, server->state);", "")],
+        Edit("enqserver/replication/grants.c",
+             "files_write_copy(grants->context->files, grants->saved_path, state);",
+             "")],
     "table-dropped-too-soon": [
-        Edit("enqserver/core/role.c",
-             "replica->view.active <= server->state->record.epoch",
-             "replica->view.granted <= server->state->record.epoch")],
+        Edit("enqserver/replication/grants.c",
+             "replica->view.active <= state->record.epoch",
+             "replica->view.granted <= state->record.epoch")],
     "replies-not-replicated": [
-        Edit("common/state/sessions.c", "if (memo->id == 0) return 0;",
-             "if (memo->id == 0 || lane == LANE_REPLIES) return 0;"),
+        Edit("common/state/sessions.c", "if (cached->id == 0) return 0;",
+             "if (cached->id == 0 || lane == LANE_REPLIES) return 0;"),
         Edit("common/state/sessions.c",
-             "if (deltas) write_memo(", "if (deltas && lane != LANE_REPLIES) write_memo(")],
+             "if (deltas) write_cached(", "if (deltas && lane != LANE_REPLIES) write_cached(")],
     "undo-leaves-the-lock": [
-        Edit("enqserver/core/requests.c", "if (!reversal) return false;", "return reversal;")],
+        Edit("enqserver/service/requests.c", "if (!reversal) return false;", "return reversal;")],
     "lagging-spare-adopted": [
-        Edit("enqserver/core/feed.c",
-             "void feeds_send_batches(Server *server) {"
-             " if (adoption_holds_batches(server)) return;",
-             "void feeds_send_batches(Server *server) {")],
+        Edit("enqserver/replication/replica_copy.c",
+             "bool busy = false;",
+             "bool busy = false; feeds_send_batches(&self->feeds);")],
     "old-replica-retires-after-granting": [
         Edit("replicator/core/membership.c",
              "memory->granted == request->epoch", "memory->granted >= request->epoch")],
@@ -62,9 +64,9 @@ BUGS: dict[str, list[Edit]] = {
         Edit("replicator/core/granting.c",
              "replicator->confirmed |= all_confirm;", "replicator->confirmed = true;")],
     "lost-swap-taken-for-won": [
-        Edit("enqserver/core/authority.c",
+        Edit("enqserver/replication/authority.c",
              "authority->swap_unresolved = false;",
-             "if (authority->swap_unresolved) current = authority->wanted;"
+             "if (authority->swap_unresolved) current = authority->change.wanted;"
              " authority->swap_unresolved = false;")],
     "empty-table-while-a-host-is-unheard": [
         Edit("replicator/core/granting.c", "if (host->view.process == 0) unheard = host;", ""),
@@ -72,15 +74,17 @@ BUGS: dict[str, list[Edit]] = {
              "return is_asking(replicator, first) ? first : NULL;",
              "return best_standby(replicator, false);")],
     "no-quarantine": [
-        Edit("enqserver/core/requests.c",
-             "MAX_OF(server->state->quarantine_ms, server->settings.max_lease_ms);", "1;")],
+        Edit("enqserver/service/quarantine.c",
+             "MAX_OF(commit->node->state->quarantine_ms, "
+             "commit->context->settings.max_lease_ms);",
+             "1;")],
     "tokens-follow-the-wall-clock": [
         Edit("replicator/core/hosts.c", "return floor;", "return replicator->timer.now.wall_us;")],
     "hand-over-not-on-disk": [
-        Edit("enqserver/core/outbox.c",
+        Edit("enqserver/service/outbox.c",
              "mark->until_backed_up |= until_backed_up;", "(void)until_backed_up;")],
     "lease-ends-early": [
-        Edit("enqserver/core/presence.c",
+        Edit("enqserver/service/live_sessions.c",
              "session->profile.lease_ms * US_PER_MS + margin_us",
              "session->profile.lease_ms * US_PER_MS / 3 + margin_us")],
     "store-not-synced": [

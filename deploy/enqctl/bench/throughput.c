@@ -128,7 +128,7 @@ static void report(const Load *load, uint32_t connections, uint64_t elapsed_us) 
 int bench_throughput(const Bench *bench) {
     Ctl *ctl = bench->ctl;
     uint32_t count = (uint32_t)option_number(ctl, "--connections", 16, 1, CONNECTIONS_MAX);
-    uint32_t depth = (uint32_t)option_number(ctl, "--depth", 1, 1, SESSION_SLOTS_MAX);
+    uint32_t depth = (uint32_t)option_number(ctl, "--depth", 1, 1, REPLY_SLOTS_MAX);
     if (raise_descriptor_limit() < count + SPARE_DESCRIPTORS)
         ctl_fail(ctl, EXIT_LIMIT, "limit_exceeded",
                  "%u connections need more descriptors than `ulimit -Hn` allows", count);

@@ -173,7 +173,7 @@ static void answer(ClientCore *core, Call *call, Received received) {
 
 bool calls_received(ClientCore *core, Received received) {
     const Enq__Reply *reply = received.reply;
-    uint32_t slot = reply->id % SESSION_SLOTS_MAX;
+    uint32_t slot = reply->id % REPLY_SLOTS_MAX;
     Call *call = slot < core->calls.slot_count ? core->calls.by_slot[slot] : NULL;
     if (!call || call->envelope.id != reply->id || call->replies_due == 0)
         return false;

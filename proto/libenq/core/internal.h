@@ -117,7 +117,7 @@ struct ClientCore {
 
 // A reply carries only the id, so the id carries the slot.
 static inline uint64_t next_id(ClientCore *core, uint32_t slot) {
-    return ++core->sequence * SESSION_SLOTS_MAX + slot;
+    return ++core->sequence * REPLY_SLOTS_MAX + slot;
 }
 
 // A reply, and the bytes that it came from if it has more than the plain fields.

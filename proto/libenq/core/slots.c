@@ -34,7 +34,7 @@ Call *slots_claim(Calls *calls) {
     Call *call = TAILQ_FIRST(&calls->free);
     if (call)
         TAILQ_REMOVE(&calls->free, call, in_answered);
-    else if (calls->slot_count < SESSION_SLOTS_MAX)
+    else if (calls->slot_count < REPLY_SLOTS_MAX)
         call = add_slot(calls);
     else
         return NULL;
@@ -43,7 +43,7 @@ Call *slots_claim(Calls *calls) {
 }
 
 Call *slots_find_claimed(const Calls *calls, enq_call name) {
-    uint32_t slot = name % SESSION_SLOTS_MAX;
+    uint32_t slot = name % REPLY_SLOTS_MAX;
     Call *call = slot < calls->slot_count ? calls->by_slot[slot] : NULL;
     return call && call->claimed && call->name == name ? call : NULL;
 }

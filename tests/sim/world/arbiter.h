@@ -1,7 +1,7 @@
 // The outside authority: one record, reached over the simulated network.
 #pragma once
 
-#include "enqserver/core/arbiter.h"
+#include "enqserver/replication/arbiter.h"
 #include "tests/sim/world/process.h"
 
 typedef struct {

@@ -84,7 +84,7 @@ static uint64_t keep_dialling(Daemon *daemon, Machine host) {
 static void note_progress(ReplicatorReport report) {
     if (!report.copy)
         return;
-    cluster.copied_token = MAX_OF(cluster.copied_token, table_last_token(report.copy->table));
+    cluster.copied_token = MAX_OF(cluster.copied_token, records_last_token(report.copy->records));
     if (report.is_replica && report.is_following)
         cluster.followed_epoch = MAX_OF(cluster.followed_epoch, report.copy->record.epoch);
 }

@@ -58,9 +58,9 @@ Test(calls, tagged_answers_come_in_the_order_of_arrival) {
 }
 
 Test(calls, a_call_past_the_last_slot_is_refused) {
-    for (int i = 0; i < SESSION_SLOTS_MAX; i++)
+    for (int i = 0; i < REPLY_SLOTS_MAX; i++)
         start_lock("a", 0);
-    cr_assert_eq(last_sent->slot, SESSION_SLOTS_MAX - 1);
+    cr_assert_eq(last_sent->slot, REPLY_SLOTS_MAX - 1);
     enq_call call;
     Enq__Request request = {.body_case = ENQ__REQUEST__BODY_HEARTBEAT};
     cr_assert_eq(client_core_start(core, &request, (CallOptions){0}, &call), ENQ_LIMIT_EXCEEDED);

@@ -1,5 +1,5 @@
 memory_disk_sources = files('memory_disk.c')
-store_rig_sources = memory_disk_sources + files('rig.c')
+store_rig_sources = memory_disk_sources + table_copies_sources + files('rig.c')
 
 test('files',
   executable('test-files', store_rig_sources,

@@ -2,6 +2,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/memory.h"
+#include "tests/unit/table/copies.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,9 +53,11 @@ Rig *rig_new(MemoryDisk *memory) {
 static void end_process(Rig *rig) {
     rig->memory->job_count = 0;
     store_free(rig->store);
+    table_free(rig->table);
     state_free(rig->state);
     buffer_free(&rig->deltas);
     rig->store = NULL;
+    rig->table = NULL;
     rig->state = NULL;
 }
 
@@ -72,15 +75,13 @@ static void ignore_taken_away(void *context, uint32_t session, int cause, const 
 }
 
 void rig_serve(Rig *rig, State *state) {
-    TableIndexStatus status;
-    do
-        status = table_index_step(state->table);
-    while (status == TABLE_INDEX_MORE);
-    REQUIRE(status == TABLE_INDEX_DONE);
-    table_serve(state->table, &(TableService){.bytes_max = 256 * MIB,
-                                              .quota_percent = 100,
-                                              .deltas = &rig->deltas,
-                                              .taken_away = ignore_taken_away});
+    table_free(rig->table);
+    rig->table = index_fully(state->records, 1);
+    REQUIRE(rig->table);
+    table_serve(rig->table, &(TableService){.bytes_max = 256 * MIB,
+                                            .quota_percent = 100,
+                                            .deltas = &rig->deltas,
+                                            .taken_away = ignore_taken_away});
     rig->state = state;
 }
 
@@ -125,21 +126,21 @@ uint64_t rig_lock(Rig *rig, unsigned number) {
     request.detached = true;
     request.n_locks = 1;
     request.locks = (Enq__Lock *[]){&lock};
-    return table_lock(rig->state->table, &caller, &request).token;
+    return table_lock(rig->table, &caller, &request).token;
 }
 
 void rig_release(Rig *rig, unsigned number) {
     Name owner = name_of("owner", number);
     Enq__Release request = ENQ__RELEASE__INIT;
     request.update_owner = bytes_of_string(owner.text);
-    table_release(rig->state->table, &caller, &request);
+    table_release(rig->table, &caller, &request);
 }
 
 void rig_hand_over(Rig *rig, unsigned number) {
     Name owner = name_of("owner", number);
     Enq__HandOver request = ENQ__HAND_OVER__INIT;
     request.update_owner = bytes_of_string(owner.text);
-    table_hand_over(rig->state->table, &caller, &request);
+    table_hand_over(rig->table, &caller, &request);
 }
 
 static void change_session(Rig *rig, uint32_t number) {
@@ -151,8 +152,8 @@ static void change_session(Rig *rig, uint32_t number) {
     else if (rig_random(rig) % 4 == 0)
         sessions_close(sessions, number, &rig->deltas);
     else
-        sessions_remember(sessions, number, LANE_REPLIES, 0, rig->state->batch + 1,
-                          bytes_of(reply, 1 + rig_random(rig) % sizeof reply), &rig->deltas);
+        sessions_cache(sessions, number, LANE_REPLIES, 0, rig->state->batch + 1,
+                       bytes_of(reply, 1 + rig_random(rig) % sizeof reply), &rig->deltas);
 }
 
 void rig_change_at_random(Rig *rig) {
@@ -185,9 +186,9 @@ void rig_settle(Rig *rig) {
 
 uint64_t handed_over_digest(const State *state) {
     uint64_t digest = 0;
-    for (RowId id = 1; state && id < table_row_id_end(state->table); id++) {
+    for (RowId id = 1; state && id < records_row_id_end(state->records); id++) {
         RowView row;
-        if (!table_row(state->table, id, &row) || !row.backup)
+        if (!records_row(state->records, id, &row) || !row.backup)
             continue;
         uint64_t seed = XXH3_64bits(row.update_owner.data, row.update_owner.len);
         digest +=

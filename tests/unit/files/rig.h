@@ -2,6 +2,7 @@
 #pragma once
 
 #include "enqserver/store/store.h"
+#include "enqserver/table/table.h"
 #include "tests/unit/files/memory_disk.h"
 
 #include <setjmp.h>
@@ -25,6 +26,7 @@ typedef struct {
 
     Store *store;
     State *state; // NULL unless the store is open.
+    Table *table;
     const char *problem;
     Buffer deltas;
 } Rig;

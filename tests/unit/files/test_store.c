@@ -46,7 +46,7 @@ Test(store, each_start_has_the_same_table_in_the_next_epoch) {
     cr_assert_gt(token, RIG_WALL_US);
     cr_assert(rig_open(rig));
     cr_assert(record_equal(rig->state->record, (Record){before.table_id, 2, 0}));
-    cr_assert_eq(table_row_count(rig->state->table), 3);
+    cr_assert_eq(records_row_count(rig->state->records), 3);
     cr_assert_gt(rig_lock(rig, 4), token);
 }
 
@@ -72,9 +72,9 @@ Test(store, batches_that_arrive_during_a_write_share_the_next_sync) {
         rig_lock(rig, number);
         rig_commit(rig);
     }
-    cr_assert_gt(store_unwritten_bytes(rig->store), 0);
+    cr_assert_lt(store_durable_batch(rig->store), rig->state->batch);
     rig_settle(rig);
-    cr_assert_eq(store_unwritten_bytes(rig->store), 0);
+    cr_assert_eq(store_durable_batch(rig->store), rig->state->batch);
     cr_assert_eq(rig->memory->changes, changes + 4);
 }
 
@@ -125,7 +125,7 @@ static uint64_t lock_until_the_process_fails(void) {
     static uint64_t acknowledged;
     jmp_buf on_fail;
     rig->on_fail = &on_fail;
-    acknowledged = table_row_count(rig->state->table);
+    acknowledged = records_row_count(rig->state->records);
     if (setjmp(on_fail) == 0) {
         for (;;) {
             rig_lock(rig, 100 + acknowledged);
@@ -145,7 +145,7 @@ Test(store, a_full_disk_stops_the_process_and_loses_nothing) {
         cr_assert(strstr(rig->said, "No space left on device"), "%s", rig->said);
         rig->memory->capacity_bytes = 0;
         cr_assert(rig_open(rig));
-        cr_assert_geq(table_row_count(rig->state->table), acknowledged);
+        cr_assert_geq(records_row_count(rig->state->records), acknowledged);
         cr_assert_eq(memory_disk_content(rig->memory, STORE_PATH ".new").len, 0);
     }
 }
@@ -158,7 +158,7 @@ Test(store, a_failed_sync_is_fatal_and_its_write_is_not_built_on) {
     cr_assert_eq(store_durable_batch(rig->store), durable);
     rig->memory->sync_error = 0;
     cr_assert(rig_open(rig));
-    cr_assert_eq(table_row_count(rig->state->table), acknowledged);
+    cr_assert_eq(records_row_count(rig->state->records), acknowledged);
 }
 
 Test(store, a_missing_store_is_a_loss_by_its_marker_or_by_its_backup_file) {
@@ -176,7 +176,7 @@ Test(store, it_opens_on_a_host_without_a_marker_or_with_an_old_one) {
     put_back(MARKER_PATH);
     cr_assert(rig_open(rig));
     cr_assert_eq(rig->state->record.epoch, 3);
-    cr_assert_eq(table_row_count(rig->state->table), 2);
+    cr_assert_eq(records_row_count(rig->state->records), 2);
 }
 
 Test(store, a_store_from_an_earlier_epoch_is_a_loss) {
@@ -230,9 +230,9 @@ Test(store, recovery_keeps_hand_overs_and_every_damaged_store) {
         cr_assert(rig_recover(rig));
         cr_assert_neq(rig->state->record.table_id, lost.table_id);
         cr_assert_gt(rig->state->record.epoch, lost.epoch);
-        cr_assert_eq(table_row_count(rig->state->table), 1);
+        cr_assert_eq(records_row_count(rig->state->records), 1);
         cr_assert_eq(handed_over_digest(rig->state), handed_over);
-        cr_assert_gt(table_last_token(rig->state->table), token);
+        cr_assert_gt(records_last_token(rig->state->records), token);
         cr_assert(bytes_equal(memory_disk_content(rig->memory, kept[round]),
                               bytes_of_string(kept[round])));
         cr_assert(rig_open(rig));
@@ -255,12 +255,12 @@ Test(store, recovery_refuses_a_damaged_backup_file_and_spares_a_store_that_came_
     cr_assert(strstr(rig->problem, BACKUP_PATH " is damaged"));
     put_back(STORE_PATH);
     cr_assert(rig_recover(rig));
-    cr_assert_eq(table_row_count(rig->state->table), 2);
+    cr_assert_eq(records_row_count(rig->state->records), 2);
 }
 
 Test(store, the_ceiling_stays_above_the_tokens) {
-    uint64_t token = table_last_token(rig->state->table) + 3 * TOKEN_HEADROOM;
-    table_raise_token(rig->state->table, token);
+    uint64_t token = records_last_token(rig->state->records) + 3 * TOKEN_HEADROOM;
+    records_raise_token(rig->state->records, token);
     rig_lock(rig, 3);
     rig_settle(rig);
     files_remove(rig->files, STORE_PATH);

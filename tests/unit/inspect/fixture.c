@@ -49,11 +49,12 @@ static bool push(void *core, Client *client, const Enq__Reply *reply) {
 }
 
 void rig_start(void) {
-    State *state = state_new(1);
+    State *state = state_new();
+    Table *table = table_new(state->records, 1);
     state->record.table_id = TABLE_ID;
-    while (table_index_step(state->table) == TABLE_INDEX_MORE)
+    while (table_index_step(table) == TABLE_INDEX_MORE)
         continue;
-    table_serve(state->table, &(TableService){256 * MIB, 50, &rig.deltas, note_taken, NULL});
+    table_serve(table, &(TableService){256 * MIB, 50, &rig.deltas, note_taken, NULL});
     for (uint32_t number = 1; number < SESSION_COUNT; number++)
         sessions_open(&state->sessions, number, &(SessionProfile){.lease_ms = LEASE_MS}, NULL);
     rig.platform.log = note_log;
@@ -62,7 +63,8 @@ void rig_start(void) {
         .platform = &rig.platform,
         .now = {US_PER_SECOND, 1700000000 * US_PER_SECOND},
         .state = state,
-        .waiters = waiters_new(state->table, 1, note_finished, NULL),
+        .table = table,
+        .waiters = waiters_new(table, 1, note_finished, NULL),
         .serving = true,
         .session_connected = session_connected,
         .push = push,
@@ -73,6 +75,7 @@ void rig_start(void) {
 void rig_stop(void) {
     inspector_free(rig.inspector);
     waiters_free(rig.inspection.waiters);
+    table_free(rig.inspection.table);
     state_free(rig.inspection.state);
     arena_free(&rig.arena);
     buffer_free(&rig.deltas);
@@ -94,7 +97,7 @@ static Caller caller_of(uint32_t session) {
 
 static Ticket next_ticket(const Caller *caller) {
     rig.last_id++;
-    return (Ticket){caller->session, rig.last_id % SESSION_SLOTS_MAX, rig.last_id};
+    return (Ticket){caller->session, rig.last_id % REPLY_SLOTS_MAX, rig.last_id};
 }
 
 static Enq__Result judged(Ticket ticket, const Enq__Request *request, Verdict verdict) {
@@ -103,26 +106,26 @@ static Enq__Result judged(Ticket ticket, const Enq__Request *request, Verdict ve
     return verdict.result;
 }
 
-Enq__Result take(Want want) {
+Enq__Result take(LockSpec spec) {
     Enq__Lock lock = ENQ__LOCK__INIT, *locks = &lock;
-    lock.name = bytes_of_string(want.name ? want.name : "T");
-    lock.argument = bytes_of_string(want.argument);
-    lock.mode = want.mode;
+    lock.name = bytes_of_string(spec.name ? spec.name : "T");
+    lock.argument = bytes_of_string(spec.argument);
+    lock.mode = spec.mode;
     Enq__Labels labels = ENQ__LABELS__INIT;
-    labels.user = bytes_of_string(want.user);
+    labels.user = bytes_of_string(spec.user);
     Enq__LockRequest body = ENQ__LOCK_REQUEST__INIT;
-    body.owner = bytes_of_string(want.owner);
+    body.owner = bytes_of_string(spec.owner);
     body.n_locks = 1;
     body.locks = &locks;
-    body.wait_ms = want.wait_ms;
-    body.detached = want.session == 0;
+    body.wait_ms = spec.wait_ms;
+    body.detached = spec.session == 0;
     body.labels = &labels;
     Enq__Request request = {.body_case = ENQ__REQUEST__BODY_LOCK, .lock = &body};
-    Caller caller = caller_of(want.session);
+    Caller caller = caller_of(spec.session);
     caller.labels = packed(&labels.base);
     Ticket ticket = next_ticket(&caller);
     Verdict verdict;
-    uint64_t deadline_us = rig.inspection.now.steady_us + want.wait_ms * US_PER_MS;
+    uint64_t deadline_us = rig.inspection.now.steady_us + spec.wait_ms * US_PER_MS;
     if (!waiters_lock(rig.inspection.waiters, &caller, &body, ticket, deadline_us, &verdict))
         return judged(ticket, &request, verdict);
     inspect_queued(rig.inspector, &rig.inspection, ticket, &request);

@@ -1,7 +1,7 @@
 // An inspector over a real table and queue, with a stand-in for the server's core.
 #pragma once
 
-#include "enqserver/inspect/answer.h"
+#include "common/listing/answer.h"
 #include "enqserver/inspect/inspect.h"
 
 #include <criterion/criterion.h>
@@ -40,11 +40,11 @@ typedef struct {
     const char *owner, *name, *argument, *user;
     Enq__Mode mode;
     uint32_t session, wait_ms;
-} Want;
+} LockSpec;
 
 // NOT_SERVING stands for "queued".
-Enq__Result take(Want want);
-#define TAKE(...) take((Want){.owner = __VA_ARGS__})
+Enq__Result take(LockSpec spec);
+#define TAKE(...) take((LockSpec){.owner = __VA_ARGS__})
 #define QUEUED ENQ__RESULT__NOT_SERVING
 void take_many(size_t count);
 void release(const char *owner);

@@ -1,5 +1,5 @@
+#include "common/listing/list.h"
 #include "common/wire/frame.h"
-#include "enqserver/inspect/list.h"
 #include "tests/unit/inspect/fixture.h"
 
 INSPECT_SUITE(list);
@@ -149,7 +149,7 @@ static const Enq__Reply *ask_copy(const State *copy) {
 
 Test(list, an_unindexed_copy_is_listed_and_a_missing_one_is_not_empty) {
     TAKE("ann", .argument = "1", .session = 1);
-    State *copy = state_new(2);
+    State *copy = state_new();
     Buffer snapshot = {0};
     for (SnapshotCursor at = {0}; !state_snapshot_step(rig.inspection.state, &at, MIB, &snapshot);)
         continue;

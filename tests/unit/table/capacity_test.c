@@ -30,7 +30,7 @@ static const char *top_text(const Enq__Overflow *top) {
 }
 
 static const char *overflow_text(size_t index) {
-    Bytes packed = table_overflow(f.replica, index);
+    Bytes packed = records_overflow(f.replica, index);
     if (packed.len == 0)
         return "none";
     Enq__Overflow *overflow = enq__overflow__unpack(NULL, packed.len, packed.data);

@@ -3,38 +3,48 @@
 #include "common/base/limits.h"
 #include "common/base/memory.h"
 
-bool apply_deltas(Table *table, Bytes deltas) {
+bool apply_deltas(Records *records, Bytes deltas) {
     Reader reader = reader_of(deltas);
     while (reader.left > 0)
-        if (!table_apply(table, reader_varint(&reader), &reader))
+        if (!records_apply(records, reader_varint(&reader), &reader))
             return false;
     return true;
 }
 
-static Table *copy_with(bool (*step)(const Table *, uint64_t *, size_t, Buffer *),
-                        const Table *table, uint64_t hash_key) {
-    Table *copy = table_new(hash_key);
+static Records *copy_with(bool (*step)(const Records *, uint64_t *, size_t, Buffer *),
+                          const Records *records) {
+    Records *copy = records_new();
     Buffer chunk = {0};
     uint64_t cursor = 0;
     for (bool done = false; !done; chunk.len = 0) {
-        done = step(table, &cursor, SNAPSHOT_CHUNK_BYTES, &chunk);
+        done = step(records, &cursor, SNAPSHOT_CHUNK_BYTES, &chunk);
         REQUIRE(apply_deltas(copy, buffer_bytes(&chunk)));
     }
     buffer_free(&chunk);
     return copy;
 }
 
-Table *copy_by_snapshot(const Table *table, uint64_t hash_key) {
-    return copy_with(table_snapshot_step, table, hash_key);
+Records *copy_by_snapshot(const Records *records) {
+    return copy_with(records_snapshot_step, records);
 }
 
-Table *copy_handed_over(const Table *table, uint64_t hash_key) {
-    return copy_with(table_snapshot_handed_over_step, table, hash_key);
+Records *copy_handed_over(const Records *records) {
+    return copy_with(records_snapshot_handed_over_step, records);
 }
 
-TableIndexStatus index_fully(Table *table) {
+Table *index_fully(Records *records, uint64_t hash_key) {
+    Table *table = table_new(records, hash_key);
     TableIndexStatus status = TABLE_INDEX_MORE;
     while (status == TABLE_INDEX_MORE)
         status = table_index_step(table);
-    return status;
+    if (status == TABLE_INDEX_DONE)
+        return table;
+    table_free(table);
+    return NULL;
+}
+
+void discard_table(Table *table) {
+    Records *records = table ? table_records(table) : NULL;
+    table_free(table);
+    records_free(records);
 }

@@ -95,16 +95,17 @@ void limit_table(size_t bytes_max, unsigned quota_percent) {
 
 void fail_over(void) {
     waiters_free(f.waiters);
-    table_free(f.table);
-    f.table = f.replica;
-    f.replica = copy_by_snapshot(f.table, 1);
-    cr_assert_eq(index_fully(f.table), TABLE_INDEX_DONE);
+    discard_table(f.table);
+    Records *records = f.replica;
+    f.replica = copy_by_snapshot(records);
+    f.table = index_fully(records, 1);
+    cr_assert_not_null(f.table);
     limit_table(f.bytes_max, f.quota_percent);
     f.waiters = waiters_new(f.table, 2, finished, &f.events);
 }
 
 void fixture_start(void) {
-    f = (Fixture){.replica = table_new(3),
+    f = (Fixture){.replica = records_new(),
                   .caller = {.session = 1, .now_s = 1000},
                   .bytes_max = (size_t)256 * MIB,
                   .quota_percent = 50};
@@ -113,8 +114,8 @@ void fixture_start(void) {
 
 void fixture_stop(void) {
     waiters_free(f.waiters);
-    table_free(f.table);
-    table_free(f.replica);
+    discard_table(f.table);
+    records_free(f.replica);
     buffer_free(&f.deltas);
     buffer_free(&f.events);
     arena_free(&f.memory);
@@ -124,7 +125,7 @@ void settle(void) {
     while (waiters_next_deadline_us(f.waiters) <= f.steady_us)
         waiters_settle(f.waiters, f.steady_us, f.caller.now_s);
     REQUIRE(apply_deltas(f.replica, buffer_bytes(&f.deltas)));
-    REQUIRE(table_checksum(f.replica) == table_checksum(f.table));
+    REQUIRE(records_checksum(f.replica) == records_checksum(table_records(f.table)));
     f.delta_bytes = f.deltas.len;
     f.deltas.len = 0;
 }

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "common/base/limits.h"
-#include "common/table/waiters.h"
+#include "enqserver/queue/waiters.h"
 
 #include <criterion/criterion.h>
 
@@ -16,7 +16,8 @@ enum {
 };
 
 typedef struct {
-    Table *table, *replica;
+    Table *table;
+    Records *replica;
     Waiters *waiters;
     Caller caller; // Tests change these two as they go.
     bool detached;
@@ -42,7 +43,7 @@ void fixture_stop(void);
 void limit_table(size_t bytes_max, unsigned quota_percent);
 // The replica takes over.
 void fail_over(void);
-// Settles the queue, and checks that the deltas bring the replica level.
+// Settles the queue, and checks that the deltas bring the replica in sync.
 void settle(void);
 
 __attribute__((format(printf, 1, 2))) const char *text(const char *format, ...);

@@ -1,5 +1,5 @@
 // What a lock is, and when it is granted.
-#include "common/table/records.h"
+#include "common/records/deltas.h"
 #include "tests/unit/table/copies.h"
 #include "tests/unit/table/fixture.h"
 
@@ -190,7 +190,8 @@ Test(modes, a_check_changes_nothing_and_takes_no_token) {
     GRANT("a", "O 1");
     GRANT("b", "O 1");
     GRANT("a", "U 2,V 3,W 4,C 1");
-    cr_assert(f.verdict.token == 0 && f.delta_bytes == 0 && table_last_token(f.table) == 2);
+    cr_assert(f.verdict.token == 0 && f.delta_bytes == 0 &&
+              records_last_token(table_records(f.table)) == 2);
     IS(rows(), "O 1 /a*1; O 1 /b*1");
     IS(events(), "");
     IS(ask("c", "C 1"), "NO_OPTIMISTIC_LOCK");
@@ -199,9 +200,9 @@ Test(modes, a_check_changes_nothing_and_takes_no_token) {
 // Four billion requests would take too long, so this edits the replica and lets it take over.
 static void fill_oldest_count(void) {
     RowId id = oldest_row().id;
-    Row row = *row_at(f.table, id);
+    Row row = *records_row_at(table_records(f.table), id);
     row.count[KIND_UPDATE] = UINT32_MAX;
-    write_row(&f.deltas, f.table, id, &row);
+    write_row(&f.deltas, table_records(f.table), id, &row);
     cr_assert(apply_deltas(f.replica, buffer_bytes(&f.deltas)));
     f.deltas.len = 0;
     fail_over();
@@ -277,7 +278,7 @@ Test(several, a_refused_request_leaves_no_trace_not_even_a_deleted_o) {
     IS(events(), "");
     TableUsage after = table_usage(f.table);
     cr_assert(f.delta_bytes == 0 && memcmp(&usage, &after, sizeof usage) == 0);
-    cr_assert_eq(table_recompute_checksum(f.table), table_checksum(f.replica));
+    cr_assert_eq(records_recompute_checksum(table_records(f.table)), records_checksum(f.replica));
 }
 
 Test(several, unlocks_apply_last) {

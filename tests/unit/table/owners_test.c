@@ -196,7 +196,7 @@ Test(tokens, rise_across_a_failover_even_if_no_row_kept_the_last) {
 }
 
 Test(tokens, stay_below_2_to_the_53) {
-    table_raise_token(f.replica, (1ULL << 53) - 2);
+    records_raise_token(f.replica, (1ULL << 53) - 2);
     fail_over();
     GRANT("a", "E 1");
     IS(ask("a", "E 2"), "LIMIT_EXCEEDED");

@@ -109,13 +109,14 @@ static void taken_away(void *context, uint32_t session, int cause, const RowView
     world->notices++;
 }
 
-static void serve(World *world, Table *table, uint64_t hash_key) {
-    uint64_t checksum = table_checksum(table);
-    CHECK(index_fully(table) == TABLE_INDEX_DONE);
+static void serve(World *world, Records *records, uint64_t hash_key) {
+    uint64_t checksum = records_checksum(records);
+    Table *table = index_fully(records, hash_key);
+    CHECK(table);
     world->table = table;
     table_serve(table, &(TableService){world->bytes_max, 60, &world->deltas, taken_away, world});
     world->waiters = waiters_new(table, hash_key, finished, world);
-    CHECK(checksum == table_checksum(table) && world->deltas.len == 0);
+    CHECK(checksum == records_checksum(records) && world->deltas.len == 0);
 }
 
 static void lock(World *world) {
@@ -206,18 +207,18 @@ static void delete_row(World *world) {
 }
 
 // Odd seeds feed the backup from the replica, and even ones from the server.
-static void start(World *world, Table *table, uint64_t hash_key) {
-    world->replica = copy_by_snapshot(table, hash_key + 1);
-    serve(world, table, hash_key);
-    table_mirror_handed_over(world->seed % 2 ? world->replica : table, &world->mirrored);
+static void start(World *world, Records *records, uint64_t hash_key) {
+    world->replica = copy_by_snapshot(records);
+    serve(world, records, hash_key);
+    records_mirror_handed_over(world->seed % 2 ? world->replica : records, &world->mirrored);
 }
 
 static void fail_over(World *world, uint64_t hash_key) {
     TableUsage before = table_usage(world->table);
     waiters_free(world->waiters);
     world->queue.count = 0;
-    table_free(world->table);
-    table_mirror_handed_over(world->replica, NULL);
+    discard_table(world->table);
+    records_mirror_handed_over(world->replica, NULL);
     start(world, world->replica, hash_key);
     TableUsage after = table_usage(world->table);
     CHECK(after.bytes.now == before.bytes.now && after.owners.now == before.owners.now);
@@ -245,8 +246,8 @@ static void check_settled(World *world) {
         CHECK(!reference_in_cycle(&world->queue, i));
         CHECK(world->queue.waiters[i].deadline_us > world->step);
     }
-    CHECK(table_row_count(world->table) == world->reference.count);
-    CHECK(table_last_token(world->table) == world->reference.last_token);
+    CHECK(records_row_count(table_records(world->table)) == world->reference.count);
+    CHECK(records_last_token(table_records(world->table)) == world->reference.last_token);
     CHECK(world->notices == world->reference.notices);
 }
 
@@ -257,9 +258,9 @@ static uint64_t run(uint64_t seed, uint64_t hash_key) {
     world->workload = workload_new(seed);
     world->queue.reference = &world->reference;
     world->bytes_max = seed % 5 == 0 ? SMALL_TABLE_BYTES : 64 * MIB;
-    world->filling = table_new(2);
-    world->backup = table_new(3);
-    start(world, table_new(hash_key), hash_key);
+    world->filling = records_new();
+    world->backup = records_new();
+    start(world, records_new(), hash_key);
     for (world->step = 1; world->step <= STEPS; world->step++) {
         act(world);
         while (waiters_next_deadline_us(world->waiters) <= world->step)
@@ -277,9 +278,10 @@ static uint64_t run(uint64_t seed, uint64_t hash_key) {
     }
     uint64_t transcript = world->transcript;
     waiters_free(world->waiters);
-    Table *tables[] = {world->table, world->replica, world->filling, world->backup};
-    for (size_t i = 0; i < ARRAY_COUNT(tables); i++)
-        table_free(tables[i]);
+    discard_table(world->table);
+    Records *copies[] = {world->replica, world->filling, world->backup};
+    for (size_t i = 0; i < ARRAY_COUNT(copies); i++)
+        records_free(copies[i]);
     buffer_free(&world->deltas);
     buffer_free(&world->mirrored);
     reference_free(&world->reference);

@@ -1,5 +1,5 @@
 // Deltas, snapshots, the mirror and indexing.
-#include "common/table/records.h"
+#include "common/records/deltas.h"
 #include "tests/unit/table/copies.h"
 #include "tests/unit/table/fixture.h"
 
@@ -17,10 +17,12 @@ TABLE_SUITE(records);
 #define ROW "\x01\x01" ROW_AFTER_ID
 
 static TableIndexStatus load_and_index(Bytes deltas) {
-    Table *table = table_new(1);
-    cr_assert(apply_deltas(table, deltas));
-    TableIndexStatus status = index_fully(table);
+    Records *records = records_new();
+    cr_assert(apply_deltas(records, deltas));
+    Table *table = index_fully(records, 1);
+    TableIndexStatus status = table ? TABLE_INDEX_DONE : TABLE_INDEX_INCONSISTENT;
     table_free(table);
+    records_free(records);
     return status;
 }
 
@@ -28,7 +30,7 @@ Test(records, the_encoding_and_the_checksum_are_as_documented) {
     f.caller = (Caller){.session = 2, .identity = 7, .now_s = 1000};
     table_lock(f.table, &f.caller, request_of("u", "E AB"));
     cr_assert(bytes_equal(buffer_bytes(&f.deltas), BYTES(OWNER_U NAME_T NO_LABELS ROW)));
-    cr_assert_eq(table_checksum(f.table), 0x9E69C6CF54F8DA5A);
+    cr_assert_eq(records_checksum(table_records(f.table)), 0x9E69C6CF54F8DA5A);
 }
 
 Test(records, indexing_reports_a_missing_or_repeated_record) {
@@ -42,11 +44,11 @@ Test(records, indexing_reports_a_missing_or_repeated_record) {
 
 Test(records, a_leftover_entry_binds_nobody_and_goes_with_the_next_change) {
     cr_assert(apply_deltas(f.replica, BYTES(OWNER_U NAME_T)));
-    uint64_t checksum = table_checksum(f.replica);
+    uint64_t checksum = records_checksum(f.replica);
     fail_over();
-    cr_assert_eq(table_checksum(f.table), checksum);
+    cr_assert_eq(records_checksum(table_records(f.table)), checksum);
     GRANT("u", "E 1,-E 1");
-    cr_assert_eq(table_recompute_checksum(f.replica), table_last_token(f.table));
+    cr_assert_eq(records_recompute_checksum(f.replica), records_last_token(table_records(f.table)));
 }
 
 Test(records, a_cut_delta_is_refused_and_changes_nothing) {
@@ -54,7 +56,7 @@ Test(records, a_cut_delta_is_refused_and_changes_nothing) {
     for (size_t i = 0; i < ARRAY_COUNT(deltas); i++)
         for (size_t len = 1; len < deltas[i].len; len++)
             cr_assert_not(apply_deltas(f.replica, bytes_of(deltas[i].data, len)));
-    cr_assert_eq(table_recompute_checksum(f.replica), 0);
+    cr_assert_eq(records_recompute_checksum(f.replica), 0);
 }
 
 Test(records, ids_and_text_are_checked) {
@@ -76,8 +78,8 @@ Test(records, the_highest_id_costs_one_page) {
     GRANT("b", "E CD");
     IS(rows(), "E AB /u*1; E CD /b*1");
     size_t pages = 0;
-    for (uint32_t page = 0; page < f.table->rows.page_end; page++)
-        pages += f.table->rows.pages[page] != NULL;
+    for (uint32_t page = 0; page < table_records(f.table)->rows.page_end; page++)
+        pages += table_records(f.table)->rows.pages[page] != NULL;
     cr_assert_eq(pages, 1);
 }
 
@@ -86,19 +88,22 @@ Test(records, any_damaged_byte_is_refused_or_leaves_a_table_that_can_be_used) {
     GRANT("d/u", "R Ü@,S1 1");
     Buffer whole = {0};
     uint64_t cursor = 0;
-    cr_assert(table_snapshot_step(f.table, &cursor, MIB, &whole));
+    cr_assert(records_snapshot_step(table_records(f.table), &cursor, MIB, &whole));
     // The first two bytes are the token counter, which the rows repeat.
     for (size_t bit = 16; bit < whole.len * 8; bit++) {
         whole.data[bit / 8] ^= 1 << bit % 8;
-        Table *table = table_new(1);
-        if (apply_deltas(table, buffer_bytes(&whole)) && index_fully(table) == TABLE_INDEX_DONE) {
-            cr_assert_neq(table_checksum(table), table_checksum(f.table), "bit %zu", bit);
+        Records *records = records_new();
+        Table *table = apply_deltas(records, buffer_bytes(&whole)) ? index_fully(records, 1) : NULL;
+        if (table) {
+            cr_assert_neq(records_checksum(records), records_checksum(table_records(f.table)),
+                          "bit %zu", bit);
             table_serve(table, &(TableService){.bytes_max = MIB, .deltas = &f.deltas});
             table_lock(table, &f.caller, request_of("d/u", "E @@,-S 1"));
             table_release_session(table, 1);
-            cr_assert_eq(table_checksum(table), table_recompute_checksum(table));
+            cr_assert_eq(records_checksum(records), records_recompute_checksum(records));
         }
         table_free(table);
+        records_free(records);
         whole.data[bit / 8] ^= 1 << bit % 8;
     }
     buffer_free(&whole);
@@ -116,7 +121,7 @@ Test(records, the_order_of_acquisition_survives_reused_ids_and_a_failover) {
 
 Test(records, the_mirror_has_only_handed_over_slots_and_every_prefix_is_a_table) {
     Buffer mirrored = {0};
-    table_mirror_handed_over(f.replica, &mirrored);
+    records_mirror_handed_over(f.replica, &mirrored);
     GRANT("d/u", "E3 1,E1 2,S N:3");
     GRANT("b", "E 4,-E 4");
     cr_assert_eq(mirrored.len, 0);
@@ -126,16 +131,16 @@ Test(records, the_mirror_has_only_handed_over_slots_and_every_prefix_is_a_table)
     hand_over("v");
 
     Reader reader = reader_of(buffer_bytes(&mirrored));
-    Table *backup = table_new(1);
+    Records *backup = records_new();
     while (reader.left > 0) {
-        cr_assert(table_apply(backup, reader_varint(&reader), &reader));
+        cr_assert(records_apply(backup, reader_varint(&reader), &reader));
         cr_assert_eq(load_and_index(bytes_of(mirrored.data, mirrored.len - reader.left)),
                      TABLE_INDEX_DONE);
     }
-    index_fully(backup);
-    IS(rows_in(backup), "E 5 /v*1!");
-    cr_assert(table_row_count(backup) == 2 && table_last_token(backup) == 3);
-    table_free(backup);
+    Table *indexed = index_fully(backup, 1);
+    IS(rows_in(indexed), "E 5 /v*1!");
+    cr_assert(records_row_count(backup) == 2 && records_last_token(backup) == 3);
+    discard_table(indexed);
     buffer_free(&mirrored);
 }
 
@@ -146,5 +151,5 @@ Test(records, a_large_table_is_copied_indexed_and_emptied) {
     cr_assert_eq(table_usage(f.table).owners.now, 20003);
     waiters_release_session(f.waiters, 1);
     settle();
-    cr_assert_eq(table_recompute_checksum(f.replica), table_last_token(f.table));
+    cr_assert_eq(records_recompute_checksum(f.replica), records_last_token(table_records(f.table)));
 }

@@ -2,7 +2,7 @@
 // table. It takes valid requests only, and has no limit on its size.
 #pragma once
 
-#include "common/table/table.h"
+#include "enqserver/table/table.h"
 
 typedef struct ReferenceGrant {
     uint64_t token;

@@ -201,7 +201,7 @@ Test(waiting, thousands_woken_at_once_are_granted_over_several_passes) {
     cr_assert(waiters_count(f.waiters) > 0 && waiters_count(f.waiters) < 20000);
     cr_assert_eq(waiters_next_deadline_us(f.waiters), 0);
     IS(ask("w", "E 1"), "FOREIGN_LOCK");
-    cr_assert_eq(table_row_count(f.table), 20000);
+    cr_assert_eq(records_row_count(table_records(f.table)), 20000);
 }
 
 Test(deadlock, a_wait_that_closes_a_cycle_is_refused_and_names_it) {

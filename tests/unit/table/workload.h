@@ -1,7 +1,7 @@
 // Seeded requests that collide often. Each seed has a character of its own.
 #pragma once
 
-#include "common/table/table.h"
+#include "enqserver/table/table.h"
 
 typedef struct {
     uint64_t state;

@@ -4,9 +4,10 @@
 #include "tests/unit/table/copies.h"
 
 bool random_row(World *world, RowView *row) {
-    uint64_t skipped = random_below(&world->workload, table_row_count(world->table));
-    for (RowId id = 1; id < table_row_id_end(world->table); id++)
-        if (table_row(world->table, id, row) && skipped-- == 0)
+    uint64_t skipped =
+        random_below(&world->workload, records_row_count(table_records(world->table)));
+    for (RowId id = 1; id < records_row_id_end(table_records(world->table)); id++)
+        if (records_row(table_records(world->table), id, row) && skipped-- == 0)
             return true;
     return false;
 }
@@ -64,44 +65,49 @@ void check_all_rows(World *world) {
         all[i] = "\uFFFF"[i % 3];
     Enq__Lock lock = {.name = bytes_of_string("VBAK"), .argument = bytes_of(all, sizeof all)};
     check_overlapping(world, &lock, 0);
-    CHECK(table_recompute_checksum(world->table) == table_checksum(world->table));
+    CHECK(records_recompute_checksum(table_records(world->table)) ==
+          records_checksum(table_records(world->table)));
 }
 
 void check_backup(World *world) {
-    Table *indexed = copy_by_snapshot(world->backup, 5), *fresh = copy_handed_over(world->table, 6);
-    CHECK(index_fully(indexed) == TABLE_INDEX_DONE && index_fully(fresh) == TABLE_INDEX_DONE);
+    Records *indexed = copy_by_snapshot(world->backup),
+            *fresh = copy_handed_over(table_records(world->table));
+    Table *tables[] = {index_fully(indexed, 5), index_fully(fresh, 6)};
+    CHECK(tables[0] && tables[1]);
     uint64_t count = 0;
     RowView row, kept;
-    for (RowId id = 1; id < table_row_id_end(world->table); id++) {
-        if (!table_row(world->table, id, &row) || !row.backup)
+    for (RowId id = 1; id < records_row_id_end(table_records(world->table)); id++) {
+        if (!records_row(table_records(world->table), id, &row) || !row.backup)
             continue;
         count++;
-        CHECK(table_row(indexed, id, &kept) && kept.backup && kept.owner_count == 0);
+        CHECK(records_row(indexed, id, &kept) && kept.backup && kept.owner_count == 0);
         CHECK(bytes_equal(kept.name, row.name) && bytes_equal(kept.argument, row.argument));
         CHECK(bytes_equal(kept.update_owner, row.update_owner) && kept.token == row.token);
         CHECK(kept.update_count == row.update_count && bytes_equal(kept.labels, row.labels));
     }
-    CHECK(table_row_count(indexed) == count && table_row_count(fresh) == count);
-    table_free(indexed);
-    table_free(fresh);
+    CHECK(records_row_count(indexed) == count && records_row_count(fresh) == count);
+    discard_table(tables[0]);
+    discard_table(tables[1]);
 }
 
 void replicate(World *world) {
     for (size_t i = 0; i < world->deltas.len; i++)
         world->transcript = world->transcript * 31 + world->deltas.data[i];
     CHECK(apply_deltas(world->replica, buffer_bytes(&world->deltas)));
-    CHECK(table_checksum(world->replica) == table_checksum(world->table));
+    CHECK(records_checksum(world->replica) == records_checksum(table_records(world->table)));
     CHECK(apply_deltas(world->backup, buffer_bytes(&world->mirrored)));
-    bool filled = table_snapshot_step(world->table, &world->filling_cursor, 40, &world->deltas);
+    bool filled = records_snapshot_step(table_records(world->table), &world->filling_cursor, 40,
+                                        &world->deltas);
     CHECK(apply_deltas(world->filling, buffer_bytes(&world->deltas)));
     world->deltas.len = world->mirrored.len = 0;
     if (filled) {
-        CHECK(table_recompute_checksum(world->filling) == table_checksum(world->table));
-        table_free(world->replica);
+        CHECK(records_recompute_checksum(world->filling) ==
+              records_checksum(table_records(world->table)));
+        records_free(world->replica);
         world->replica = world->filling;
-        world->filling = table_new(2);
+        world->filling = records_new();
         world->filling_cursor = 0;
         if (world->seed % 2)
-            table_mirror_handed_over(world->replica, &world->mirrored);
+            records_mirror_handed_over(world->replica, &world->mirrored);
     }
 }

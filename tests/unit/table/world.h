@@ -1,7 +1,7 @@
 // One run of the property test, and the checks that it makes between requests.
 #pragma once
 
-#include "common/table/waiters.h"
+#include "enqserver/queue/waiters.h"
 #include "tests/unit/table/reference_queue.h"
 #include "tests/unit/table/workload.h"
 
@@ -26,7 +26,7 @@ typedef struct {
     Buffer deltas;
     uint64_t notices, transcript;
 
-    Table *replica, *filling, *backup;
+    Records *replica, *filling, *backup;
     uint64_t filling_cursor;
     Buffer mirrored;
 } World;

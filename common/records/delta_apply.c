@@ -1,0 +1,174 @@
+// Applies deltas. They may come from a damaged file, so each is checked whole before it counts.
+#include "common/records/deltas.h"
+#include "common/records/history.h"
+
+static inline uint64_t read_between(Reader *delta, uint64_t least, uint64_t most) {
+    uint64_t number = reader_varint(delta);
+    delta->failed |= number < least || number > most;
+    return number;
+}
+
+static inline uint32_t read_id(Reader *delta) {
+    return read_between(delta, 1, TABLE_ID_END - 1);
+}
+
+static EntryRef read_entry_ref(Reader *delta) {
+    return read_between(delta, entry_ref(0, 1), entry_ref(0, TABLE_ID_END) - 1);
+}
+
+static inline void read_fixed(Reader *delta, void *number, size_t size) {
+    Bytes bytes = reader_take(delta, size);
+    if (bytes.len == size)
+        memcpy(number, bytes.data, size);
+}
+
+static void read_history(Reader *delta, const Row *row, History *history) {
+    *history = (History){.latest = row->token};
+    EACH_SLOT (slot, row_slots(row)) {
+        for (size_t i = 0; i < SLOT_TOKEN_COUNT; i++) {
+            uint64_t distance = read_between(delta, 0, history->latest);
+            *slot_token_at(&history->slots[slot], i) =
+                distance ? history->latest + 1 - distance : 0;
+        }
+    }
+}
+
+static inline void read_row_numbers(Reader *delta, unsigned flags, Row *row) {
+    uint64_t order = 0;
+    uint32_t granted_at_s = 0;
+    read_fixed(delta, &order, sizeof order);
+    read_fixed(delta, &granted_at_s, sizeof granted_at_s);
+    row->key.order = le64toh(order);
+    row->granted_at_s = le32toh(granted_at_s);
+    uint64_t first = row_first_token(row);
+    delta->failed |= first == 0 || first >= TOKEN_END;
+    row->token = first + read_between(delta, 0, TOKEN_END - 1 - first);
+    row->key.name = read_id(delta);
+    row->labels = read_id(delta);
+    EACH_SLOT (slot, flags >> FLAG_SLOTS_SHIFT) {
+        row->owner[slot] = read_id(delta);
+        row->count[slot] = read_between(delta, 1, UINT32_MAX);
+    }
+    row->key.mode = flags & FLAG_MODE_MASK;
+    row->backup = (flags & FLAG_BACKUP) != 0;
+    row->founder = (flags & FLAG_FOUNDER) != 0;
+    delta->failed |= !row_slots(row) || (row->backup && !row->owner[KIND_UPDATE]);
+}
+
+static RowDigest clear_row(Records *records, RowId id) {
+    Row *row = records_row_get(records, id);
+    if (!row)
+        return (RowDigest){0};
+    RowDigest digest = row_digest(records, id, row);
+    history_reset(records, row, 0);
+    key_clear(&row->key, &records->blobs);
+    *row = (Row){0};
+    return digest;
+}
+
+static bool apply_row(Records *records, Reader *delta) {
+    RowId id = read_id(delta);
+    unsigned flags = read_between(delta, 0, FLAGS_END - 1);
+    Row numbers = {0};
+    read_row_numbers(delta, flags, &numbers);
+    History history;
+    if (flags & FLAG_HISTORY)
+        read_history(delta, &numbers, &history);
+    Text argument;
+    if (argument_parse(reader_bytes(delta), &argument) || delta->failed)
+        return false;
+
+    RowDigest before = clear_row(records, id);
+    Row *row = pool_reach(&records->rows, id);
+    *row = numbers;
+    key_set_argument(&row->key, argument, &records->blobs);
+    if (flags & FLAG_HISTORY)
+        history_store(records, row, &history);
+    records_row_changed(records, id, before, row);
+    return true;
+}
+
+static bool apply_row_delete(Records *records, Reader *delta) {
+    RowId id = read_id(delta);
+    if (!delta->failed)
+        records_row_changed(records, id, clear_row(records, id), NULL);
+    return !delta->failed;
+}
+
+static void clear_entry(Records *records, EntryRef ref) {
+    Entries *entries = &records->entries[ref_kind(ref)];
+    const Entry *entry = entries_get(entries, ref_id(ref));
+    if (entry) {
+        records->checksum -= entry_hash(ref_kind(ref), ref_id(ref), entry);
+        entries_clear(entries, ref_id(ref));
+    }
+}
+
+static bool fits_kind(Kind kind, Bytes text) {
+    if (kind == KIND_NAME)
+        return !name_problem(text);
+    if (kind == KIND_LABELS)
+        return text.len <= PACKED_LABELS_BYTES_MAX;
+    return text.len > 0 && text.len <= OWNER_BYTES_MAX;
+}
+
+static bool apply_entry(Records *records, Reader *delta) {
+    EntryRef ref = read_entry_ref(delta);
+    Kind kind = ref_kind(ref);
+    Bytes text = reader_bytes(delta);
+    uint32_t session = kind <= KIND_UPDATE ? read_between(delta, 0, SESSIONS_MAX) : 0;
+    uint64_t identity = kind <= KIND_UPDATE ? reader_varint(delta) : 0;
+    if (delta->failed || !fits_kind(kind, text))
+        return false;
+
+    clear_entry(records, ref);
+    Entry *entry = entries_set(&records->entries[kind], ref_id(ref), text);
+    entry->session = session;
+    entry->identity = identity;
+    entry->published = true;
+    records->checksum += entry_hash(kind, ref_id(ref), entry);
+    return true;
+}
+
+static bool apply_entry_delete(Records *records, Reader *delta) {
+    EntryRef ref = read_entry_ref(delta);
+    if (!delta->failed)
+        clear_entry(records, ref);
+    return !delta->failed;
+}
+
+static bool apply_token(Records *records, Reader *delta) {
+    uint64_t token = read_between(delta, 0, TOKEN_END - 1);
+    if (!delta->failed)
+        records_raise_token(records, token);
+    return !delta->failed;
+}
+
+static bool apply_overflow(Records *records, Reader *delta) {
+    uint64_t number = read_between(delta, 1, INT64_MAX);
+    Bytes packed = reader_bytes(delta);
+    if (delta->failed || packed.len == 0 || packed.len > PACKED_OVERFLOW_BYTES_MAX)
+        return false;
+    records_set_overflow(records, number, packed);
+    return true;
+}
+
+bool records_apply(Records *records, uint64_t tag, Reader *delta) {
+    REQUIRE(!records->is_indexed);
+    switch (tag) {
+    case DELTA_ROW:
+        return apply_row(records, delta);
+    case DELTA_ROW_DELETE:
+        return apply_row_delete(records, delta);
+    case DELTA_ENTRY:
+        return apply_entry(records, delta);
+    case DELTA_ENTRY_DELETE:
+        return apply_entry_delete(records, delta);
+    case DELTA_TOKEN:
+        return apply_token(records, delta);
+    case DELTA_OVERFLOW:
+        return apply_overflow(records, delta);
+    default:
+        return false;
+    }
+}

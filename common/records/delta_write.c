@@ -1,0 +1,160 @@
+// Writes deltas, singly and as snapshots.
+#include "common/records/deltas.h"
+#include "common/records/history.h"
+
+enum {
+    ROW_NUMBERS_MAX = 16 + SLOT_COUNT * SLOT_TOKEN_COUNT,
+    IDS_PER_SNAPSHOT_STEP = 64 * KIB,
+
+    SECTION_COUNTERS = 0,
+    SECTION_ENTRIES, // One for each kind.
+    SECTION_ROWS = SECTION_ENTRIES + KIND_COUNT,
+};
+
+static inline uint8_t *put(uint8_t *at, const void *bytes, size_t len) {
+    return (uint8_t *)memcpy(at, bytes, len) + len;
+}
+
+// Each token as its distance below the one after the latest, or 0.
+static uint8_t *put_tokens(uint8_t *at, const Records *records, const Row *row, unsigned slots) {
+    History history = history_of(records, row);
+    EACH_SLOT (slot, slots) {
+        for (size_t i = 0; i < SLOT_TOKEN_COUNT; i++) {
+            uint64_t token = *slot_token_at(&history.slots[slot], i);
+            at = varint_write(at, token ? history.latest + 1 - token : 0);
+        }
+    }
+    return at;
+}
+
+void write_row(Buffer *out, const Records *records, RowId id, const Row *row) {
+    Bytes argument = key_argument(&row->key);
+    uint64_t order = htole64(row->key.order);
+    uint32_t granted_at_s = htole32(row->granted_at_s);
+    uint8_t *at = buffer_reserve(out, ROW_NUMBERS_MAX * VARINT_BYTES_MAX + argument.len);
+    *at++ = DELTA_ROW;
+    at = varint_write(at, id);
+    *at++ = row_flags(row);
+    at = put(at, &order, sizeof order);
+    at = put(at, &granted_at_s, sizeof granted_at_s);
+    at = varint_write(at, row_token(records, row) - row_first_token(row));
+    at = varint_write(at, row->key.name);
+    at = varint_write(at, row->labels);
+    EACH_SLOT (slot, row_slots(row))
+        at = varint_write(varint_write(at, row->owner[slot]), row->count[slot]);
+    if (row->has_history)
+        at = put_tokens(at, records, row, row_slots(row));
+    at = varint_write(at, argument.len);
+    if (argument.len <= KEY_INLINE_BYTES)
+        memcpy(at, row->key.place, KEY_INLINE_BYTES); // A fixed size is quicker.
+    else
+        memcpy(at, argument.data, argument.len);
+    out->len = at + argument.len - out->data;
+}
+
+static void write_tag_and(Buffer *out, uint8_t tag, uint64_t number) {
+    uint8_t *at = buffer_reserve(out, 1 + VARINT_BYTES_MAX);
+    *at++ = tag;
+    out->len = varint_write(at, number) - out->data;
+}
+
+void write_row_delete(Buffer *out, RowId id) {
+    write_tag_and(out, DELTA_ROW_DELETE, id);
+}
+
+void write_entry(Buffer *out, Kind kind, uint32_t id, const Entry *entry) {
+    write_tag_and(out, DELTA_ENTRY, entry_ref(kind, id));
+    buffer_put_bytes(out, entry_text(entry));
+    if (kind <= KIND_UPDATE) {
+        buffer_put_varint(out, entry->session);
+        buffer_put_varint(out, entry->identity);
+    }
+}
+
+void write_entry_delete(Buffer *out, Kind kind, uint32_t id) {
+    write_tag_and(out, DELTA_ENTRY_DELETE, entry_ref(kind, id));
+}
+
+void write_token(Buffer *out, uint64_t token) {
+    write_tag_and(out, DELTA_TOKEN, token);
+}
+
+void write_overflow(Buffer *out, const Overflow *overflow) {
+    write_tag_and(out, DELTA_OVERFLOW, overflow->number);
+    buffer_put_bytes(out, buffer_bytes(&overflow->packed));
+}
+
+// It repeats the entries for every row, so it need not know what the receiver has.
+void write_handed_over(Buffer *out, const Records *records, RowId id, const Row *row) {
+    for (Kind kind = KIND_UPDATE; kind < KIND_COUNT; kind++) {
+        const Entry *entry = entries_get(&records->entries[kind], row_entry(row, kind));
+        if (entry)
+            write_entry(out, kind, row_entry(row, kind), entry);
+    }
+    Row alone = *row;
+    alone.owner[KIND_DIALOG] = alone.count[KIND_DIALOG] = 0;
+    write_row(out, records, id, &alone);
+}
+
+static const Pool *pool_of(const Records *records, unsigned section) {
+    return section == SECTION_ROWS ? &records->rows
+                                   : &records->entries[section - SECTION_ENTRIES].pool;
+}
+
+static void write_record(Buffer *out, const Records *records, unsigned section, uint32_t id) {
+    Kind kind = section - SECTION_ENTRIES;
+    if (section == SECTION_ROWS && records_row_get(records, id))
+        write_row(out, records, id, records_row_at(records, id));
+    else if (section != SECTION_ROWS && records_entry_at(records, kind, id)->text)
+        write_entry(out, kind, id, records_entry_at(records, kind, id));
+}
+
+static void write_if_handed_over(Buffer *out, const Records *records, unsigned section,
+                                 uint32_t id) {
+    (void)section;
+    if (records_row_at(records, id)->backup)
+        write_handed_over(out, records, id, records_row_at(records, id));
+}
+
+typedef void RecordWriter(Buffer *out, const Records *records, unsigned section, uint32_t id);
+
+static inline bool write_records(const Records *records, uint64_t *cursor, size_t bytes,
+                                 Buffer *out, RecordWriter *write) {
+    unsigned section = *cursor >> 32;
+    uint32_t id = (uint32_t)*cursor;
+    size_t start = out->len;
+    for (size_t ids = 0; section <= SECTION_ROWS && ids < IDS_PER_SNAPSHOT_STEP; ids++) {
+        id = pool_next(pool_of(records, section), id);
+        if (id < pool_end(pool_of(records, section))) {
+            write(out, records, section, id++);
+        } else {
+            section++;
+            id = 0;
+        }
+        if (out->len - start >= MAX_OF(bytes, 1))
+            break;
+    }
+    *cursor = cursor_of(section, id);
+    return section > SECTION_ROWS;
+}
+
+bool records_snapshot_step(const Records *records, uint64_t *cursor, size_t bytes, Buffer *out) {
+    if (*cursor == cursor_of(SECTION_COUNTERS, 0)) {
+        write_token(out, records->last_token);
+        for (size_t i = 0; i < OVERFLOWS_KEPT; i++)
+            if (records->overflows[i].number)
+                write_overflow(out, &records->overflows[i]);
+        *cursor = cursor_of(SECTION_ENTRIES, 0);
+    }
+    return write_records(records, cursor, bytes, out, write_record);
+}
+
+bool records_snapshot_handed_over_step(const Records *records, uint64_t *cursor, size_t bytes,
+                                       Buffer *out) {
+    if (*cursor == cursor_of(SECTION_COUNTERS, 0)) {
+        write_token(out, records->last_token);
+        *cursor = cursor_of(SECTION_ROWS, 0);
+    }
+    return records->handed_over_count == 0 ||
+           write_records(records, cursor, bytes, out, write_if_handed_over);
+}

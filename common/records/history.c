@@ -1,0 +1,71 @@
+#include "common/records/history.h"
+
+void tokens_add_single(SlotTokens *tokens, uint64_t token) {
+    uint64_t *singles = tokens->singles;
+    for (size_t i = 0; i < SINGLE_TOKENS_KEPT; i++) {
+        if (singles[i] == 0 || singles[i] == token) {
+            singles[i] = token;
+            return;
+        }
+    }
+    // The first stays: nested grants end before the one around them.
+    memmove(singles + 1, singles + 2, (SINGLE_TOKENS_KEPT - 2) * sizeof *singles);
+    singles[SINGLE_TOKENS_KEPT - 1] = token;
+}
+
+// Between two shared grants, others may have been granted the same argument and have lost it.
+void tokens_add_grant(SlotTokens *tokens, uint64_t token, unsigned mode) {
+    if (mode_is_shared(mode)) {
+        tokens_add_single(tokens, token);
+        return;
+    }
+    if (!tokens->run_first)
+        tokens->run_first = token;
+    tokens->run_last = token;
+}
+
+static History implied(const Row *row, uint64_t latest) {
+    History history = {.latest = latest};
+    EACH_SLOT (slot, row_slots(row)) {
+        tokens_add_grant(&history.slots[slot], row_first_token(row), row->key.mode);
+        tokens_add_grant(&history.slots[slot], latest, row->key.mode);
+    }
+    return history;
+}
+
+History history_of(const Records *records, const Row *row) {
+    if (row->has_history)
+        return *POOL_AT(&records->histories, History, row->token);
+    return implied(row, row->token);
+}
+
+void history_reset(Records *records, Row *row, uint64_t latest) {
+    if (row->has_history) {
+        pool_give(&records->histories, row->token);
+        records->history_count--;
+    }
+    row->has_history = false;
+    row->token = latest;
+}
+
+void history_store(Records *records, Row *row, const History *history) {
+    history_reset(records, row, history->latest);
+    History plain = implied(row, history->latest);
+    if (memcmp(&plain, history, sizeof plain) == 0)
+        return;
+    row->has_history = true;
+    row->token = pool_take(&records->histories);
+    *POOL_AT(&records->histories, History, row->token) = *history;
+    records->history_count++;
+}
+
+bool history_has(const History *history, uint64_t token) {
+    bool has = false;
+    EACH_SLOT (slot, BOTH_SLOTS) {
+        const SlotTokens *tokens = &history->slots[slot];
+        has |= tokens->run_first <= token && token <= tokens->run_last;
+        for (size_t i = 0; i < SINGLE_TOKENS_KEPT; i++)
+            has |= tokens->singles[i] == token;
+    }
+    return has && token != 0;
+}

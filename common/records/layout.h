@@ -1,0 +1,141 @@
+// The records as they lie in memory, for this folder and for the server's table.
+// docs/table.md explains them.
+#pragma once
+
+#include "common/base/memory.h"
+#include "common/records/entries.h"
+#include "common/records/key.h"
+#include "common/records/records.h"
+
+// The kinds of entry. An owner's kind is also the number of its slot in a row.
+typedef enum {
+    KIND_DIALOG,
+    KIND_UPDATE,
+    KIND_NAME,
+    KIND_LABELS,
+    KIND_COUNT,
+} Kind;
+
+enum {
+    SLOT_COUNT = 2,
+    BOTH_SLOTS = 3, // Sets of slots have a bit for each, as a scope does.
+    TOKEN_BITS = 53,
+    ORDER_INDEX_BITS = 10,
+    SINGLE_TOKENS_KEPT = 6,
+};
+
+#define TOKEN_END ((uint64_t)1 << TOKEN_BITS)
+#define EACH_SLOT(slot, slots)                                                                     \
+    for (Kind slot = KIND_DIALOG; (slot) <= KIND_UPDATE; (slot)++)                                 \
+        if ((slots) >> (slot)&1)
+
+typedef struct {
+    // Its order is the token that made the row, then the lock's index in that request.
+    Key key;
+    uint64_t token : TOKEN_BITS; // The latest, or with `has_history` an id in Records.histories.
+    uint64_t has_history : 1;
+    uint64_t backup : 1;
+    uint64_t founder : 1; // It was first with its name or labels, so they count against its quota.
+    uint64_t touched : 1; // By the change in progress. Not replicated.
+    uint32_t labels;
+    uint32_t granted_at_s;
+    uint32_t owner[SLOT_COUNT], count[SLOT_COUNT];
+    uint32_t place[SLOT_COUNT]; // Left to the server's indexes. Not replicated.
+} Row;
+
+_Static_assert(sizeof(Row) == 80, "a row's size is most of a lock's cost");
+_Static_assert(LOCKS_PER_REQUEST_MAX <= 1 << ORDER_INDEX_BITS, "an order has room for the index");
+
+// The tokens that a slot answers for. Unused ones are 0.
+typedef struct {
+    uint64_t run_first, run_last; // These and all between: the slot was exclusive throughout.
+    uint64_t singles[SINGLE_TOKENS_KEPT];
+} SlotTokens;
+
+typedef struct {
+    uint64_t latest;
+    SlotTokens slots[SLOT_COUNT];
+} History;
+
+typedef struct {
+    uint64_t number; // Counts from 1.
+    Buffer packed;
+} Overflow;
+
+// A Kind and an id in one number, which is never 0.
+typedef uint32_t EntryRef;
+
+struct Records {
+    Pool rows;
+    Pool histories;
+    Entries entries[KIND_COUNT];
+    Overflow overflows[OVERFLOWS_KEPT]; // By number, in a ring.
+    uint64_t last_token;
+    uint64_t checksum;
+    uint64_t row_count, handed_over_count;
+    Blobs blobs;
+    Buffer *mirror;
+    size_t history_count;
+    bool is_indexed; // A server changes them now, and keeps the lists of free ids.
+};
+
+static inline Row *records_row_at(const Records *records, RowId id) {
+    return POOL_AT(&records->rows, Row, id);
+}
+
+// NULL if there is no such row.
+static inline Row *records_row_get(const Records *records, RowId id) {
+    return pool_has(&records->rows, id) && records_row_at(records, id)->key.name
+               ? records_row_at(records, id)
+               : NULL;
+}
+
+static inline Entry *records_entry_at(const Records *records, Kind kind, uint32_t id) {
+    return entries_at(&records->entries[kind], id);
+}
+
+static inline EntryRef entry_ref(Kind kind, uint32_t id) {
+    return id * KIND_COUNT + kind;
+}
+
+static inline Kind ref_kind(EntryRef ref) {
+    return ref % KIND_COUNT;
+}
+
+static inline uint32_t ref_id(EntryRef ref) {
+    return ref / KIND_COUNT;
+}
+
+// The id of the row's entry of that kind; 0 for an empty slot.
+static inline uint32_t row_entry(const Row *row, Kind kind) {
+    if (kind <= KIND_UPDATE)
+        return row->owner[kind];
+    return kind == KIND_NAME ? row->key.name : row->labels;
+}
+
+// Within a change a row may have no slot. It is then as good as gone.
+static inline unsigned row_slots(const Row *row) {
+    return (row->owner[KIND_DIALOG] != 0) | (row->owner[KIND_UPDATE] != 0) << KIND_UPDATE;
+}
+
+static inline bool slot_is_handed_over(const Row *row, Kind slot) {
+    return slot == KIND_UPDATE && row->backup;
+}
+
+static inline bool mode_is_shared(unsigned mode) {
+    return mode == ENQ__MODE__S || mode == ENQ__MODE__O;
+}
+
+static inline uint64_t row_first_token(const Row *row) {
+    return row->key.order >> ORDER_INDEX_BITS;
+}
+
+static inline uint64_t row_token(const Records *records, const Row *row) {
+    return row->has_history ? POOL_AT(&records->histories, History, row->token)->latest
+                            : row->token;
+}
+
+// A walk through all the records is at a section and an id in it.
+static inline uint64_t cursor_of(unsigned section, uint32_t id) {
+    return (uint64_t)section << 32 | id;
+}

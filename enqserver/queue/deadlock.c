@@ -1,0 +1,275 @@
+// Finds the waiters that an owner blocks, directly or through others.
+//
+// A waiter waits for the owners of the foreign slots that refuse it, and for the earlier waiters to
+// which it must yield. An owner waits wherever a waiter presents it. The search runs against these
+// arrows, so it costs nothing for an owner that is in nobody's way. It is bounded: a cycle beyond
+// its reach lasts until a wait runs out.
+#include "enqserver/queue/queue.h"
+
+#include <stdlib.h>
+
+enum {
+    FIRST_TRY_STEPS = 64
+};
+
+typedef struct {
+    Waiters *waiters;
+    uint64_t work_end;
+    // It stops at this waiter, or at any that presents the goal party.
+    const Waiter *goal;
+    Kind goal_slot;
+    uint32_t goal_party;
+    Waiter *found;
+} DeadlockSearch;
+
+// What the queued locks of a list may be waiting for: an owner's slot, or an earlier queued.
+typedef struct {
+    Waiter *waiter; // The one that was reached before, or NULL.
+    Bytes owner;
+    Kind slot;
+    uint32_t party;
+    const QueuedLock *queued;
+} Obstacle;
+
+static DeadlockSearch begin(Waiters *waiters, uint64_t work_end) {
+    waiters->round++;
+    waiters->reached.len = 0;
+    return (DeadlockSearch){.waiters = waiters, .work_end = work_end};
+}
+
+static bool goes_on(const DeadlockSearch *search) {
+    return !search->found && work_done(search->waiters) < search->work_end;
+}
+
+static void reach(DeadlockSearch *search, Waiter *waiter, const Obstacle *obstacle) {
+    waiter->search_round = search->waiters->round;
+    waiter->waits_for = obstacle->waiter;
+    waiter->waits_for_owner = obstacle->owner;
+    list_waiter(&search->waiters->reached, waiter);
+    if (waiter == search->goal || waiter->standing.party[search->goal_slot] == search->goal_party)
+        search->found = waiter;
+}
+
+static bool is_in_the_way(const Obstacle *obstacle, const QueuedLock *queued) {
+    if (obstacle->queued)
+        return must_yield(&queued->waiter->standing, queued->slots, obstacle->queued);
+    return queued->waiter->standing.party[obstacle->slot] != obstacle->party;
+}
+
+static void follow_list(DeadlockSearch *search, WaitList *list, const Obstacle *obstacle) {
+    uint64_t round = search->waiters->round;
+    if (list->search_round != round) {
+        list->search_round = round;
+        list->unreached = TAILQ_LAST(&list->locks, QueuedLocks);
+    }
+    uint64_t after = obstacle->queued ? queued_arrival(obstacle->queued) : 0;
+    for (const QueuedLock *queued = list->unreached;
+         queued && queued_arrival(queued) > after && goes_on(search);
+         queued = queued_before(queued), search->waiters->steps++) {
+        if (queued->waiter->search_round != round && is_in_the_way(obstacle, queued))
+            reach(search, queued->waiter, obstacle);
+        if (queued == list->unreached && queued->waiter->search_round == round)
+            list->unreached = queued_before(queued);
+    }
+}
+
+static void follow_lists(DeadlockSearch *search, Bytes name, Text argument, unsigned modes,
+                         const Obstacle *obstacle) {
+    Waiters *waiters = search->waiters;
+    find_lists(waiters, name, argument, modes);
+    for (size_t i = 0; i < ids_count(&waiters->found_lists); i++)
+        follow_list(search, list_at(waiters, ids_at(&waiters->found_lists, i)), obstacle);
+}
+
+static void follow_each_row(DeadlockSearch *search, uint32_t owner, const Obstacle *obstacle) {
+    const Table *table = search->waiters->table;
+    const RowId *rows = holding_at(table, obstacle->slot, owner)->rows;
+    for (uint32_t i = 0; i < *entry_uses(table, obstacle->slot, owner) && goes_on(search); i++) {
+        const Row *row = row_at(table, rows[i]);
+        if (!slot_is_handed_over(row, obstacle->slot))
+            follow_lists(search, entry_text(entry_at(table, KIND_NAME, row->key.name)),
+                         key_text(&row->key), modes_refused_by(row->key.mode), obstacle);
+    }
+}
+
+// Replaces `found_rows` with those that would refuse the list's queued locks if they were foreign.
+static void find_rows_against(Waiters *waiters, const WaitList *list) {
+    find_overlapping(waiters->table, list_name(waiters, list), key_text(&list->key),
+                     modes_refusing(list->key.mode), &waiters->found_rows);
+    waiters->steps += 1 + ids_count(&waiters->found_rows);
+}
+
+static void follow_each_list(DeadlockSearch *search, uint32_t owner, const Obstacle *obstacle) {
+    Waiters *waiters = search->waiters;
+    POOL_EACH (&waiters->lists, id) {
+        WaitList *list = list_at(waiters, id);
+        if (!list->key.name || !goes_on(search))
+            continue;
+        find_rows_against(waiters, list);
+        for (size_t i = 0; i < ids_count(&waiters->found_rows); i++) {
+            const Row *row = row_at(waiters->table, ids_at(&waiters->found_rows, i));
+            if (row->owner[obstacle->slot] == owner && !slot_is_handed_over(row, obstacle->slot))
+                follow_list(search, list, obstacle);
+        }
+    }
+}
+
+static void follow_owner(DeadlockSearch *search, Kind slot, Bytes id, uint32_t party,
+                         Waiter *waiter) {
+    Waiters *waiters = search->waiters;
+    if (party && party_at(waiters, slot, party)->search_round == waiters->round)
+        return;
+    if (party)
+        party_at(waiters, slot, party)->search_round = waiters->round;
+    uint32_t owner = entry_find(waiters->table, slot, id);
+    if (!owner)
+        return;
+    // An owner may hold far more locks than anyone waits for.
+    Obstacle obstacle = {.waiter = waiter, .owner = id, .slot = slot, .party = party};
+    size_t lists_cost =
+        4 * waiters->list_count + pool_end(&waiters->lists) / ITEMS_SCANNED_PER_STEP;
+    if (*entry_uses(waiters->table, slot, owner) <= lists_cost)
+        follow_each_row(search, owner, &obstacle);
+    else
+        follow_each_list(search, owner, &obstacle);
+}
+
+// Goes on from each waiter that has been reached.
+static void spread(DeadlockSearch *search) {
+    Waiters *waiters = search->waiters;
+    for (size_t i = 0; i < waiters->reached.len / sizeof(Waiter *) && goes_on(search); i++) {
+        Waiter *waiter = ((Waiter **)waiters->reached.data)[i];
+        const uint32_t *party = waiter->standing.party;
+        EACH_SLOT (slot, BOTH_SLOTS)
+            follow_owner(search, slot, party_id(waiters, slot, party[slot]), party[slot], waiter);
+        for (size_t w = 0; w < waiter->lock_count && goes_on(search); w++) {
+            const QueuedLock *queued = &waiter->locks[w];
+            const WaitList *list = list_at(waiters, queued->list);
+            Kind slot = queued->slots >> KIND_UPDATE ? KIND_UPDATE : KIND_DIALOG;
+            Obstacle obstacle = {waiter, party_id(waiters, slot, party[slot]), .queued = queued};
+            follow_lists(search, list_name(waiters, list), key_text(&list->key),
+                         modes_contending(list->key.mode), &obstacle);
+        }
+    }
+}
+
+static DeadlockSearch search_from_request(Waiters *waiters, const ParsedRequest *parsed,
+                                          const Standing *standing, const Waiter *goal,
+                                          uint64_t steps) {
+    DeadlockSearch search = begin(waiters, work_done(waiters) + steps);
+    search.goal = goal;
+    EACH_SLOT (slot, BOTH_SLOTS)
+        follow_owner(&search, slot, parsed->owner[slot], standing->party[slot], NULL);
+    spread(&search);
+    return search;
+}
+
+void find_overtaken(Waiters *waiters, const ParsedRequest *parsed, Standing *standing) {
+    search_from_request(waiters, parsed, standing, NULL, DEADLOCK_SEARCH_STEPS_MAX);
+    Waiter *const *reached = (Waiter **)waiters->reached.data;
+    size_t count = waiters->reached.len / sizeof *reached;
+    uint64_t *arrivals = (uint64_t *)buffer_reserve(&waiters->overtaken, count * sizeof *arrivals);
+    for (size_t i = 0; i < count; i++)
+        arrivals[i] = reached[i]->standing.arrival;
+    qsort(arrivals, count, sizeof *arrivals, compare_arrivals);
+    standing->overtaken = arrivals;
+    standing->overtaken_count = count;
+}
+
+// The cycle runs from `closing` along waits_for, and from the end of that chain back to `closing`.
+// Returns its latest waiter, and names the owners, starting with that waiter's.
+static Waiter *describe_cycle(Waiters *waiters, Waiter *closing, Verdict *verdict) {
+    Waiter *victim = closing, *before_victim = NULL, *last = closing;
+    for (; last->waits_for; last = last->waits_for) {
+        if (last->waits_for->standing.arrival > victim->standing.arrival) {
+            victim = last->waits_for;
+            before_victim = last;
+        }
+    }
+    Arena *scratch = &waiters->table->scratch;
+    verdict->result = ENQ__RESULT__DEADLOCK;
+    verdict->message = NULL;
+    verdict->cycle = arena_allocate(scratch, CYCLE_OWNERS_NAMED_MAX * sizeof(Bytes));
+    const Waiter *first = before_victim ? before_victim : last, *member = first;
+    do {
+        verdict->cycle[verdict->cycle_count++] = arena_copy(scratch, member->waits_for_owner);
+        member = member->waits_for ? member->waits_for : closing;
+    } while (member != first && verdict->cycle_count < CYCLE_OWNERS_NAMED_MAX);
+    return victim;
+}
+
+static bool is_waiting(Waiters *waiters, Kind slot, uint32_t owner) {
+    return first_of_owner(waiters, slot, entry_text(entry_at(waiters->table, slot, owner))) != NULL;
+}
+
+static bool holders_may_be_waiting(Waiters *waiters, const Waiter *waiter) {
+    uint64_t work_end = work_done(waiters) + DEADLOCK_SEARCH_STEPS_MAX;
+    for (size_t w = 0; w < waiter->lock_count; w++) {
+        find_rows_against(waiters, list_at(waiters, waiter->locks[w].list));
+        if (work_done(waiters) >= work_end)
+            return true;
+        for (size_t i = 0; i < ids_count(&waiters->found_rows); i++) {
+            const Row *row = row_at(waiters->table, ids_at(&waiters->found_rows, i));
+            EACH_SLOT (slot, row_slots(row))
+                if (is_waiting(waiters, slot, row->owner[slot]))
+                    return true;
+        }
+    }
+    return false;
+}
+
+// A new waiter yields to none that its owners block, so a cycle must leave it through a row. That
+// gives a second way to rule one out, for an owner that many are waiting for.
+bool find_deadlock(Waiters *waiters, const ParsedRequest *parsed, Waiter *waiter,
+                   Verdict *verdict) {
+    DeadlockSearch search =
+        search_from_request(waiters, parsed, &waiter->standing, waiter, FIRST_TRY_STEPS);
+    if (!search.found && !goes_on(&search) && holders_may_be_waiting(waiters, waiter))
+        search = search_from_request(waiters, parsed, &waiter->standing, waiter,
+                                     DEADLOCK_SEARCH_STEPS_MAX);
+    if (search.found)
+        describe_cycle(waiters, waiter, verdict);
+    return search.found != NULL;
+}
+
+// The request may have unlocked or promoted its own lock again.
+static bool still_holds(Table *table, const ParsedRequest *parsed, const ParsedLock *lock,
+                        Kind slot) {
+    uint32_t owner[SLOT_COUNT];
+    request_find_owners(table, parsed, owner);
+    Probe probe;
+    probe_init(&probe, entry_find(table, KIND_NAME, lock->name), lock->argument,
+               mode_granted(lock->mode));
+    return probe.name && find_own_row(table, &probe, owner, 1U << slot);
+}
+
+// A new cycle passes through a lock that was just granted, and a wait of the same owner.
+static Waiter *find_cycle_through(Waiters *waiters, const ParsedRequest *parsed, Kind slot,
+                                  uint64_t work_end) {
+    uint32_t party = dictionary_find(&waiters->owners[slot], parsed->owner[slot]);
+    if (!party)
+        return NULL;
+    DeadlockSearch search = begin(waiters, work_end);
+    search.goal_slot = slot;
+    search.goal_party = party;
+    Obstacle obstacle = {.owner = parsed->owner[slot], .slot = slot, .party = party};
+    for (uint32_t i = 0; i < parsed->lock_count && goes_on(&search); i++) {
+        const ParsedLock *lock = &parsed->locks[i];
+        if (!lock->check && lock->slots >> slot & 1 &&
+            still_holds(waiters->table, parsed, lock, slot))
+            follow_lists(&search, lock->name, lock->argument,
+                         modes_refused_by(mode_granted(lock->mode)), &obstacle);
+    }
+    spread(&search);
+    return search.found;
+}
+
+void break_cycles_after_grant(Waiters *waiters, const ParsedRequest *parsed) {
+    uint64_t work_end = work_done(waiters) + DEADLOCK_SEARCH_STEPS_MAX;
+    EACH_SLOT (slot, BOTH_SLOTS) {
+        for (Waiter *closing; (closing = find_cycle_through(waiters, parsed, slot, work_end));) {
+            Verdict verdict = {0};
+            queue_end(waiters, describe_cycle(waiters, closing, &verdict), &verdict);
+        }
+    }
+}

@@ -1,0 +1,271 @@
+// How waiters join the queue, watch what is in their way, and leave.
+#include "enqserver/queue/queue.h"
+
+#include <stdlib.h>
+
+// What a queued lock may cost beside itself: a list, its node, and a name of its own.
+enum {
+    LIST_COST_BYTES = sizeof(WaitList) + TRIE_UNIT_BYTES + sizeof(Entry),
+    PARTIES_COST_BYTES = SLOT_COUNT * (sizeof(Party) + sizeof(Entry) + OWNER_BYTES_MAX),
+};
+
+static size_t locks_size(Enq__Lock *const *locks, size_t count) {
+    size_t size = count * (sizeof *locks + sizeof **locks);
+    for (size_t i = 0; i < count; i++)
+        size += locks[i]->name.len + locks[i]->argument.len;
+    return size;
+}
+
+// One allocation is filled with aligned structures from the front, and text from the back.
+typedef struct {
+    uint8_t *front, *back;
+} Space;
+
+static void *carve(Space *space, size_t size) {
+    space->front += size;
+    return space->front - size;
+}
+
+static Bytes copy_text(Space *space, Bytes text) {
+    space->back -= text.len;
+    if (text.len > 0)
+        memcpy(space->back, text.data, text.len);
+    return bytes_of(space->back, text.len);
+}
+
+static Enq__Lock **copy_locks(Space *space, Enq__Lock *const *locks, size_t count) {
+    Enq__Lock **copies = carve(space, count * sizeof *copies);
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = carve(space, sizeof **copies);
+        enq__lock__init(copies[i]);
+        copies[i]->name = copy_text(space, locks[i]->name);
+        copies[i]->argument = copy_text(space, locks[i]->argument);
+        copies[i]->mode = locks[i]->mode;
+        copies[i]->scope = locks[i]->scope;
+    }
+    return copies;
+}
+
+static size_t waiter_size(const Caller *caller, const Enq__LockRequest *request,
+                          const Standing *standing) {
+    return sizeof(Waiter) + request->n_locks * sizeof(QueuedLock) +
+           standing->overtaken_count * sizeof(uint64_t) +
+           locks_size(request->locks, request->n_locks) +
+           locks_size(request->unlocks, request->n_unlocks) + request->owner.len +
+           request->update_owner.len + caller->labels.len;
+}
+
+static Waiter *copy_waiter(const Caller *caller, const Enq__LockRequest *request,
+                           const Standing *standing, size_t size) {
+    Space space = {.front = allocate_zeroed(size)};
+    space.back = space.front + size;
+    Waiter *waiter = carve(&space, sizeof *waiter + request->n_locks * sizeof(QueuedLock));
+    waiter->lock_count = request->n_locks;
+    waiter->standing = *standing;
+    size_t overtaken_size = standing->overtaken_count * sizeof(uint64_t);
+    if (overtaken_size > 0)
+        waiter->standing.overtaken =
+            memcpy(carve(&space, overtaken_size), standing->overtaken, overtaken_size);
+    waiter->caller = *caller;
+    waiter->caller.labels = copy_text(&space, caller->labels);
+
+    Enq__LockRequest *copy = &waiter->request;
+    enq__lock_request__init(copy);
+    copy->owner = copy_text(&space, request->owner);
+    copy->update_owner = copy_text(&space, request->update_owner);
+    copy->n_locks = request->n_locks;
+    copy->locks = copy_locks(&space, request->locks, request->n_locks);
+    copy->n_unlocks = request->n_unlocks;
+    copy->unlocks = copy_locks(&space, request->unlocks, request->n_unlocks);
+    copy->wait_ms = request->wait_ms;
+    copy->detached = request->detached;
+    return waiter;
+}
+
+static void join_list(Waiters *waiters, QueuedLock *queued, const ParsedLock *lock) {
+    Probe probe;
+    probe_init(&probe, dictionary_use(&waiters->names, lock->name), lock->argument, lock->mode);
+    TrieRef *root = &dictionary_at(&waiters->names, probe.name)->value;
+    Query query = {.probe = &probe, .match = MATCH_SAME_ARGUMENT, .modes = 1U << lock->mode};
+    queued->slots = lock->slots;
+    queued->list = trie_oldest(&waiters->trie, root, &query);
+    if (!queued->list) {
+        queued->list = pool_take(&waiters->lists);
+        WaitList *list = list_at(waiters, queued->list);
+        *list = (WaitList){.key = {.name = probe.name, .mode = lock->mode}};
+        key_set_argument(&list->key, lock->argument, &waiters->blobs);
+        TAILQ_INIT(&list->locks);
+        trie_insert(&waiters->trie, root, &probe, queued->list);
+        waiters->list_count++;
+    }
+    TAILQ_INSERT_TAIL(&list_at(waiters, queued->list)->locks, queued, in_list);
+}
+
+static void leave_list(Waiters *waiters, QueuedLock *queued) {
+    WaitList *list = list_at(waiters, queued->list);
+    uint32_t name = list->key.name;
+    TAILQ_REMOVE(&list->locks, queued, in_list);
+    if (TAILQ_EMPTY(&list->locks)) {
+        Probe probe;
+        probe_of_key(&probe, &list->key);
+        trie_remove(&waiters->trie, &dictionary_at(&waiters->names, name)->value, &probe);
+        key_clear(&list->key, &waiters->blobs);
+        pool_give(&waiters->lists, queued->list);
+        waiters->list_count--;
+    }
+    dictionary_unuse(&waiters->names, name);
+}
+
+void queue_stop_watching(Waiter *waiter) {
+    if (waiter->watching)
+        LIST_REMOVE(waiter, in_watchers);
+    waiter->watching = false;
+}
+
+static void watch(Waiter *waiter, Watchers *watchers) {
+    LIST_INSERT_HEAD(watchers, waiter, in_watchers);
+    waiter->watching = true;
+}
+
+void queue_watch_row(Waiters *waiters, Waiter *waiter, RowId id) {
+    watch(waiter, pool_reach(&waiters->row_watchers, id));
+}
+
+void queue_watch_waiter(Waiter *waiter, Waiter *ahead) {
+    watch(waiter, &ahead->watchers);
+}
+
+static void wake(Waiters *waiters, Watchers *watchers) {
+    while (!LIST_EMPTY(watchers)) {
+        Waiter *waiter = LIST_FIRST(watchers);
+        queue_stop_watching(waiter);
+        heap_add(&waiters->ready, &waiter->ready);
+    }
+}
+
+static void row_loosened(void *context, RowId id) {
+    Waiters *waiters = context;
+    if (pool_has(&waiters->row_watchers, id))
+        wake(waiters, POOL_AT(&waiters->row_watchers, Watchers, id));
+}
+
+Waiter *queue_add(Waiters *waiters, const ParsedRequest *parsed, const Enq__LockRequest *request,
+                  const Standing *standing, uint64_t deadline_us) {
+    size_t size = waiter_size(parsed->caller, request, standing);
+    size_t bytes = size + PARTIES_COST_BYTES + request->n_locks * LIST_COST_BYTES +
+                   locks_size(request->locks, request->n_locks);
+    if (waiters->count >= WAITERS_MAX || waiters->bytes + bytes > WAITER_BYTES_MAX)
+        return NULL;
+    Waiter *waiter = copy_waiter(parsed->caller, request, standing, size);
+    waiter->bytes = bytes;
+    waiters->bytes += bytes;
+    waiters->count++;
+    waiters->last_arrival = standing->arrival;
+    LIST_INSERT_HEAD(&waiters->all, waiter, in_all);
+    waiter->ready.key = standing->arrival;
+    waiter->due = (HeapNode){.key = deadline_us, .tie_break = standing->arrival};
+    heap_add(&waiters->due, &waiter->due);
+
+    EACH_SLOT (slot, BOTH_SLOTS) {
+        uint32_t id = dictionary_use(&waiters->owners[slot], parsed->owner[slot]);
+        Party *party = pool_reach(&waiters->parties[slot], id);
+        LIST_INSERT_HEAD(&party->waiters, waiter, in_party[slot]);
+        waiter->standing.party[slot] = id;
+    }
+    for (size_t i = 0; i < waiter->lock_count; i++) {
+        waiter->locks[i].waiter = waiter;
+        join_list(waiters, &waiter->locks[i], &parsed->locks[i]);
+    }
+    waiters->table->loosened = row_loosened;
+    waiters->table->loosened_context = waiters;
+    return waiter;
+}
+
+void queue_leave(Waiters *waiters, Waiter *waiter) {
+    queue_stop_watching(waiter);
+    wake(waiters, &waiter->watchers);
+    heap_remove(&waiters->due, &waiter->due);
+    heap_remove(&waiters->ready, &waiter->ready);
+    for (size_t i = 0; i < waiter->lock_count; i++)
+        leave_list(waiters, &waiter->locks[i]);
+    EACH_SLOT (slot, BOTH_SLOTS) {
+        LIST_REMOVE(waiter, in_party[slot]);
+        dictionary_unuse(&waiters->owners[slot], waiter->standing.party[slot]);
+    }
+    if (waiters->list_count == 0)
+        waiters->table->loosened = NULL;
+}
+
+static Bytes *copy_cycle(const Bytes *cycle, size_t count) {
+    size_t size = count * (sizeof *cycle + OWNER_BYTES_MAX);
+    Space space = {.front = allocate_zeroed(size)};
+    space.back = space.front + size;
+    Bytes *copy = carve(&space, count * sizeof *copy);
+    for (size_t i = 0; i < count; i++)
+        copy[i] = copy_text(&space, cycle[i]);
+    return copy;
+}
+
+void queue_end(Waiters *waiters, Waiter *waiter, const Verdict *verdict) {
+    waiter->ending = *verdict;
+    if (verdict->cycle)
+        waiter->ending.cycle = copy_cycle(verdict->cycle, verdict->cycle_count);
+    queue_leave(waiters, waiter);
+    heap_add(&waiters->ready, &waiter->ready);
+}
+
+void queue_discard(Waiters *waiters, Waiter *waiter) {
+    heap_remove(&waiters->ready, &waiter->ready);
+    LIST_REMOVE(waiter, in_all);
+    waiters->count--;
+    waiters->bytes -= waiter->bytes;
+    free(waiter->ending.cycle);
+    free(waiter);
+}
+
+Waiters *waiters_new(Table *table, uint64_t hash_key, WaiterFinished *finished, void *context) {
+    Waiters *waiters = allocate_zeroed(sizeof *waiters);
+    waiters->table = table;
+    waiters->finished = finished;
+    waiters->context = context;
+    waiters->row_watchers.item_size = sizeof(Watchers);
+    waiters->lists.item_size = sizeof(WaitList);
+    trie_init(&waiters->trie, &waiters->lists);
+    entries_init(&waiters->name_entries, &waiters->blobs);
+    dictionary_init(&waiters->names, &waiters->name_entries, hash_key);
+    EACH_SLOT (slot, BOTH_SLOTS) {
+        entries_init(&waiters->owner_entries[slot], &waiters->blobs);
+        dictionary_init(&waiters->owners[slot], &waiters->owner_entries[slot], hash_key);
+        waiters->parties[slot].item_size = sizeof(Party);
+    }
+    return waiters;
+}
+
+void waiters_cancel(Waiters *waiters, Waiter *waiter) {
+    if (!waiter->ending.result)
+        queue_leave(waiters, waiter);
+    queue_discard(waiters, waiter);
+}
+
+void waiters_free(Waiters *waiters) {
+    if (!waiters)
+        return;
+    while (!LIST_EMPTY(&waiters->all))
+        waiters_cancel(waiters, LIST_FIRST(&waiters->all));
+    EACH_SLOT (slot, BOTH_SLOTS) {
+        dictionary_free(&waiters->owners[slot]);
+        entries_free(&waiters->owner_entries[slot]);
+        pool_free(&waiters->parties[slot]);
+    }
+    dictionary_free(&waiters->names);
+    entries_free(&waiters->name_entries);
+    trie_free(&waiters->trie);
+    pool_free(&waiters->lists);
+    pool_free(&waiters->row_watchers);
+    Buffer *buffers[] = {&waiters->due,       &waiters->ready,       &waiters->reached,
+                         &waiters->overtaken, &waiters->found_lists, &waiters->found_rows};
+    for (size_t i = 0; i < ARRAY_COUNT(buffers); i++)
+        buffer_free(buffers[i]);
+    blobs_free(&waiters->blobs);
+    free(waiters);
+}

@@ -1,0 +1,301 @@
+#include "enqserver/replication/adoption.h"
+
+enum {
+    TIMEOUTS_TO_PREPARE = 4,
+    TIMEOUTS_TO_STAY_AS_ORDERED = 20,
+    TIMEOUTS_IN_SYNC_BEFORE_A_MOVE = 2,
+};
+
+static void end(Adoption *adoption) {
+    adoption->stage = ADOPTION_NONE;
+    adoption->recovers = adoption->old_is_dead = false;
+    adoption->spare = 0;
+    adoption->order = (Order){0};
+    decide_soon(adoption->context);
+}
+
+static void give_up(Adoption *adoption, const char *why) {
+    LOG(adoption->context, ROLE, WARNING, "the replica is not changed: %s", why);
+    order_answer(adoption->outbox, &adoption->order, ENQ__RESULT__REFUSED, why);
+    Peer *spare = peer_named(adoption->peers, adoption->spare);
+    if (spare && adoption_holds_batches(adoption) && !adoption->recovers)
+        feed_stop(spare);
+    adoption->stay_until_us = after_timeouts(adoption->context, TIMEOUTS_TO_STAY_AS_ORDERED);
+    end(adoption);
+}
+
+static bool is_ready_spare(const Adoption *adoption, const Peer *peer) {
+    return !peer_is_replica(adoption->peers, peer) && !peer->view.is_replica &&
+           peer->feed.in_sync && peer->feed.backed_up > 0 &&
+           record_equal(peer->feed.table, adoption->node->state->record) &&
+           !peer_is_silent(adoption->peers, peer);
+}
+
+// One on another host if there is one, so that no single host holds both copies.
+static Peer *best_spare(Adoption *adoption, uint64_t identity) {
+    Peer *best = NULL;
+    EACH_PEER (adoption->peers, peer) {
+        if (!is_ready_spare(adoption, peer) || (identity != 0 && peer->view.identity != identity))
+            continue;
+        // One that misses its pings may be on the host that has just failed.
+        bool prompt = timer_silence_us(&adoption->context->timer, peer->channel.heard_us) <
+                      adoption->context->timer.timeout_us / 2;
+        if (prompt && (!best || peer_shares_host(adoption->peers, best)))
+            best = peer;
+    }
+    return best;
+}
+
+static void prepare(Adoption *adoption, Peer *spare, uint64_t table_id, bool old_is_dead) {
+    uint64_t epoch = MAX_OF(adoption->authority->record.epoch, spare->view.granted) + 1;
+    if (old_is_dead && !adoption->authority->arbiter)
+        epoch += EPOCHS_SKIPPED_FOR_THE_DEAD;
+    if (adoption->node->state)
+        feeds_send_batches(adoption->feeds);
+    adoption->stage = ADOPTION_PREPARING;
+    adoption->spare = spare->view.identity;
+    adoption->from = adoption->authority->record;
+    adoption->wanted = (Record){table_id, epoch, spare->view.identity};
+    adoption->deadline_us = after_timeouts(
+        adoption->context, adoption->recovers ? TIMEOUTS_TO_STAY_AS_ORDERED : TIMEOUTS_TO_PREPARE);
+    Enq__Record record = record_message(adoption->wanted);
+    Enq__Prepare message = ENQ__PREPARE__INIT;
+    message.record = &record;
+    channel_send(&spare->channel, PEER_MESSAGE(PREPARE, prepare, &message));
+    decide_soon(adoption->context);
+}
+
+static void adopt(Adoption *adoption, Peer *spare, const char *why) {
+    LOG(adoption->context, ROLE, INFO, "adopting the spare on %s: %s", spare->view.host, why);
+    prepare(adoption, spare, adoption->node->state->record.table_id,
+            adoption->authority->record.replica == 0);
+}
+
+static const char *why_not_now(const Adoption *adoption) {
+    if (adoption->stage != ADOPTION_NONE)
+        return "the replica is being changed already";
+    if (adoption->context->stopping ||
+        (adoption->node->role != ROLE_STANDBY && adoption->node->role != ROLE_PRIMARY))
+        return "this server's role is changing";
+    return NULL;
+}
+
+static const char *why_no_adoption(const Adoption *adoption, bool old_is_dead) {
+    if (!authority_table_is_current(adoption->authority))
+        return "this server does not hold the current table";
+    if (!authority_is_sound(adoption->authority))
+        return adoption->authority->problem;
+    if (adoption->authority->record.replica == 0 && !old_is_dead)
+        return "the replica was declared dead on this host: repeat the command with --old-is-dead";
+    if (!adoption->authority->arbiter && adoption->authority->record.replica != 0 &&
+        !peer_named(adoption->peers, adoption->authority->record.replica))
+        return "the old replica cannot be asked to retire: if it is gone for good, add "
+               "--old-is-dead";
+    return NULL;
+}
+
+const char *adoption_order(Adoption *adoption, Order order, const Enq__Adopt *request) {
+    const char *problem = why_not_now(adoption);
+    problem = problem ? problem : why_no_adoption(adoption, request->old_is_dead);
+    if (problem)
+        return problem;
+    adoption->stage = ADOPTION_CHOOSING;
+    adoption->order = order;
+    adoption->spare = request->spare;
+    adoption->old_is_dead = request->old_is_dead;
+    adoption->deadline_us = after_timeouts(adoption->context, 1);
+    decide_soon(adoption->context);
+    return NULL;
+}
+
+const char *adoption_disown(Adoption *adoption, uint64_t epoch) {
+    Record record = adoption->authority->record;
+    if (adoption->authority->arbiter)
+        return "the arbiter holds the record, so the old replica needs no declaring dead";
+    if (record.epoch > epoch)
+        return "this host knows a higher epoch";
+    if (adoption->stage != ADOPTION_NONE && !adoption->recovers)
+        give_up(adoption, "an operator has declared the old replica dead");
+    if (adoption->node->role == ROLE_LOADING || adoption->node->role == ROLE_INDEXING)
+        role_stand_by(adoption->roles, "an operator has declared the replica dead");
+    const char *problem = why_not_now(adoption);
+    if (problem)
+        return problem;
+    // A host that is behind must not take its old table for one of this epoch.
+    uint64_t table_id = record.epoch == epoch ? record.table_id : 0;
+    LOG(adoption->context, ROLE, WARNING,
+        "an operator has declared the replica of epoch %" PRIu64 " dead", epoch);
+    authority_learn(adoption->authority, (Record){table_id, epoch, 0}, 0);
+    return NULL;
+}
+
+const char *adoption_recover(Adoption *adoption, Order order, const Enq__Recover *request) {
+    const Authority *authority = adoption->authority;
+    const char *problem = why_not_now(adoption);
+    if (problem)
+        return problem;
+    if (adoption->node->role == ROLE_PRIMARY)
+        return "nothing is lost: this server has the table";
+    if (authority->arbiter && !authority->reachable)
+        return authority->problem;
+    Peer *chosen = peer_named(adoption->peers, authority->record.replica);
+    bool old_is_dead = !chosen;
+    if (old_is_dead && authority->arbiter && !request->old_is_dead)
+        return "the recorded replica cannot be asked, and may still hold a copy: if it is gone "
+               "for good, add --old-is-dead";
+    EACH_PEER (adoption->peers, peer) {
+        bool usable = peer->view.identity != 0 && !peer_is_silent(adoption->peers, peer);
+        if (old_is_dead && usable && (!chosen || peer->view.copy.epoch > chosen->view.copy.epoch))
+            chosen = peer;
+    }
+    if (!chosen)
+        return "no replicator is connected: start one first";
+    LOG(adoption->context, ROLE, WARNING, "an operator asks to accept the loss of the table");
+    adoption->recovers = true;
+    adoption->order = order;
+    prepare(adoption, chosen, 0, old_is_dead);
+    return NULL;
+}
+
+void adoption_on_refusal(Adoption *adoption, Peer *peer, const char *reason) {
+    if ((adoption->stage == ADOPTION_PREPARING && peer->view.identity == adoption->spare) ||
+        (adoption->stage == ADOPTION_RETIRING && peer->asked_to_retire))
+        give_up(adoption, reason);
+}
+
+// The Prepare may have been lost with it, even if the replicator has dialled again.
+void adoption_on_link_lost(Adoption *adoption, const Peer *peer) {
+    if (adoption->stage == ADOPTION_PREPARING && peer->view.identity == adoption->spare)
+        adoption->deadline_us = 0;
+}
+
+static void choose(Adoption *adoption) {
+    const char *problem = why_no_adoption(adoption, adoption->old_is_dead);
+    Peer *spare = problem ? NULL : best_spare(adoption, adoption->spare);
+    EACH_PEER (adoption->peers, peer) {
+        bool filling = !peer_is_replica(adoption->peers, peer) && peer->feed.table.epoch != 0 &&
+                       peer->feed.backed_up == 0 && !peer_is_silent(adoption->peers, peer);
+        if (filling)
+            adoption->deadline_us = after_timeouts(adoption->context, 1);
+    }
+    if (problem)
+        give_up(adoption, problem);
+    else if (spare)
+        adopt(adoption, spare, "an operator asks for it");
+    else if (now_us(adoption->context) >= adoption->deadline_us ||
+             !order_is_awaited(adoption->node, adoption->order))
+        give_up(adoption, adoption->spare ? "that replicator is not a connected spare"
+                                          : "no spare is connected: start another enqreplicator");
+}
+
+static void adopt_if_needed(Adoption *adoption) {
+    const Arbiter *arbiter = adoption->authority->arbiter;
+    if (!arbiter || !arbiter->adopts_by_itself || why_not_now(adoption) ||
+        why_no_adoption(adoption, false))
+        return;
+    Peer *spare = best_spare(adoption, 0);
+    if (!spare)
+        return;
+    const Peer *replica = replica_peer(adoption->peers);
+    // A link that merely broke is dialled again at once.
+    uint64_t patience_us = adoption->authority->replica_seen_us
+                               ? timer_interval_us(&adoption->context->timer)
+                               : adoption->context->timer.timeout_us;
+    uint64_t in_sync_us = now_us(adoption->context) - spare->feed.in_sync_since_us;
+    if (!replica && timer_silence_us(&adoption->context->timer,
+                                     adoption->authority->replica_seen_us) >= patience_us)
+        adopt(adoption, spare, "the replica is gone");
+    else if (replica && peer_is_silent(adoption->peers, replica))
+        adopt(adoption, spare, "the replica is silent");
+    else if (replica && adoption->node->serving && peer_shares_host(adoption->peers, replica) &&
+             !peer_shares_host(adoption->peers, spare) &&
+             now_us(adoption->context) >= adoption->stay_until_us &&
+             in_sync_us >= TIMEOUTS_IN_SYNC_BEFORE_A_MOVE * adoption->context->timer.timeout_us)
+        adopt(adoption, spare, "the replica shares this host");
+}
+
+static void await_preparation(Adoption *adoption) {
+    const Peer *spare = peer_named(adoption->peers, adoption->spare);
+    if (!spare || now_us(adoption->context) >= adoption->deadline_us) {
+        give_up(adoption, "the replicator did not get ready");
+        return;
+    }
+    Record prepared = spare->view.prepared;
+    if (adoption->recovers && prepared.epoch >= adoption->wanted.epoch)
+        adoption->wanted = prepared;
+    if (!record_equal(prepared, adoption->wanted))
+        return;
+    uint64_t old = adoption->authority->record.replica;
+    if (!adoption->recovers && !adoption->authority->arbiter && old != 0 &&
+        old != adoption->spare) {
+        adoption->stage = ADOPTION_RETIRING;
+        EACH_PEER (adoption->peers, peer) {
+            peer->asked_to_retire = false;
+        }
+        return;
+    }
+    adoption->stage = ADOPTION_SWAPPING;
+    ChangeKind kind = adoption->recovers ? CHANGE_RECOVER : CHANGE_ADOPT;
+    authority_begin_change(adoption->authority,
+                           (RecordChange){kind, adoption->wanted, adoption->from},
+                           spare->view.host);
+}
+
+// The old replica's answer is a view that names its successor, which becomes the record.
+static ChangeStatus await_retirement(Adoption *adoption) {
+    if (record_equal(adoption->authority->record, adoption->wanted))
+        return CHANGE_DONE;
+    if (!authority_table_is_current(adoption->authority))
+        return CHANGE_LOST;
+    Peer *old = peer_named(adoption->peers, adoption->authority->record.replica);
+    if (old && !old->asked_to_retire) {
+        Enq__Record successor = record_message(adoption->wanted);
+        Enq__Retire retire = ENQ__RETIRE__INIT;
+        retire.epoch = adoption->node->state->record.epoch;
+        retire.successor = &successor;
+        channel_send(&old->channel, PEER_MESSAGE(RETIRE, retire, &retire));
+        old->asked_to_retire = true;
+    }
+    return CHANGE_PENDING;
+}
+
+static void resume(Adoption *adoption) {
+    LOG(adoption->context, ROLE, INFO,
+        "the record names replicator %016" PRIx64 " in epoch %" PRIu64, adoption->wanted.replica,
+        adoption->wanted.epoch);
+    if (order_is_awaited(adoption->node, adoption->order))
+        adoption->stay_until_us = after_timeouts(adoption->context, TIMEOUTS_TO_STAY_AS_ORDERED);
+    order_answer(adoption->outbox, &adoption->finished, ENQ__RESULT__OK, NULL);
+    adoption->finished = adoption->order;
+    if (!adoption->recovers) {
+        adoption->node->state->record = adoption->wanted;
+        adoption->commit->backed_up = 0;
+        verification_abandon(adoption->verification);
+        if (adoption->node->role == ROLE_STANDBY)
+            role_take_over(adoption->roles, adoption->wanted, NULL);
+    }
+    end(adoption);
+}
+
+void adoption_decide(Adoption *adoption) {
+    if (adoption->stage == ADOPTION_NONE)
+        adopt_if_needed(adoption);
+    if (adoption->stage == ADOPTION_CHOOSING)
+        choose(adoption);
+    if (adoption->stage == ADOPTION_PREPARING)
+        await_preparation(adoption);
+    ChangeStatus outcome = CHANGE_PENDING;
+    if (adoption->stage == ADOPTION_RETIRING)
+        outcome = await_retirement(adoption);
+    else if (adoption->stage == ADOPTION_SWAPPING)
+        outcome = authority_take_outcome(adoption->authority);
+    if (outcome == CHANGE_DONE)
+        resume(adoption);
+    else if (outcome == CHANGE_LOST)
+        give_up(adoption, "the record has moved on meanwhile");
+    // A standby may not be the server that takes the table over.
+    const Peer *replica = replica_peer(adoption->peers);
+    if (replica && replica->view.is_replica &&
+        (replica->feed.in_sync || !node_leads(adoption->node)))
+        order_answer(adoption->outbox, &adoption->finished, ENQ__RESULT__OK, NULL);
+}

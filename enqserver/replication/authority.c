@@ -1,0 +1,176 @@
+#include "enqserver/replication/authority.h"
+
+#include "proto/replication.pb-c.h"
+
+#include <stdio.h>
+
+enum {
+    RETRY_US = 25 * US_PER_MS
+};
+
+// Only the server that adopts a spare serves in the epoch of the adoption. So if it stopped before
+// it knew the outcome, and the change did happen, its saved table is the table of that epoch.
+static void finish_adoption(Authority *authority) {
+    Record record = authority->record;
+    if (authority->node->state && authority->node->state->record.epoch < record.epoch &&
+        record_equal(record, authority->unfinished))
+        authority->node->state->record = record;
+}
+
+static void sync_memory(Authority *authority) {
+    Enq__Record record = record_message(authority->record);
+    Enq__Record unfinished = record_message(authority->unfinished);
+    Enq__ServerMemory stored = ENQ__SERVER_MEMORY__INIT;
+    stored.record = &record;
+    stored.token_ceiling = authority->token_ceiling;
+    stored.adopting = &unfinished;
+    files_write_message(authority->context->files, authority->path, &stored.base);
+}
+
+void authority_note_unfinished(Authority *authority, Record wanted) {
+    authority->unfinished = wanted;
+    sync_memory(authority);
+}
+
+void authority_load(Authority *authority) {
+    snprintf(authority->path, sizeof authority->path, "%s/record",
+             authority->context->settings.state_dir);
+    if (authority->arbiter)
+        snprintf(authority->problem, REASON_BYTES, "the arbiter has not answered yet");
+    const Enq__ServerMemory *stored =
+        files_read_message(authority->context->files, authority->path,
+                           &enq__server_memory__descriptor, &authority->context->arena);
+    if (!stored)
+        return;
+    if (stored->store)
+        platform_fail(authority->context->files.platform,
+                      "%s belongs to a store, but enq/replication is tcp: set it to store, or use "
+                      "another enq/state_dir to start without that table's locks",
+                      authority->context->settings.state_dir);
+    authority->record = record_from(stored->record);
+    authority->token_ceiling = stored->token_ceiling;
+    authority->unfinished = record_from(stored->adopting);
+    finish_adoption(authority);
+}
+
+void authority_learn(Authority *authority, Record record, uint64_t token_ceiling) {
+    if (record_equal(record, authority->record) && token_ceiling <= authority->token_ceiling)
+        return;
+    if (record.replica != authority->record.replica)
+        authority->replica_seen_us = 0;
+    authority->record = record;
+    authority->token_ceiling = MAX_OF(authority->token_ceiling, token_ceiling);
+    sync_memory(authority);
+    finish_adoption(authority);
+    decide_soon(authority->context);
+}
+
+bool authority_is_sound(const Authority *authority) {
+    return authority->problem[0] == '\0';
+}
+
+bool authority_table_is_current(const Authority *authority) {
+    const State *state = authority->node->state;
+    return state && state->record.epoch == authority->record.epoch &&
+           state->record.table_id == authority->record.table_id;
+}
+
+bool authority_allows(const Authority *authority, RecordChange change) {
+    Record record = authority->record, wanted = change.wanted;
+    if (wanted.epoch <= record.epoch)
+        return false;
+    if (change.kind == CHANGE_RECOVER)
+        return record_equal(record, change.given_up);
+    if (authority->arbiter && !record_equal(authority->seen, record))
+        return false;
+    if (change.kind == CHANGE_ADOPT)
+        return authority_table_is_current(authority);
+    return (change.kind == CHANGE_FOUND && record.epoch == 0) ||
+           (record.table_id == wanted.table_id && record.replica == wanted.replica);
+}
+
+static void step_change(Authority *authority) {
+    if (authority->status != CHANGE_PENDING || authority->call_outstanding ||
+        authority->swap_unresolved)
+        return;
+    if (record_equal(authority->record, authority->change.wanted)) {
+        authority->status = CHANGE_DONE;
+    } else if (!authority_allows(authority, authority->change)) {
+        authority->status = CHANGE_LOST;
+    } else if (authority->arbiter) {
+        authority->swap_unresolved = true;
+        authority->call_at_us = 0;
+    } else {
+        authority_learn(authority, authority->change.wanted, 0);
+        authority->status = CHANGE_DONE;
+    }
+}
+
+void authority_begin_change(Authority *authority, RecordChange change, const char *replica_host) {
+    REQUIRE(authority->status == CHANGE_NONE);
+    authority->status = CHANGE_PENDING;
+    authority->change = change;
+    snprintf(authority->replica_host, sizeof authority->replica_host, "%s", replica_host);
+}
+
+ChangeStatus authority_take_outcome(Authority *authority) {
+    step_change(authority);
+    ChangeStatus status = authority->status;
+    if (status != CHANGE_PENDING)
+        authority->status = CHANGE_NONE;
+    return status;
+}
+
+uint64_t authority_decide(Authority *authority) {
+    Arbiter *arbiter = authority->arbiter;
+    if (!arbiter || authority->call_outstanding)
+        return NEVER;
+    if (now_us(authority->context) < authority->call_at_us)
+        return authority->call_at_us;
+    authority->call_outstanding = true;
+    if (authority->swap_unresolved)
+        arbiter->swap(arbiter, authority->seen, authority->change.wanted, authority->replica_host);
+    else
+        arbiter->read(arbiter);
+    return NEVER;
+}
+
+static void report_regression(Authority *authority, Record current) {
+    Record known = authority->record;
+    snprintf(authority->problem, REASON_BYTES,
+             "the arbiter's record has %s, so no server takes over; this host last saw table "
+             "%016" PRIx64 ", epoch %" PRIu64 ", replica %016" PRIx64,
+             current.epoch == 0 ? "vanished" : "gone backwards", known.table_id, known.epoch,
+             known.replica);
+}
+
+void authority_arbiter_answered(Authority *authority, Record current, const char *problem) {
+    bool was_sound = authority_is_sound(authority);
+    bool was_reachable = authority->reachable;
+    authority->call_outstanding = false;
+    authority->reachable = !problem;
+    authority->call_at_us = now_us(authority->context) + authority->arbiter->poll_ms * US_PER_MS;
+    decide_soon(authority->context);
+    if (problem) {
+        snprintf(authority->problem, REASON_BYTES, "the arbiter is unavailable: %s", problem);
+        // Only a server that nothing depends on can afford to wait for the next poll.
+        if (!authority->node->serving)
+            authority->call_at_us = now_us(authority->context) + RETRY_US;
+        else
+            authority->call_at_us =
+                now_us(authority->context) + timer_interval_us(&authority->context->timer);
+    } else {
+        authority->swap_unresolved = false;
+        authority->seen = current;
+        authority->problem[0] = '\0';
+        if (current.epoch > authority->record.epoch)
+            authority_learn(authority, current, 0);
+        else if (!record_equal(current, authority->record))
+            report_regression(authority, current);
+    }
+    if (!authority_is_sound(authority) && (was_sound || was_reachable != authority->reachable))
+        LOG(authority->context, ROLE, WARNING, "%s", authority->problem);
+    else if (!was_sound && authority_is_sound(authority))
+        LOG(authority->context, ROLE, INFO, "the arbiter answers, with epoch %" PRIu64,
+            current.epoch);
+}

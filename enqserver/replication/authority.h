@@ -1,0 +1,69 @@
+// The record: what this server knows of it, and changing it, in the state directory or through an
+// arbiter. The arbiter is never on the path of a request.
+#pragma once
+
+#include "enqserver/replication/arbiter.h"
+#include "enqserver/service/node.h"
+
+#include <linux/limits.h>
+
+typedef enum {
+    CHANGE_NONE,
+    CHANGE_PENDING,
+    CHANGE_DONE,
+    CHANGE_LOST, // The record moved elsewhere first.
+} ChangeStatus;
+
+typedef enum {
+    CHANGE_FOUND,   // As CHANGE_ADVANCE, or there is no record yet.
+    CHANGE_ADVANCE, // The record names the same replica, and a lower epoch.
+    CHANGE_ADOPT,   // The record is in the epoch of this server's table.
+    CHANGE_RECOVER, // The record is still the one whose table the operator gave up.
+} ChangeKind;
+
+typedef struct {
+    ChangeKind kind;
+    Record wanted;
+    Record given_up; // For CHANGE_RECOVER.
+} RecordChange;
+
+typedef struct {
+    Context *context;
+    const Node *node;
+    char path[PATH_MAX];
+
+    Record record; // The newest known. Kept in the state directory.
+    uint64_t token_ceiling;
+    Record unfinished;        // An adoption that a clean stop cut short. Kept there too.
+    uint64_t replica_seen_us; // When the recorded replica was last connected; 0 if never.
+
+    // The one change that may be under way.
+    ChangeStatus status;
+    RecordChange change;
+    char replica_host[HOST_BYTES_MAX + 1];
+
+    Arbiter *arbiter; // Or NULL.
+    Record seen;      // The arbiter's last answer.
+    bool call_outstanding;
+    bool swap_unresolved;
+    uint64_t call_at_us;
+    char problem[REASON_BYTES]; // Empty if the arbiter can be relied on.
+    bool reachable;
+} Authority;
+
+// Call once the saved table is loaded.
+void authority_load(Authority *authority);
+void authority_learn(Authority *authority, Record record, uint64_t token_ceiling);
+void authority_note_unfinished(Authority *authority, Record wanted);
+bool authority_is_sound(const Authority *authority);
+// As far as this server knows, nobody has served since its table was last written.
+bool authority_table_is_current(const Authority *authority);
+
+bool authority_allows(const Authority *authority, RecordChange change);
+void authority_begin_change(Authority *authority, RecordChange change, const char *replica_host);
+// A change cannot be called off: a swap whose answer was lost may still take effect.
+ChangeStatus authority_take_outcome(Authority *authority);
+
+// Calls the arbiter if that is due. Returns when it next wants to.
+uint64_t authority_decide(Authority *authority);
+void authority_arbiter_answered(Authority *authority, Record current, const char *problem);

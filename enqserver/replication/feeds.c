@@ -1,0 +1,105 @@
+#include "enqserver/replication/feeds.h"
+
+void feed_stop(Peer *peer) {
+    peer->feed = (Feed){0};
+    peer->channel.sending_snapshot = false;
+}
+
+void feeds_restart(Feeds *feeds) {
+    EACH_PEER (feeds->peers, peer) {
+        feed_stop(peer);
+    }
+    backlog_restart(&feeds->backlog, feeds->node->state);
+}
+
+static bool is_wanted(const Feeds *feeds, const Peer *peer) {
+    if (peer->view.identity == 0 || !authority_table_is_current(feeds->authority))
+        return false;
+    uint64_t epoch = feeds->node->state->record.epoch;
+    if (peer_is_replica(feeds->peers, peer))
+        return node_leads(feeds->node) && peer->view.is_replica && peer->view.granted == epoch;
+    return !feeds->context->stopping && !peer->view.is_replica && peer->view.active <= epoch &&
+           now_us(feeds->context) >= peer->refused_until_us;
+}
+
+static void start(Feeds *feeds, Peer *peer, bool may_resume) {
+    const State *state = feeds->node->state;
+    Bytes missed;
+    bool resumes = may_resume && peer_is_replica(feeds->peers, peer) &&
+                   record_equal(peer->view.copy, state->record) &&
+                   backlog_frames_after(&feeds->backlog, peer->view.batch, &missed);
+    feed_stop(peer);
+    peer->feed.table = state->record;
+    peer->feed.sent = resumes ? peer->view.batch : state->batch;
+    Enq__Record table = record_message(state->record);
+    Enq__Stream stream = ENQ__STREAM__INIT;
+    stream.table = &table;
+    stream.batch = peer->feed.sent;
+    stream.snapshot = !resumes;
+    channel_send(&peer->channel, PEER_MESSAGE(STREAM, stream, &stream));
+    if (!resumes) {
+        channel_begin_snapshot(&peer->channel);
+        LOG(feeds->context, ROLE, INFO, "sending a snapshot to the %s on %s",
+            peer_is_replica(feeds->peers, peer) ? "replica" : "spare", peer->view.host);
+    }
+}
+
+void feeds_decide(Feeds *feeds) {
+    EACH_PEER (feeds->peers, peer) {
+        if (!is_wanted(feeds, peer))
+            feed_stop(peer);
+        else if (!record_equal(peer->feed.table, feeds->node->state->record))
+            start(feeds, peer, true);
+    }
+}
+
+void feeds_send_batches(Feeds *feeds) {
+    EACH_PEER (feeds->peers, peer) {
+        Feed *feed = &peer->feed;
+        if (feed->table.epoch == 0 || feed->sent == feeds->node->state->batch)
+            continue;
+        Bytes frames;
+        if (backlog_frames_after(&feeds->backlog, feed->sent, &frames)) {
+            // No reply waits for a warm spare, so it is not worth a write for each batch.
+            bool is_warm_spare = feed->backed_up > 0 && !peer_is_replica(feeds->peers, peer);
+            channel_send_frames(&peer->channel, frames, !is_warm_spare);
+            feed->sent = feeds->node->state->batch;
+            if (peer_is_too_far_behind(feeds->peers, peer))
+                decide_soon(feeds->context);
+        } else {
+            start(feeds, peer, false);
+        }
+    }
+}
+
+bool feeds_continue_snapshots(Feeds *feeds) {
+    bool busy = false;
+    EACH_PEER (feeds->peers, peer) {
+        busy |= channel_continue_snapshot(&peer->channel, feeds->node->state,
+                                          feeds->context->settings.snapshot_chunk_bytes);
+    }
+    return busy;
+}
+
+const char *feeds_on_ack(Feeds *feeds, Peer *peer, const Enq__Ack *ack) {
+    Feed *feed = &peer->feed;
+    // Otherwise it answers an earlier stream on this link.
+    if (feed->table.epoch == 0 || ack->epoch != feed->table.epoch || peer->channel.sending_snapshot)
+        return NULL;
+    if (ack->batch > feed->sent)
+        return "it acknowledged a batch that was never sent";
+    if (!feed->in_sync) {
+        feed->in_sync = true;
+        feed->in_sync_since_us = now_us(feeds->context);
+    }
+    if (feed->backed_up == 0 || !feeds->node->serving)
+        decide_soon(feeds->context);
+    feed->acknowledged = ack->batch;
+    feed->backed_up = ack->backed_up;
+    if (node_leads(feeds->node) && peer_is_replica(feeds->peers, peer) && peer->view.is_replica &&
+        record_equal(feed->table, feeds->authority->record)) {
+        backlog_drop_through(&feeds->backlog, ack->batch);
+        outbox_acknowledged(feeds->outbox, ack->batch, ack->backed_up);
+    }
+    return NULL;
+}

@@ -1,0 +1,128 @@
+#include "enqserver/replication/grants.h"
+
+#include <stdio.h>
+
+void grants_load_saved_table(Grants *grants) {
+    snprintf(grants->saved_path, PATH_MAX, "%s/saved-copy", grants->context->settings.state_dir);
+    role_replace_table(grants->roles, files_read_copy(grants->context->files, grants->saved_path));
+    grants->saved_file_exists = grants->node->state != NULL;
+}
+
+void grants_save_table(Grants *grants) {
+    const State *state = grants->node->state;
+    if (!state)
+        return;
+    files_write_copy(grants->context->files, grants->saved_path, state);
+    LOG(grants->context, ROLE, INFO, "saved the table: %" PRIu64 " locks",
+        records_row_count(state->records));
+}
+
+static void remove_saved_table(Grants *grants) {
+    if (grants->saved_file_exists)
+        files_remove(grants->context->files, grants->saved_path);
+    grants->saved_file_exists = false;
+}
+
+void grants_on_grant(Grants *grants, Peer *peer, const Enq__Grant *grant) {
+    Record record = record_from(grant->record);
+    peer->grant_seen = record.epoch;
+    ChangeKind kind = grant->founding ? CHANGE_FOUND : CHANGE_ADVANCE;
+    const State *own = grants->node->state;
+    Record active = {record.table_id, peer->view.active, record.replica};
+    bool own_is_current = own && record_is_current(own->record, active, peer->view.inherited);
+    if (!views_asks(grants->views, peer) || record.replica != peer->view.identity ||
+        !authority_allows(grants->authority, (RecordChange){kind, .wanted = record}) ||
+        (grant->keep_table && !own_is_current))
+        return;
+    LOG(grants->context, ROLE, INFO,
+        "taking over: the replica on %s grants epoch %" PRIu64 ", with %s", peer->view.host,
+        record.epoch, grant->keep_table ? "this server's table" : "its copy");
+    grants->claim = kind;
+    role_take_over(grants->roles, record, grant->keep_table ? NULL : state_new());
+}
+
+static bool is_loading_from(const Grants *grants, const Peer *peer) {
+    return grants->node->role == ROLE_LOADING &&
+           peer->view.identity == grants->roles->takeover.record.replica;
+}
+
+const char *grants_on_chunk(Grants *grants, Peer *peer, const Enq__Chunk *chunk) {
+    const Takeover *takeover = &grants->roles->takeover;
+    if (!is_loading_from(grants, peer) || peer->grant_seen != takeover->record.epoch)
+        return NULL;
+    ChunkOutcome outcome = chunk_apply(takeover->incoming, chunk);
+    if (outcome == CHUNK_WHOLE)
+        role_loaded(grants->roles);
+    return outcome == CHUNK_DAMAGED ? "its copy does not match its checksum" : NULL;
+}
+
+void grants_on_link_lost(Grants *grants, const Peer *peer) {
+    if (is_loading_from(grants, peer))
+        role_stand_by(grants->roles, "the link broke while the table was loading");
+}
+
+static const char *why_deposed(const Grants *grants, Record held) {
+    const Peer *granter = peer_named(grants->peers, held.replica);
+    if (granter && granter->view.is_replica && granter->view.granted > held.epoch)
+        return "the replica has granted a newer epoch";
+    if (grants->authority->record.epoch > held.epoch)
+        return "the record has a newer epoch";
+    return NULL;
+}
+
+static void begin_claim(Grants *grants) {
+    Record record = grants->roles->takeover.record;
+    const Peer *replica = peer_named(grants->peers, record.replica);
+    authority_begin_change(grants->authority, (RecordChange){grants->claim, .wanted = record},
+                           replica ? replica->view.host : "");
+}
+
+static void await_claim(Grants *grants) {
+    ChangeStatus outcome = authority_take_outcome(grants->authority);
+    if (outcome == CHANGE_DONE) {
+        // A saved table that outlived a later change would come back stale after a crash.
+        remove_saved_table(grants);
+        role_become_primary(grants->roles);
+    } else if (outcome == CHANGE_LOST) {
+        role_stand_by(grants->roles, "the record has moved on since the grant");
+    }
+}
+
+// Until a newer epoch is active, this table may be needed to refill the replica.
+static void drop_stale_table(Grants *grants) {
+    const State *state = grants->node->state;
+    const Peer *replica = replica_peer(grants->peers);
+    if (!state || !replica || !replica->view.is_replica ||
+        replica->view.active <= state->record.epoch ||
+        record_equal(replica->view.inherited, state->record))
+        return;
+    LOG(grants->context, ROLE, INFO,
+        "dropping the table of epoch %" PRIu64 ": epoch %" PRIu64 " is active", state->record.epoch,
+        replica->view.active);
+    remove_saved_table(grants);
+    role_replace_table(grants->roles, NULL);
+}
+
+bool grants_decide(Grants *grants) {
+    const Node *node = grants->node;
+    Roles *roles = grants->roles;
+    if (node->role == ROLE_LOADING || node->role == ROLE_INDEXING) {
+        const char *deposed = why_deposed(grants, roles->takeover.record);
+        if (deposed || grants->context->stopping)
+            role_stand_by(roles, deposed ? deposed : "the server is stopping");
+    }
+    if (node->role == ROLE_INDEXING && role_index_step(roles))
+        begin_claim(grants);
+    if (node->role == ROLE_CLAIMING)
+        await_claim(grants);
+    if (node_leads(node)) {
+        const char *deposed = why_deposed(grants, node->state->record);
+        if (deposed)
+            role_stand_by(roles, deposed);
+        else
+            role_hand_over_if_due(roles, replica_peer(grants->peers) != NULL);
+    }
+    if (node->role == ROLE_STANDBY && grants->adoption->stage == ADOPTION_NONE)
+        drop_stale_table(grants);
+    return node->role == ROLE_INDEXING;
+}

@@ -1,0 +1,67 @@
+// The replicators that have a link to this server.
+#pragma once
+
+#include "common/state/channel.h"
+#include "enqserver/replication/authority.h"
+
+// The latest enq.ReplicatorView from a peer.
+typedef struct {
+    uint64_t identity; // 0 until it has greeted.
+    char host[HOST_BYTES_MAX + 1];
+    bool is_replica;
+    uint64_t granted;
+    uint64_t active;
+    Record prepared;
+    Record inherited;
+    Record copy;
+    uint64_t batch;
+    uint64_t locks;
+    uint32_t standbys;
+    bool loss;
+    char waiting_for[REASON_BYTES];
+} ReplicatorView;
+
+// The stream to one replicator.
+typedef struct {
+    Record table; // Zero while there is none.
+    uint64_t sent;
+    uint64_t acknowledged;
+    uint64_t backed_up;
+    bool in_sync; // It has acknowledged since its snapshot.
+    uint64_t in_sync_since_us;
+} Feed;
+
+typedef struct Peer {
+    Channel channel;
+    ReplicatorView view;
+    Feed feed;
+    uint64_t grant_seen;
+    uint64_t refused_until_us;
+    bool asked_to_retire;
+} Peer;
+
+typedef struct {
+    const Context *context;
+    const Authority *authority;
+
+    Peer *items[REPLICATORS_MAX];
+    size_t count;
+} Peers;
+
+#define EACH_PEER(peers, peer)                                                                     \
+    for (Peer *const *each_ = (peers)->items, *(peer);                                             \
+         each_ < (peers)->items + (peers)->count && ((peer) = *each_); each_++)
+
+// NULL if there are too many.
+Peer *peers_add(Peers *peers, Link *link);
+// Frees it, and leaves its link as it is.
+void peers_remove(Peers *peers, Peer *peer);
+
+// Each returns NULL if no such replicator is connected.
+Peer *peer_named(const Peers *peers, uint64_t identity);
+Peer *replica_peer(const Peers *peers);
+
+bool peer_is_replica(const Peers *peers, const Peer *peer);
+bool peer_is_silent(const Peers *peers, const Peer *peer);
+bool peer_is_too_far_behind(const Peers *peers, const Peer *peer);
+bool peer_shares_host(const Peers *peers, const Peer *peer);

@@ -1,0 +1,158 @@
+#include "enqserver/replication/replica_copy.h"
+
+#include <stdlib.h>
+
+static void append(SecondCopy *copy, Bytes deltas) {
+    ReplicaCopy *self = (ReplicaCopy *)copy;
+    backlog_append(&self->feeds.backlog, self->node->state, deltas);
+}
+
+static void restart(SecondCopy *copy) {
+    feeds_restart(&((ReplicaCopy *)copy)->feeds);
+}
+
+// Call with no deltas outstanding: a stream may start here.
+static void decide(ReplicaCopy *self, bool ping) {
+    Context *context = self->context;
+    context->decide_at_us = NEVER;
+    links_drop_dead(&self->links);
+    adoption_decide(&self->adoption);
+    bool busy = grants_decide(&self->grants);
+    views_send(&self->views, ping);
+    if (!adoption_holds_batches(&self->adoption))
+        feeds_decide(&self->feeds);
+    const Peer *replica = replica_peer(&self->peers);
+    role_update_serving(self->roles,
+                        replica && replica->feed.in_sync && !peer_is_silent(&self->peers, replica));
+    uint64_t next_us = timer_next_us(&context->timer, replica ? replica->channel.heard_us : 0);
+    uint64_t call_us = authority_decide(&self->authority);
+    if (context->decide_at_us != 0)
+        context->decide_at_us = busy ? 0 : MIN_OF(next_us, call_us);
+}
+
+static uint64_t pass(SecondCopy *copy, bool ping) {
+    ReplicaCopy *self = (ReplicaCopy *)copy;
+    if (now_us(self->context) >= self->context->decide_at_us || self->node->role == ROLE_DRAINING)
+        decide(self, ping);
+    bool busy = false;
+    if (!adoption_holds_batches(&self->adoption)) {
+        feeds_send_batches(&self->feeds);
+        busy = feeds_continue_snapshots(&self->feeds);
+    }
+    backlog_trim(&self->feeds.backlog, self->context->settings.backlog_bytes_max);
+    return busy ? 0 : self->context->decide_at_us;
+}
+
+static const char *why_not_serving(SecondCopy *copy) {
+    return status_why_not_serving(&((ReplicaCopy *)copy)->reporter);
+}
+
+static void describe(SecondCopy *copy, Enq__Status *status) {
+    status_describe(&((ReplicaCopy *)copy)->reporter, status);
+}
+
+static const char *verify(ReplicaCopy *self, Order order) {
+    if (adoption_holds_batches(&self->adoption))
+        return "a change of the replica is running";
+    Peer *replica = replica_peer(&self->peers);
+    if (!replica || !replica->feed.in_sync)
+        return "the replica is not in sync with the server";
+    const char *problem = verification_accept(self->verification, order);
+    if (problem)
+        return problem;
+    commit_seal(self->commit);
+    feeds_send_batches(&self->feeds);
+    verification_begin(self->verification);
+    Enq__Audit question = ENQ__AUDIT__INIT;
+    question.batch = self->node->state->batch;
+    channel_send(&replica->channel, PEER_MESSAGE(AUDIT, audit, &question));
+    return NULL;
+}
+
+static const char *switch_over(ReplicaCopy *self, Order order) {
+    const Peer *replica = replica_peer(&self->peers);
+    if (self->adoption.stage != ADOPTION_NONE)
+        return "the replica is being changed";
+    if (!authority_is_sound(&self->authority))
+        return self->authority.problem;
+    if (!replica || replica->view.standbys == 0)
+        return "no standby is waiting";
+    order_answer(self->outbox, &order, ENQ__RESULT__OK, NULL);
+    role_drain(self->roles, "an operator asks for a switchover");
+    return NULL;
+}
+
+static const char *obey(SecondCopy *copy, Order order, const Enq__ClusterRequest *request) {
+    ReplicaCopy *self = (ReplicaCopy *)copy;
+    switch (request->command_case) {
+    case ENQ__CLUSTER_REQUEST__COMMAND_VERIFY:
+        return verify(self, order);
+    case ENQ__CLUSTER_REQUEST__COMMAND_SWITCHOVER:
+        return switch_over(self, order);
+    case ENQ__CLUSTER_REQUEST__COMMAND_RECOVER:
+        return adoption_recover(&self->adoption, order, request->recover);
+    case ENQ__CLUSTER_REQUEST__COMMAND_ADOPT:
+        return adoption_order(&self->adoption, order, request->adopt);
+    case ENQ__CLUSTER_REQUEST__COMMAND_DISOWN:
+        return order_answer_unless(self->outbox, order,
+                                   adoption_disown(&self->adoption, request->disown->epoch));
+    default:
+        return "this server does not know the command";
+    }
+}
+
+// A claim or an adoption that is cut short leaves the table to the replicator.
+static bool may_save(const SecondCopy *copy) {
+    const ReplicaCopy *self = (const ReplicaCopy *)copy;
+    return now_us(self->context) >= self->roles->drain_until_us ||
+           (self->node->role == ROLE_STANDBY && !adoption_holds_batches(&self->adoption));
+}
+
+// The table is saved even if the replica has it too: the replica may not outlast the stop.
+static void save(SecondCopy *copy) {
+    ReplicaCopy *self = (ReplicaCopy *)copy;
+    if (self->adoption.stage >= ADOPTION_RETIRING && !self->adoption.recovers)
+        authority_note_unfinished(&self->authority, self->adoption.wanted);
+    grants_save_table(&self->grants);
+}
+
+static void free_copy(SecondCopy *copy) {
+    ReplicaCopy *self = (ReplicaCopy *)copy;
+    while (self->peers.count > 0)
+        peers_remove(&self->peers, self->peers.items[0]);
+    backlog_free(&self->feeds.backlog);
+    free(self);
+}
+
+ReplicaCopy *replica_copy_open(Context *context, Node *node, Commit *commit, Outbox *outbox,
+                               Verification *verification, Roles *roles, Arbiter *arbiter) {
+    ReplicaCopy *self = allocate_zeroed(sizeof *self);
+    Authority *authority = &self->authority;
+    Peers *peers = &self->peers;
+    *self = (ReplicaCopy){
+        {append, restart, pass, why_not_serving, describe, obey, may_save, save, free_copy},
+        context,
+        node,
+        commit,
+        outbox,
+        verification,
+        roles,
+        .authority = {context, node, .arbiter = arbiter},
+        .peers = {context, authority, .count = 0},
+        .feeds = {context, node, authority, peers, .outbox = outbox},
+        .adoption = {context, node, authority, peers, &self->feeds, roles, commit, outbox,
+                     .verification = verification},
+        .views = {context, node, authority, peers, &self->adoption, &roles->takeover,
+                  random_number(context)},
+        .grants = {context, node, authority, peers, &self->views, &self->adoption, .roles = roles},
+        .links = {context, authority, peers, &self->feeds, &self->adoption, &self->views,
+                  &self->grants, verification},
+        .reporter = {context, node, authority, peers, &self->feeds.backlog},
+    };
+    node->second_copy = &self->second_copy;
+    grants_load_saved_table(&self->grants);
+    authority_load(authority);
+    LOG(context, ROLE, INFO, "standing by: the server has started, %s",
+        node->state ? "with its saved table" : "without a table");
+    return self;
+}

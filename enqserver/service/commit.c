@@ -1,0 +1,62 @@
+#include "enqserver/service/commit.h"
+
+typedef struct {
+    uint64_t batch;
+    uint64_t requests;
+    uint64_t first_request_us;
+    uint64_t sealed_us;
+} Timing;
+
+void commit_free(Commit *commit) {
+    buffer_free(&commit->deltas);
+    fifo_free(&commit->timings);
+}
+
+void commit_reset(Commit *commit) {
+    commit_free(commit);
+    *commit = (Commit){commit->context, commit->node, commit->inspector,
+                       .service_read_us = now_us(commit->context)};
+}
+
+void commit_seal(Commit *commit) {
+    if (!commit->wanted && commit->deltas.len == 0)
+        return;
+    const Node *node = commit->node;
+    node->state->batch++;
+    node->second_copy->append(node->second_copy, buffer_bytes(&commit->deltas));
+    Timing timing = {node->state->batch, commit->requests, commit->first_request_us,
+                     now_us(commit->context)};
+    if (timing.requests > 0)
+        buffer_append(&commit->timings.buffer, &timing, sizeof timing);
+    buffer_consume(&commit->deltas, commit->deltas.len);
+    commit->wanted = false;
+    commit->requests = 0;
+}
+
+// Time counts against leases only between acknowledgements that follow each other closely, so a
+// server that was frozen, or had no replica, expires nobody for it.
+static void advance_service_clock(Commit *commit) {
+    uint64_t elapsed_us = now_us(commit->context) - commit->service_read_us;
+    commit->service_us += MIN_OF(elapsed_us, 2 * timer_interval_us(&commit->context->timer));
+    commit->service_read_us = now_us(commit->context);
+}
+
+bool commit_acknowledge(Commit *commit, uint64_t batch, uint64_t backed_up) {
+    if (batch <= commit->acknowledged && backed_up == commit->backed_up)
+        return false;
+    if (batch > commit->acknowledged)
+        advance_service_clock(commit);
+    commit->acknowledged = MAX_OF(commit->acknowledged, batch);
+    commit->backed_up = backed_up;
+    Instant now = commit->context->timer.now;
+    while (fifo_len(&commit->timings) > 0) {
+        const Timing *timing = fifo_at(&commit->timings, 0);
+        if (timing->batch > batch)
+            break;
+        inspect_committed(commit->inspector, now, timing->requests,
+                          timing->sealed_us - timing->first_request_us,
+                          now.steady_us - timing->first_request_us);
+        fifo_drop(&commit->timings, sizeof *timing);
+    }
+    return true;
+}

@@ -1,0 +1,36 @@
+// Group commit: the deltas of a pass are sealed as one batch, and go to the second copy.
+#pragma once
+
+#include "enqserver/service/node.h"
+
+typedef struct {
+    Context *context;
+    const Node *node;
+    Inspector *inspector;
+
+    // The open batch, whose number is state->batch + 1.
+    Buffer deltas;
+    bool wanted; // A reply waits for it, even if it stays empty.
+    uint64_t requests;
+    uint64_t first_request_us;
+
+    Fifo timings; // Of the batches with requests that are not acknowledged yet.
+    uint64_t acknowledged;
+    uint64_t backed_up;
+
+    // Leases run on this clock, which stands still without acknowledgements.
+    uint64_t service_us;
+    uint64_t service_read_us;
+} Commit;
+
+void commit_free(Commit *commit);
+// Forgets every batch, and starts the service clock at 0.
+void commit_reset(Commit *commit);
+void commit_seal(Commit *commit);
+// Returns false if that was known already.
+bool commit_acknowledge(Commit *commit, uint64_t batch, uint64_t backed_up);
+
+static inline void commit_count_request(Commit *commit) {
+    if (commit->requests++ == 0)
+        commit->first_request_us = now_us(commit->context);
+}

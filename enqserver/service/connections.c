@@ -1,0 +1,214 @@
+#include "enqserver/service/connections.h"
+
+#include "enqserver/service/quarantine.h"
+#include "enqserver/service/reply.h"
+
+#include <stdlib.h>
+
+Client *connections_open(Connections *connections, Link *link, const Credentials *credentials) {
+    size_t name_size = strlen(credentials->name) + 1;
+    Client *client = allocate_zeroed(sizeof *client + name_size);
+    memcpy(client->name, credentials->name, name_size);
+    client->link = link;
+    client->serial = ++connections->last_serial;
+    client->identity = credentials->identity;
+    client->is_operator = credentials->is_operator;
+    client->index = connections->node->clients.count;
+    client_list_add(&connections->node->clients, client);
+    return client;
+}
+
+static void client_free(Connections *connections, Client *client) {
+    outbox_discard(connections->outbox, client);
+    Client *last = connections->node->clients.items[--connections->node->clients.count];
+    connections->node->clients.items[client->index] = last;
+    last->index = client->index;
+    free(client->waits);
+    free(client);
+}
+
+void connections_free(Connections *connections) {
+    while (connections->node->clients.count > 0)
+        client_free(connections, connections->node->clients.items[0]);
+    free(connections->node->clients.items);
+}
+
+void connections_closed(Connections *connections, Client *client) {
+    live_sessions_detach(connections->live, client);
+    inspect_client_closed(connections->inspector, client);
+    client_free(connections, client);
+}
+
+static void client_drop(Connections *connections, Client *client) {
+    connections->context->files.platform->close(connections->context->files.platform, client->link);
+    connections_closed(connections, client);
+}
+
+void connections_dismiss(Connections *connections) {
+    for (uint32_t index = connections->node->clients.count; index-- > 0;) {
+        if (connections->node->clients.items[index]->relies_on_table)
+            client_drop(connections, connections->node->clients.items[index]);
+    }
+}
+
+void connections_announce_service(Connections *connections) {
+    Enq__Reply news = reply_of(connections->context, 0, ENQ__RESULT__OK, NULL);
+    reply_detail(connections->context, &news)->now_serving = true;
+    for (uint32_t index = 0; index < connections->node->clients.count; index++) {
+        Client *client = connections->node->clients.items[index];
+        if (client->awaits_service)
+            outbox_send_now(connections->outbox, client, &news);
+        client->awaits_service = false;
+    }
+}
+
+static bool push(void *core, Client *client, const Enq__Reply *reply) {
+    Connections *connections = core;
+    if (connections->node->role != ROLE_PRIMARY ||
+        outbox_is_congested(connections->outbox, client, CLIENT_OUTPUT_PAUSE_BYTES))
+        return false;
+    outbox_hold(connections->outbox, client, reply);
+    return true;
+}
+
+static bool session_is_connected(void *core, uint32_t session, uint64_t *silent_ms) {
+    return live_sessions_is_connected(((Connections *)core)->live, session, silent_ms);
+}
+
+static Inspection inspection_of(Connections *connections) {
+    Inspection inspection = node_inspection(connections->node, connections->context);
+    inspection.core = connections;
+    inspection.session_connected = session_is_connected;
+    inspection.push = push;
+    return inspection;
+}
+
+void connections_tick(Connections *connections) {
+    if (connections->node->serving) {
+        live_sessions_expire(connections->live);
+        quarantine_tick(connections->commit);
+        // An empty batch, so that the service clock runs while nobody asks for anything.
+        connections->commit->wanted |=
+            connections->commit->acknowledged == connections->node->state->batch;
+    }
+    Inspection inspection = inspection_of(connections);
+    inspect_tick(connections->inspector, &inspection);
+}
+
+static void give_session(Connections *connections, Client *client, const Enq__Request *request) {
+    uint32_t number = live_sessions_admit(connections->live, client, request);
+    if (number == 0)
+        return;
+    if (connections->live->by_number[number].client)
+        client_drop(connections, connections->live->by_number[number].client);
+    live_sessions_attach(connections->live, client, number, request);
+}
+
+static void refuse_now(Connections *connections, Client *client, uint64_t id, Enq__Result result,
+                       const char *message) {
+    Enq__Reply reply = reply_of(connections->context, id, result, message);
+    client->awaits_service |= result == ENQ__RESULT__NOT_SERVING;
+    outbox_send_now(connections->outbox, client, &reply);
+}
+
+static void greet(Connections *connections, Client *client, const Enq__Request *request) {
+    if (request->hello->version != PROTOCOL_VERSION) {
+        refuse_now(connections, client, request->id, ENQ__RESULT__UNSUPPORTED_VERSION,
+                   "this server speaks version 1 of the protocol");
+        return;
+    }
+    client->greeted = true;
+    if (client->session != 0) {
+        refuse_now(connections, client, request->id, ENQ__RESULT__INVALID,
+                   "this connection has a session already");
+    } else if (request->hello->observe) {
+        client->why_no_session = ENQ__RESULT__INVALID;
+        refuse_now(connections, client, request->id, ENQ__RESULT__OK, NULL);
+    } else if (!connections->node->serving) {
+        client->why_no_session = ENQ__RESULT__NOT_SERVING;
+        refuse_now(connections, client, request->id, ENQ__RESULT__NOT_SERVING,
+                   node_why_not_serving(connections->node, connections->context));
+    } else {
+        give_session(connections, client, request);
+    }
+}
+
+static void inspect(Connections *connections, Client *client, const Enq__Request *request) {
+    bool needs_table = inspect_needs_table(request->inspect);
+    // A session rides out a short loss of the replica; an observer is told at once.
+    if (needs_table && !connections->node->serving && client->session == 0) {
+        refuse_now(connections, client, request->id, ENQ__RESULT__NOT_SERVING,
+                   node_why_not_serving(connections->node, connections->context));
+        return;
+    }
+    if (outbox_is_congested(connections->outbox, client,
+                            CLIENT_OUTPUT_BYTES_MAX - REPLY_FRAME_BYTES_MAX)) {
+        refuse_now(connections, client, request->id, ENQ__RESULT__LIMIT_EXCEEDED,
+                   "too many replies wait for this connection to read them");
+        return;
+    }
+    Enq__Reply reply = reply_of(connections->context, request->id, ENQ__RESULT__OK, NULL);
+    reply_detail(connections->context, &reply);
+    Inspection inspection = inspection_of(connections);
+    inspect_answer(connections->inspector, &inspection, client, client->name, client->is_operator,
+                   request->inspect, &reply, &connections->context->arena);
+    if (needs_table)
+        outbox_hold(connections->outbox, client, &reply);
+    else
+        outbox_send_now(connections->outbox, client, &reply);
+}
+
+static void answer_without_session(Connections *connections, Client *client, uint64_t id) {
+    if (client->why_no_session == ENQ__RESULT__NOT_SERVING ||
+        connections->node->role != ROLE_PRIMARY) {
+        refuse_now(connections, client, id, ENQ__RESULT__NOT_SERVING, "say Hello again");
+        return;
+    }
+    outbox_hold_result(connections->outbox, client, id, client->why_no_session,
+                       "this connection has no session");
+}
+
+static void run_in_session(Connections *connections, Client *client, const Enq__Request *request) {
+    switch (request->body_case) {
+    case ENQ__REQUEST__BODY_LOCK:
+    case ENQ__REQUEST__BODY_RELEASE:
+    case ENQ__REQUEST__BODY_HAND_OVER:
+        requests_run(connections->requests, client, request);
+        return;
+    case ENQ__REQUEST__BODY_CHECK_TOKEN:
+        requests_check_token(connections->requests, client, request);
+        return;
+    case ENQ__REQUEST__BODY_GOODBYE:
+        live_sessions_close(connections->live, client->session, false);
+        break;
+    default:
+        break;
+    }
+    outbox_hold_result(connections->outbox, client, request->id, ENQ__RESULT__OK, NULL);
+}
+
+bool connections_request(Connections *connections, Client *client, const Enq__Request *request) {
+    if (client->session != 0) {
+        // The connection is about to be closed, and the client will ask the next primary.
+        if (connections->node->role == ROLE_DRAINING)
+            return true;
+        live_sessions_renew(connections->live, client->session);
+    }
+    if (request->id == 0 || request->body_case == ENQ__REQUEST__BODY__NOT_SET)
+        refuse_now(connections, client, request->id, ENQ__RESULT__INVALID,
+                   "a request needs an id above 0 and a body that this server knows");
+    else if (request->body_case == ENQ__REQUEST__BODY_HELLO)
+        greet(connections, client, request);
+    else if (!client->greeted)
+        refuse_now(connections, client, request->id, ENQ__RESULT__INVALID,
+                   "the first request must be a Hello");
+    else if (request->body_case == ENQ__REQUEST__BODY_CLUSTER)
+        return false;
+    else if (request->body_case == ENQ__REQUEST__BODY_INSPECT)
+        inspect(connections, client, request);
+    else if (client->session == 0)
+        answer_without_session(connections, client, request->id);
+    else
+        run_in_session(connections, client, request);
+    return true;
+}

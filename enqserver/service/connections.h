@@ -1,0 +1,30 @@
+// Client connections, and which part of the server each request goes to.
+#pragma once
+
+#include "enqserver/service/requests.h"
+
+typedef struct {
+    Context *context;
+    Node *node;
+    Commit *commit;
+    Outbox *outbox;
+    LiveSessions *live;
+    Requests *requests;
+    Inspector *inspector;
+
+    uint64_t last_serial;
+} Connections;
+
+// Has no effects.
+void connections_free(Connections *connections);
+Client *connections_open(Connections *connections, Link *link, const Credentials *credentials);
+void connections_closed(Connections *connections, Client *client);
+// Returns false for a command to the cluster, which is the caller's to run.
+bool connections_request(Connections *connections, Client *client, const Enq__Request *request);
+
+// Once in each ping interval: leases, the quarantine, statistics and traces.
+void connections_tick(Connections *connections);
+// Tells those that were turned away that the server serves now.
+void connections_announce_service(Connections *connections);
+// Closes those that rely on the table, and drops their held replies. They retry wherever it goes.
+void connections_dismiss(Connections *connections);

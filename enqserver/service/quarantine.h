@@ -1,0 +1,9 @@
+// After an accepted loss, no lock is granted while a lease of the lost table may still run.
+#pragma once
+
+#include "enqserver/service/commit.h"
+
+// 0 only once locks are granted again.
+uint32_t quarantine_left_ms(const Commit *commit);
+// Ends it once it has been sat out.
+void quarantine_tick(Commit *commit);

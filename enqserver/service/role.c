@@ -1,0 +1,147 @@
+#include "enqserver/service/role.h"
+
+#define MOVE(role) (1U << (role))
+
+static const unsigned legal_moves[ROLE_COUNT] = {
+    [ROLE_STANDBY] = MOVE(ROLE_LOADING) | MOVE(ROLE_INDEXING),
+    [ROLE_LOADING] = MOVE(ROLE_INDEXING) | MOVE(ROLE_STANDBY),
+    [ROLE_INDEXING] = MOVE(ROLE_CLAIMING) | MOVE(ROLE_STANDBY),
+    [ROLE_CLAIMING] = MOVE(ROLE_PRIMARY) | MOVE(ROLE_STANDBY),
+    [ROLE_PRIMARY] = MOVE(ROLE_DRAINING) | MOVE(ROLE_STANDBY),
+    [ROLE_DRAINING] = MOVE(ROLE_STANDBY),
+};
+
+static void move(Roles *roles, Role role, const char *why) {
+    Node *node = roles->node;
+    REQUIRE(legal_moves[node->role] & MOVE(role));
+    node->role = role;
+    node->serving = false;
+    decide_soon(roles->context);
+    if (why)
+        LOG(roles->context, ROLE, INFO, "%s: %s", role_name(role), why);
+}
+
+static void discard(State *state, Table *table) {
+    table_free(table);
+    state_free(state);
+}
+
+void roles_free(Roles *roles) {
+    waiters_free(roles->node->waiters);
+    discard(roles->takeover.incoming, roles->takeover.table);
+    discard(roles->node->state, roles->node->table);
+}
+
+static void forget_batches(Roles *roles) {
+    commit_reset(roles->commit);
+    roles->node->second_copy->restart(roles->node->second_copy);
+}
+
+void role_replace_table(Roles *roles, State *state) {
+    Node *node = roles->node;
+    discard(node->state, node->table);
+    node->state = state;
+    node->table = NULL;
+    forget_batches(roles);
+}
+
+void role_take_over(Roles *roles, Record record, State *incoming) {
+    roles->takeover = (Takeover){record, incoming, .since_us = now_us(roles->context)};
+    move(roles, incoming ? ROLE_LOADING : ROLE_INDEXING, NULL);
+}
+
+void role_loaded(Roles *roles) {
+    move(roles, ROLE_INDEXING, NULL);
+}
+
+bool role_index_step(Roles *roles) {
+    Takeover *takeover = &roles->takeover;
+    const State *state = takeover->incoming ? takeover->incoming : roles->node->state;
+    Table **table = takeover->incoming ? &takeover->table : &roles->node->table;
+    if (!*table)
+        *table = table_new(state->records, random_number(roles->context));
+    TableIndexStatus status = table_index_step(*table);
+    if (status == TABLE_INDEX_INCONSISTENT)
+        platform_fail(roles->context->files.platform,
+                      "the table names records that it does not hold");
+    if (status == TABLE_INDEX_DONE)
+        move(roles, ROLE_CLAIMING, NULL);
+    return status == TABLE_INDEX_DONE;
+}
+
+void role_become_primary(Roles *roles) {
+    Context *context = roles->context;
+    Node *node = roles->node;
+    Takeover takeover = roles->takeover;
+    roles->takeover = (Takeover){0};
+    if (takeover.incoming) {
+        role_replace_table(roles, takeover.incoming);
+        node->table = takeover.table;
+    }
+    State *state = node->state;
+    state->record = takeover.record;
+    commit_reset(roles->commit);
+    table_serve(node->table,
+                &(TableService){context->settings.table_bytes, context->settings.quota_percent,
+                                &roles->commit->deltas, live_sessions_notify, roles->live});
+    node->waiters =
+        waiters_new(node->table, random_number(context), requests_finish_wait, roles->requests);
+    live_sessions_begin(roles->live);
+    roles->takeovers++;
+    move(roles, ROLE_PRIMARY, NULL);
+    LOG(context, ROLE, INFO,
+        "primary: took over table %016" PRIx64 " in epoch %" PRIu64 ", with %" PRIu64
+        " locks, in %" PRIu64 " ms",
+        state->record.table_id, state->record.epoch, records_row_count(state->records),
+        (now_us(context) - takeover.since_us) / US_PER_MS);
+}
+
+void role_drain(Roles *roles, const char *why) {
+    roles->commit->wanted = true;
+    roles->drain_until_us = after_timeouts(roles->context, 1);
+    move(roles, ROLE_DRAINING, why);
+}
+
+void role_hand_over_if_due(Roles *roles, bool second_copy_is_reachable) {
+    const Node *node = roles->node;
+    bool drained = roles->commit->acknowledged == node->state->batch && !roles->commit->wanted &&
+                   roles->outbox->holding.count == 0;
+    if (node->role == ROLE_PRIMARY && roles->context->stopping)
+        role_drain(roles, "the server is stopping");
+    else if (node->role == ROLE_DRAINING && drained)
+        role_stand_by(roles, "it has handed over");
+    else if (node->role == ROLE_DRAINING &&
+             (now_us(roles->context) >= roles->drain_until_us || !second_copy_is_reachable))
+        role_stand_by(roles, "it has handed over without the last acknowledgements");
+}
+
+void role_stand_by(Roles *roles, const char *why) {
+    Node *node = roles->node;
+    if (node_leads(node)) {
+        verification_abandon(roles->verification);
+        connections_dismiss(roles->connections);
+        waiters_free(node->waiters);
+        node->waiters = NULL;
+        live_sessions_end(roles->live);
+        commit_seal(roles->commit);
+        forget_batches(roles);
+    }
+    discard(roles->takeover.incoming, roles->takeover.table);
+    roles->takeover = (Takeover){0};
+    move(roles, ROLE_STANDBY, why);
+}
+
+void role_update_serving(Roles *roles, bool second_copy_acknowledges) {
+    Node *node = roles->node;
+    bool serving = node->role == ROLE_PRIMARY && second_copy_acknowledges;
+    if (serving == node->serving)
+        return;
+    node->serving = serving;
+    if (serving) {
+        LOG(roles->context, ROLE, INFO, "serving in epoch %" PRIu64, node->state->record.epoch);
+        connections_announce_service(roles->connections);
+    } else {
+        LOG(roles->context, ROLE, WARNING, "not serving: %s",
+            node_why_not_serving(node, roles->context));
+    }
+}

@@ -1,0 +1,47 @@
+// From standby to primary and back. The second copy decides when.
+#pragma once
+
+#include "enqserver/service/connections.h"
+#include "enqserver/service/verification.h"
+
+typedef struct {
+    Record record;
+    State *incoming; // NULL if the server's own table is to be used.
+    Table *table;    // Over `incoming`, once indexing has begun.
+    uint64_t since_us;
+} Takeover;
+
+typedef struct {
+    Context *context;
+    Node *node;
+    Commit *commit;
+    const Outbox *outbox;
+    LiveSessions *live;
+    Requests *requests;
+    Connections *connections;
+    Verification *verification;
+
+    Takeover takeover;
+    uint64_t takeovers;
+    uint64_t drain_until_us;
+} Roles;
+
+// Has no effects.
+void roles_free(Roles *roles);
+
+// Takes the state over, and frees the one before. Only while the server does not lead.
+void role_replace_table(Roles *roles, State *state);
+
+// The steps of a takeover. The server's own table is kept until the last: it may yet be the only
+// one. With `incoming`, an empty state, the server loads a copy into that first.
+void role_take_over(Roles *roles, Record record, State *incoming);
+void role_loaded(Roles *roles);
+// Returns true once the table is indexed. The server then claims the record.
+bool role_index_step(Roles *roles);
+void role_become_primary(Roles *roles);
+
+void role_drain(Roles *roles, const char *why);
+// For a server that leads: drains if it is stopping, and stands by once it has drained.
+void role_hand_over_if_due(Roles *roles, bool second_copy_is_reachable);
+void role_stand_by(Roles *roles, const char *why);
+void role_update_serving(Roles *roles, bool second_copy_acknowledges);

@@ -1,0 +1,27 @@
+// What a driver tells the server about itself and about each client.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// The strings must outlive the server.
+typedef struct {
+    const char *host; // This machine's name, to tell whether a replicator shares it.
+    const char *state_dir;
+    const char *store_path;  // NULL to replicate over TCP.
+    const char *backup_path; // With a store.
+    size_t table_bytes;
+    unsigned quota_percent;
+    uint32_t failover_timeout_ms;
+    uint32_t lease_ms;
+    uint32_t max_lease_ms;
+    size_t snapshot_chunk_bytes; // SNAPSHOT_CHUNK_BYTES, or less in a test.
+    size_t backlog_bytes_max;    // BACKLOG_BYTES_MAX, or less in a test.
+} ServerSettings;
+
+typedef struct {
+    uint64_t identity; // A hash of the certificate's subject; 0 without TLS.
+    bool is_operator;  // True without TLS.
+    const char *name;  // For logs: the certificate's name and the address. Copied.
+} Credentials;

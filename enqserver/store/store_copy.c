@@ -1,0 +1,183 @@
+#include "enqserver/store/store_copy.h"
+
+#include "enqserver/store/store.h"
+
+#include <linux/limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct {
+    SecondCopy second_copy;
+    Context *context;
+    const Node *node;
+    Outbox *outbox;
+    Verification *verification;
+    Roles *roles;
+
+    Store *store;
+    char loss[REASON_BYTES]; // Why the store has no table; empty if it has.
+} StoreCopy;
+
+static void append(SecondCopy *copy, Bytes deltas) {
+    store_append(((StoreCopy *)copy)->store, deltas);
+}
+
+// The store has one table for as long as the process runs.
+static void restart(SecondCopy *copy) {
+    (void)copy;
+}
+
+static void pause_sessions(const StoreCopy *self, bool paused) {
+    const ClientList *clients = &self->node->clients;
+    for (uint32_t index = 0; index < clients->count; index++)
+        client_set_paused(clients->items[index], self->context->files.platform,
+                          PAUSE_FOR_VERIFICATION, paused && clients->items[index]->session != 0);
+}
+
+// The file can be compared with the table only while nothing is on its way there.
+static void verify_when_idle(StoreCopy *self) {
+    pause_sessions(self, !store_is_idle(self->store));
+    if (!store_is_idle(self->store))
+        return;
+    verification_begin(self->verification);
+    State *read = store_read_back(self->store);
+    verification_finish(self->verification, self->node->state->batch,
+                        read ? state_recompute_checksum(read) : 0,
+                        read ? records_row_count(read->records) : 0);
+    state_free(read);
+}
+
+// Returns true if it has more to do without waiting for the disk.
+static bool write_batches(StoreCopy *self) {
+    bool busy = store_pass(self->store);
+    if (!node_leads(self->node))
+        return busy;
+    outbox_acknowledged(self->outbox, store_durable_batch(self->store),
+                        store_backed_up_batch(self->store));
+    if (self->verification->running)
+        verify_when_idle(self);
+    return busy;
+}
+
+static void decide(StoreCopy *self) {
+    const Node *node = self->node;
+    self->context->decide_at_us = self->context->timer.next_ping_us;
+    if (node->role == ROLE_INDEXING && self->context->stopping)
+        role_stand_by(self->roles, "the server is stopping");
+    if (node->role == ROLE_INDEXING && role_index_step(self->roles)) {
+        role_become_primary(self->roles);
+        store_follow(self->store, node->state);
+    }
+    if (node->role == ROLE_INDEXING)
+        decide_soon(self->context);
+    if (node_leads(node))
+        role_hand_over_if_due(self->roles, true);
+    role_update_serving(self->roles, true);
+}
+
+static uint64_t pass(SecondCopy *copy, bool ping) {
+    (void)ping;
+    StoreCopy *self = (StoreCopy *)copy;
+    bool busy = self->roles->takeovers > 0 && write_batches(self);
+    if (now_us(self->context) >= self->context->decide_at_us || self->node->role == ROLE_DRAINING)
+        decide(self);
+    return busy ? 0 : self->context->decide_at_us;
+}
+
+static const char *why_not_serving(SecondCopy *copy) {
+    const StoreCopy *self = (StoreCopy *)copy;
+    return self->node->role == ROLE_STANDBY ? self->loss : role_name(self->node->role);
+}
+
+static void describe(SecondCopy *copy, Enq__Status *status) {
+    const StoreCopy *self = (StoreCopy *)copy;
+    const State *state = self->node->state;
+    status->store = true;
+    status->loss = self->loss[0] != '\0';
+    status->holds_table = state != NULL;
+    *status->record = record_message(state ? state->record : (Record){0});
+    status->failover_safe = status->serving;
+    status->failover_verdict =
+        status->serving ? "every acknowledged change is in the store, and a restart finds it there"
+                        : status->reason;
+}
+
+static void take_over(StoreCopy *self, State *state) {
+    self->loss[0] = '\0';
+    role_replace_table(self->roles, state);
+    role_take_over(self->roles, state->record, NULL);
+}
+
+static const char *recover(StoreCopy *self) {
+    Context *context = self->context;
+    if (self->node->state || context->stopping)
+        return "nothing is lost: the store has the table";
+    const char *problem = NULL;
+    State *state = store_recover(self->store, context->timer.now.wall_us,
+                                 context->settings.max_lease_ms, &problem);
+    if (!state)
+        return problem;
+    LOG(context, ROLE, WARNING, "an operator has accepted the loss of the table");
+    take_over(self, state);
+    return NULL;
+}
+
+static const char *obey(SecondCopy *copy, Order order, const Enq__ClusterRequest *request) {
+    StoreCopy *self = (StoreCopy *)copy;
+    switch (request->command_case) {
+    case ENQ__CLUSTER_REQUEST__COMMAND_VERIFY:
+        return verification_accept(self->verification, order);
+    case ENQ__CLUSTER_REQUEST__COMMAND_RECOVER:
+        return order_answer_unless(self->outbox, order, recover(self));
+    case ENQ__CLUSTER_REQUEST__COMMAND_SWITCHOVER:
+        return "this server replicates into a store, and has no standby";
+    case ENQ__CLUSTER_REQUEST__COMMAND_ADOPT:
+    case ENQ__CLUSTER_REQUEST__COMMAND_DISOWN:
+        return "this server replicates into a store, and has no replica";
+    default:
+        return "this server does not know the command";
+    }
+}
+
+static bool may_save(const SecondCopy *copy) {
+    const StoreCopy *self = (const StoreCopy *)copy;
+    return store_is_idle(self->store) && self->node->role == ROLE_STANDBY;
+}
+
+static void save(SecondCopy *copy) {
+    StoreCopy *self = (StoreCopy *)copy;
+    if (self->roles->takeovers > 0)
+        store_seal(self->store);
+}
+
+static void free_copy(SecondCopy *copy) {
+    store_free(((StoreCopy *)copy)->store);
+    free(copy);
+}
+
+void store_copy_open(Context *context, Node *node, Outbox *outbox, Verification *verification,
+                     Roles *roles) {
+    const ServerSettings *settings = &context->settings;
+    char marker_path[PATH_MAX];
+    snprintf(marker_path, sizeof marker_path, "%s/record", settings->state_dir);
+    StoreCopy *self = allocate_zeroed(sizeof *self);
+    *self = (StoreCopy){
+        {append, restart, pass, why_not_serving, describe, obey, may_save, save, free_copy},
+        context,
+        node,
+        outbox,
+        verification,
+        roles,
+        .store = store_new(context->files, &(StoreSettings){settings->store_path, marker_path,
+                                                            settings->backup_path}),
+    };
+    node->second_copy = &self->second_copy;
+    const char *problem = NULL;
+    State *state = store_open(self->store, context->timer.now.wall_us, &problem);
+    if (state) {
+        take_over(self, state);
+        return;
+    }
+    snprintf(self->loss, sizeof self->loss, "%s", problem);
+    LOG(context, ROLE, ERROR, "not serving: %s", problem);
+}

@@ -1,0 +1,258 @@
+#include "enqserver/table/change.h"
+
+#include "common/records/deltas.h"
+#include "common/records/history.h"
+#include "enqserver/table/indexes.h"
+
+enum {
+    LEFTOVERS_PER_COMMIT = 64
+};
+
+// A row as it was before the change.
+typedef struct {
+    RowId id;
+    bool has_history;
+    RowDigest digest;
+    uint32_t owner[SLOT_COUNT], count[SLOT_COUNT];
+    uint64_t token;
+} Edit;
+
+static inline Edit *add_edit(Table *table) {
+    Edit *edit = (Edit *)buffer_reserve(&table->change.edits, sizeof *edit);
+    table->change.edits.len += sizeof *edit;
+    return edit;
+}
+
+static inline size_t edit_count(const Table *table) {
+    return table->change.edits.len / sizeof(Edit);
+}
+
+static inline const Edit *edit_at(const Table *table, size_t index) {
+    return (const Edit *)table->change.edits.data + index;
+}
+
+uint32_t change_add_entry(Table *table, Kind kind, Bytes text) {
+    uint32_t id = dictionary_add(&table->dictionaries[kind], text);
+    index_entry(table, kind, id);
+    return id;
+}
+
+uint32_t change_add_owner(Table *table, Kind slot, Bytes id, uint32_t session, uint64_t identity) {
+    uint32_t owner = dictionary_add(&table->dictionaries[slot], id);
+    entry_at(table, slot, owner)->session = session;
+    entry_at(table, slot, owner)->identity = identity;
+    index_entry(table, slot, owner);
+    return owner;
+}
+
+RowId change_add_row(Table *table, const Probe *probe, uint32_t labels, bool founder,
+                     uint64_t now_s) {
+    RowId id = pool_take(&table->records->rows);
+    Row *row = row_at(table, id);
+    *row = (Row){
+        .key = {.order = probe->order, .name = probe->name, .mode = probe->mode},
+        .token = probe->order >> ORDER_INDEX_BITS,
+        .founder = founder,
+        .touched = true,
+        .labels = labels,
+        .granted_at_s = MIN_OF(now_s, UINT32_MAX),
+    };
+    key_set_argument(&row->key, probe->argument, &table->records->blobs);
+    REQUIRE(index_row(table, id, row, probe));
+    *add_edit(table) = (Edit){.id = id};
+    return id;
+}
+
+Row *change_edit(Table *table, RowId id) {
+    Row *row = row_at(table, id);
+    if (row->touched)
+        return row;
+    Edit *edit = add_edit(table);
+    edit->id = id;
+    edit->has_history = row->has_history;
+    edit->digest = row_digest(table->records, id, row);
+    edit->token = row_token(table->records, row);
+    memcpy(edit->owner, row->owner, sizeof edit->owner);
+    memcpy(edit->count, row->count, sizeof edit->count);
+    if (row->has_history) {
+        History history = history_of(table->records, row);
+        buffer_append(&table->change.histories, &history, sizeof history);
+    }
+    row->touched = true;
+    return row;
+}
+
+void change_raise_count(Table *table, RowId id, Kind slot, uint32_t owner, uint32_t by) {
+    Row *row = row_at(table, id);
+    if (!row->owner[slot])
+        fill_slot(table, id, row, slot, owner);
+    row->count[slot] += by;
+}
+
+static void vacate(Table *table, Row *row, Kind slot) {
+    uint32_t owner = row->owner[slot];
+    empty_slot(table, row, slot);
+    if (*entry_uses(table, slot, owner) == 0)
+        ids_push(&table->change.idle_owners, entry_ref(slot, owner));
+}
+
+void change_lower_count(Table *table, Row *row, Kind slot, uint32_t by) {
+    row->count[slot] -= by;
+    if (row->count[slot] > 0)
+        return;
+    vacate(table, row, slot);
+    if (row->has_history) {
+        History history = history_of(table->records, row);
+        history.slots[slot] = (SlotTokens){0};
+        history_store(table->records, row, &history);
+    }
+}
+
+void change_clear_slots(Table *table, RowId id, unsigned slots) {
+    Row *row = change_edit(table, id);
+    EACH_SLOT (slot, slots & row_slots(row))
+        change_lower_count(table, row, slot, row->count[slot]);
+}
+
+uint64_t change_token_before(const Table *table, RowId id) {
+    for (size_t i = 0; i < edit_count(table); i++)
+        if (edit_at(table, i)->id == id)
+            return edit_at(table, i)->token;
+    return row_token(table->records, row_at(table, id));
+}
+
+static void publish_entry(Table *table, Kind kind, uint32_t id) {
+    Entry *entry = entry_at(table, kind, id);
+    entry->published = true;
+    table->records->checksum += entry_hash(kind, id, entry);
+    write_entry(table->service.deltas, kind, id, entry);
+}
+
+void change_detach_owner(Table *table, Kind slot, uint32_t owner) {
+    const Entry *entry = entry_at(table, slot, owner);
+    if (!entry->session)
+        return;
+    table->records->checksum -= entry_hash(slot, owner, entry);
+    detach_owner(table, slot, owner);
+    publish_entry(table, slot, owner);
+}
+
+static void drop_entry(Table *table, Kind kind, uint32_t id) {
+    const Entry *entry = entry_at(table, kind, id);
+    if (entry->published) {
+        table->records->checksum -= entry_hash(kind, id, entry);
+        write_entry_delete(table->service.deltas, kind, id);
+    }
+    if (entry->indexed)
+        unindex_entry(table, kind, id);
+    dictionary_remove(&table->dictionaries[kind], id);
+}
+
+static inline void drop_if_unused(Table *table, Kind kind, uint32_t id) {
+    if (*entry_uses(table, kind, id) == 0 && entry_at(table, kind, id)->text)
+        drop_entry(table, kind, id);
+}
+
+static void drop_row(Table *table, RowId id, Row *row) {
+    unindex_row(table, id, row);
+    drop_if_unused(table, KIND_NAME, row->key.name);
+    drop_if_unused(table, KIND_LABELS, row->labels);
+    history_reset(table->records, row, 0);
+    key_clear(&row->key, &table->records->blobs);
+    *row = (Row){0};
+    pool_give(&table->records->rows, id);
+}
+
+// Owners go last, when no delta names them any more.
+static inline void finish(Table *table) {
+    Change *change = &table->change;
+    while (change->idle_owners.len > 0) {
+        EntryRef ref = ids_pop(&change->idle_owners);
+        drop_if_unused(table, ref_kind(ref), ref_id(ref));
+    }
+    change->edits.len = change->histories.len = change->promoted_away.len = 0;
+}
+
+void tell_sessions(Table *table, const RowView *row, unsigned slots, int notice_cause,
+                   uint32_t except_session) {
+    const uint32_t sessions[SLOT_COUNT] = {row->owner_session, row->update_session};
+    uint32_t told = 0;
+    EACH_SLOT (slot, slots) {
+        uint32_t session = sessions[slot];
+        if (session && session != told && session != except_session && table->service.taken_away)
+            table->service.taken_away(table->service.context, session, notice_cause, row);
+        told = session;
+    }
+}
+
+static inline void announce_losses(Table *table, const Edit *edit, const Row *row) {
+    EACH_SLOT (slot, BOTH_SLOTS) {
+        if (!edit->owner[slot] || edit->owner[slot] == row->owner[slot])
+            continue;
+        Holding *holding = holding_at(table, slot, edit->owner[slot]);
+        episode_update(&holding->over_quota, holding->bytes);
+        if (table->loosened)
+            table->loosened(table->loosened_context, edit->id);
+    }
+}
+
+static inline void commit_edit(Table *table, const Edit *edit) {
+    Row *row = row_at(table, edit->id);
+    announce_losses(table, edit, row);
+    if (!row_slots(row)) {
+        if (edit->digest.exists)
+            write_row_delete(table->service.deltas, edit->id);
+        records_row_changed(table->records, edit->id, edit->digest, NULL);
+        drop_row(table, edit->id, row);
+        return;
+    }
+    row->touched = false;
+    for (Kind kind = 0; kind < KIND_COUNT; kind++)
+        if (row_entry(row, kind) && !entry_at(table, kind, row_entry(row, kind))->published)
+            publish_entry(table, kind, row_entry(row, kind));
+    write_row(table->service.deltas, table->records, edit->id, row);
+    records_row_changed(table->records, edit->id, edit->digest, row);
+}
+
+void change_commit(Table *table) {
+    if (edit_count(table) == 0)
+        return;
+    for (size_t i = 0; i < edit_count(table); i++)
+        commit_edit(table, edit_at(table, i));
+    finish(table);
+    for (size_t i = 0; i < LEFTOVERS_PER_COMMIT && table->leftovers.len > 0; i++) {
+        EntryRef ref = ids_pop(&table->leftovers);
+        drop_entry(table, ref_kind(ref), ref_id(ref));
+    }
+    usage_changed(table);
+}
+
+static void restore_slots(Table *table, const Edit *edit, Row *row) {
+    EACH_SLOT (slot, BOTH_SLOTS) {
+        if (row->owner[slot] && row->owner[slot] != edit->owner[slot])
+            vacate(table, row, slot);
+        if (slot == KIND_UPDATE)
+            row->backup = edit->digest.backup;
+        if (row->owner[slot] != edit->owner[slot])
+            fill_slot(table, edit->id, row, slot, edit->owner[slot]);
+        row->count[slot] = edit->count[slot];
+    }
+}
+
+void change_roll_back(Table *table) {
+    Buffer *histories = &table->change.histories;
+    for (size_t i = edit_count(table); i > 0; i--) {
+        const Edit *edit = edit_at(table, i - 1);
+        Row *row = row_at(table, edit->id);
+        restore_slots(table, edit, row);
+        history_reset(table->records, row, edit->token);
+        if (edit->has_history) {
+            histories->len -= sizeof(History);
+            history_store(table->records, row, (const History *)(histories->data + histories->len));
+        }
+        row->touched = false;
+        if (!edit->digest.exists)
+            drop_row(table, edit->id, row);
+    }
+    finish(table);
+}

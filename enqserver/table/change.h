@@ -1,0 +1,32 @@
+// A change to a serving table. Its edits take effect at once, so that each lock of a request sees
+// the ones before it. It then either commits, which writes the deltas, or leaves no trace.
+#pragma once
+
+#include "enqserver/table/layout.h"
+
+// Makes an entry that was not found. It lasts only if a row names it when the change commits.
+uint32_t change_add_entry(Table *table, Kind kind, Bytes text);
+uint32_t change_add_owner(Table *table, Kind slot, Bytes id, uint32_t session, uint64_t identity);
+// Makes a row with the probe's key and no slot.
+RowId change_add_row(Table *table, const Probe *probe, uint32_t labels, bool founder,
+                     uint64_t now_s);
+// Call it before anything of an existing row changes.
+Row *change_edit(Table *table, RowId id);
+
+// These two are for a row that is added or being edited.
+void change_raise_count(Table *table, RowId id, Kind slot, uint32_t owner, uint32_t by);
+void change_lower_count(Table *table, Row *row, Kind slot, uint32_t by);
+// Edits the row and empties those of the slots that are filled.
+void change_clear_slots(Table *table, RowId id, unsigned slots);
+// Takes effect at once, and is not undone by a rollback.
+void change_detach_owner(Table *table, Kind slot, uint32_t owner);
+
+// The row's token before this change; 0 if the change added it.
+uint64_t change_token_before(const Table *table, RowId id);
+
+void change_commit(Table *table);
+void change_roll_back(Table *table);
+
+// Tells the sessions of these slots, but for `except_session`, that they are losing the row.
+void tell_sessions(Table *table, const RowView *row, unsigned slots, int notice_cause,
+                   uint32_t except_session);

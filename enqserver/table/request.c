@@ -1,0 +1,83 @@
+#include "enqserver/table/request.h"
+
+const char *owner_problem(Bytes id) {
+    if (id.len == 0)
+        return "the owner id is empty";
+    return id.len > OWNER_BYTES_MAX ? "an owner id is longer than 64 bytes" : NULL;
+}
+
+static inline const char *parse_lock(Table *table, const Enq__Lock *lock, bool unlock,
+                                     ParsedLock *parsed) {
+    static const Enq__Mode stands_for[] = {
+        [ENQ__MODE__E] = ENQ__MODE__E, [ENQ__MODE__S] = ENQ__MODE__S, [ENQ__MODE__X] = ENQ__MODE__X,
+        [ENQ__MODE__O] = ENQ__MODE__O, [ENQ__MODE__R] = ENQ__MODE__R, [ENQ__MODE__U] = ENQ__MODE__X,
+        [ENQ__MODE__V] = ENQ__MODE__E, [ENQ__MODE__W] = ENQ__MODE__S, [ENQ__MODE__C] = ENQ__MODE__R,
+    };
+    unsigned mode = lock->mode;
+    if (mode >= ARRAY_COUNT(stands_for))
+        return "the mode is not one of S, E, X, O, R, U, V, W and C";
+    if (unlock && mode > ENQ__MODE__O)
+        return "the mode of an unlock is not one of S, E, X and O";
+    if (lock->scope > BOTH_SLOTS)
+        return "the scope is not 1, 2 or 3";
+    unsigned default_slots = unlock ? BOTH_SLOTS : 1U << KIND_UPDATE;
+    parsed->name = lock->name;
+    parsed->mode = stands_for[mode];
+    parsed->slots = lock->scope ? lock->scope : default_slots;
+    parsed->check = mode != parsed->mode;
+    parsed->name_id = entry_find(table, KIND_NAME, lock->name);
+    const char *problem = parsed->name_id ? NULL : name_problem(lock->name);
+    return problem ? problem : argument_parse(lock->argument, &parsed->argument);
+}
+
+static inline const char *request_problem(const Enq__LockRequest *request) {
+    if (request->wait_ms > WAIT_MS_MAX)
+        return "the wait is longer than 24 hours";
+    const char *problem = owner_problem(request->owner);
+    if (!problem && request->update_owner.len > 0)
+        return owner_problem(request->update_owner);
+    return problem;
+}
+
+bool request_parse(Table *table, const Caller *caller, const Enq__LockRequest *request,
+                   ParsedRequest *parsed, Verdict *verdict) {
+    REQUIRE(table->service.deltas != NULL);
+    if (table->scratch.left != table->scratch.total)
+        arena_reset(&table->scratch);
+    size_t lock_count = request->n_locks, unlock_count = request->n_unlocks;
+    if (lock_count > LOCKS_PER_REQUEST_MAX || unlock_count > LOCKS_PER_REQUEST_MAX) {
+        *verdict = refusal(ENQ__RESULT__LIMIT_EXCEEDED,
+                           "a request takes at most 1000 locks and 1000 unlocks");
+        return false;
+    }
+    const char *problem = request_problem(request);
+    ParsedLock *parsed_locks = (ParsedLock *)buffer_reserve(
+        &table->parsed_locks, (lock_count + unlock_count) * sizeof *parsed_locks);
+    uint32_t index = 0, check_count = 0;
+    for (size_t i = 0; i < lock_count && !problem; i++) {
+        index = i;
+        problem = parse_lock(table, request->locks[i], false, &parsed_locks[i]);
+        check_count += !problem && parsed_locks[i].check;
+    }
+    for (size_t i = 0; i < unlock_count && !problem; i++) {
+        index = i;
+        problem = parse_lock(table, request->unlocks[i], true, &parsed_locks[lock_count + i]);
+    }
+    if (problem) {
+        *verdict = refusal(ENQ__RESULT__INVALID, problem);
+        verdict->lock_index = index;
+        return false;
+    }
+    *parsed = (ParsedRequest){
+        .caller = caller,
+        .owner = {request->owner,
+                  request->update_owner.len ? request->update_owner : request->owner},
+        .session = request->detached ? 0 : caller->session,
+        .locks = parsed_locks,
+        .unlocks = parsed_locks + lock_count,
+        .lock_count = lock_count,
+        .unlock_count = unlock_count,
+        .check_count = check_count,
+    };
+    return true;
+}

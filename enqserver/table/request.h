@@ -1,0 +1,92 @@
+// A lock request that is known to be valid, and how the table judges it.
+#pragma once
+
+#include "enqserver/table/layout.h"
+
+#define MODE_BIT(mode) (1U << ENQ__MODE__##mode)
+
+// One lock or unlock of a request.
+typedef struct {
+    Bytes name;
+    Text argument;
+    uint32_t name_id; // Before the request changed anything; 0 if no row had the name.
+    Enq__Mode mode;   // E, S, X, O or R; a check has the mode that it stands for.
+    unsigned slots;
+    bool check;
+} ParsedLock;
+
+typedef struct {
+    const Caller *caller;
+    Bytes owner[SLOT_COUNT];
+    uint32_t session; // What its owners are bound to; 0 for detached.
+    const ParsedLock *locks, *unlocks;
+    uint32_t lock_count, unlock_count, check_count;
+} ParsedRequest;
+
+static inline Verdict refusal(Enq__Result result, const char *message) {
+    return (Verdict){.result = result, .message = message};
+}
+
+// Starts on a request, which ends the life of the last verdict. If the request is not valid, sets
+// *verdict and returns false.
+bool request_parse(Table *table, const Caller *caller, const Enq__LockRequest *request,
+                   ParsedRequest *parsed, Verdict *verdict);
+// What is wrong with an owner id, or NULL.
+const char *owner_problem(Bytes id);
+
+// With `dry_run`, answers for the locks and changes nothing.
+void request_judge(Table *table, const ParsedRequest *parsed, bool dry_run, Verdict *verdict);
+
+// The modes of the foreign rows that refuse a lock in this mode.
+static inline unsigned modes_refusing(unsigned mode) {
+    unsigned exclusive = MODE_BIT(E) | MODE_BIT(X);
+    if (mode_is_shared(mode))
+        return exclusive;
+    return exclusive | MODE_BIT(S) | (mode == ENQ__MODE__R ? 0 : MODE_BIT(O));
+}
+
+// The mode of the row that a lock in this mode leaves.
+static inline unsigned mode_granted(unsigned mode) {
+    return mode == ENQ__MODE__R ? ENQ__MODE__E : mode;
+}
+
+// Its name is 0 if no row has that name. Not for use once the request has committed.
+static inline void probe_of_lock(Table *table, const ParsedLock *lock, Probe *probe) {
+    uint32_t name = lock->name_id ? lock->name_id : entry_find(table, KIND_NAME, lock->name);
+    probe_init(probe, name, lock->argument, lock->mode);
+}
+
+// Below, `owner` holds the ids of a caller's two owners, 0 for one that holds nothing.
+
+static inline void request_find_owners(Table *table, const ParsedRequest *parsed, uint32_t *owner) {
+    EACH_SLOT (slot, BOTH_SLOTS)
+        owner[slot] = entry_find(table, slot, parsed->owner[slot]);
+}
+
+static inline bool row_is_own(const Row *row, const uint32_t *owner) {
+    return !row->backup && (!row->owner[KIND_DIALOG] || row->owner[KIND_DIALOG] == owner[0]) &&
+           (!row->owner[KIND_UPDATE] || row->owner[KIND_UPDATE] == owner[1]);
+}
+
+// Each finds a row with the probe's name, argument and mode, or returns 0.
+// The oldest own row that has at least `slots` filled.
+RowId find_own_row(Table *table, const Probe *probe, const uint32_t *owner, unsigned slots);
+// The row from whose slot an unlock takes.
+RowId find_row_to_unlock(Table *table, const Probe *probe, const uint32_t *owner, Kind slot);
+
+// Replaces the list with the rows in these modes that overlap the name and argument.
+void find_overlapping(Table *table, Bytes name, Text argument, unsigned modes, IdList *rows);
+
+// Whether the caller may not touch this owner's slots.
+static inline bool belongs_to_another(const Entry *owner, const Caller *caller) {
+    return owner->identity != caller->identity && !caller->is_operator;
+}
+
+static inline Verdict not_permitted(void) {
+    return refusal(ENQ__RESULT__NOT_PERMITTED, "the owner belongs to another client identity");
+}
+
+static inline Verdict too_much_work(void) {
+    return refusal(ENQ__RESULT__LIMIT_EXCEEDED,
+                   "the request's generic locks search too many rows; send fewer at a time");
+}
