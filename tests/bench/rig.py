@@ -131,9 +131,9 @@ def machine():
     return f"{len(os.sched_getaffinity(0))} cores, {model or os.uname().machine}"
 
 
-def records_row(cells):
+def table_row(cells):
     return "| " + " | ".join(cells) + " |"
 
 
 def print_table_head(*cells):
-    print(records_row(cells) + "\n" + "|---" * len(cells) + "|", flush=True)
+    print(table_row(cells) + "\n" + "|---" * len(cells) + "|", flush=True)
