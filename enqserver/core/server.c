@@ -144,6 +144,11 @@ void server_client_request(Server *server, Client *client, const Enq__Request *r
         arena_reset(&server->context.arena);
 }
 
+void server_client_heard(Server *server, Client *client) {
+    if (client->session != 0)
+        live_sessions_renew(&server->live, client->session);
+}
+
 void server_client_closed(Server *server, Client *client) {
     connections_closed(&server->connections, client);
 }

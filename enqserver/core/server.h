@@ -28,6 +28,8 @@ uint64_t server_end_pass(Server *server);
 Client *server_client_opened(Server *server, Link *link, const Credentials *credentials);
 // The request is only borrowed.
 void server_client_request(Server *server, Client *client, const Enq__Request *request);
+// Its input waits for the server to get round to it, which must not count against its lease.
+void server_client_heard(Server *server, Client *client);
 // The link broke, or sent a bad frame and the driver closed it.
 void server_client_closed(Server *server, Client *client);
 
