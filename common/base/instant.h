@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #define US_PER_MS ((uint64_t)1000)
+#define US_PER_S (1000 * US_PER_MS)
 #define NEVER UINT64_MAX
 
 typedef struct {

@@ -1,3 +1,4 @@
+#include "common/base/host_port.h"
 #include "common/base/memory.h"
 #include "common/config/settings.h"
 
@@ -133,9 +134,10 @@ static void check_combinations(Config *config, Program program) {
 static const char *server_list(Config *config) {
     const char *list = "";
     for (size_t index = 0; index < config->hosts.count; index++) {
-        const char *name = config->hosts.names[index];
-        list = profile_format(&config->profile, strchr(name, ':') ? "%s%s[%s]:%u" : "%s%s%s:%u",
-                              list, index ? "," : "", name, config->hosts.ports[index]);
+        char server[HOST_PORT_TEXT_BYTES];
+        host_port_format(server, sizeof server, config->hosts.names[index],
+                         config->hosts.ports[index]);
+        list = profile_format(&config->profile, "%s%s%s", list, index ? "," : "", server);
     }
     return list;
 }

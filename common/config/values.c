@@ -1,3 +1,4 @@
+#include "common/base/host_port.h"
 #include "common/base/memory.h"
 #include "common/config/settings.h"
 
@@ -119,41 +120,34 @@ const char *read_path(Config *config, const Setting *setting, const char *text, 
     return read_text(config, setting, text, field);
 }
 
-// Strips the brackets of an IPv6 address. NULL if it is neither an address nor a name.
-static const char *parse_host(Profile *profile, const char *text) {
-    size_t len = strlen(text);
-    if (len > 2 && text[0] == '[' && text[len - 1] == ']')
-        text = profile_format(profile, "%.*s", (int)len - 2, text + 1);
+static bool is_address_or_name(const char *text) {
     struct in6_addr address;
     if (strchr(text, ':'))
-        return inet_pton(AF_INET6, text, &address) == 1 ? text : NULL;
+        return inet_pton(AF_INET6, text, &address) == 1;
     if (!text[strspn(text, DIGITS ".")])
-        return inet_pton(AF_INET, text, &address) == 1 ? text : NULL;
+        return inet_pton(AF_INET, text, &address) == 1;
     for (const char *at = text; *at; at++)
         if (!isalnum((unsigned char)*at) && !strchr("-._", *at))
-            return NULL;
-    return len <= HOST_BYTES_MAX && isalnum((unsigned char)*text) ? text : NULL;
+            return false;
+    return isalnum((unsigned char)*text);
+}
+
+// `port` is NULL where the text may not have one.
+static bool parse_host(Profile *profile, const char *text, const char **host, uint32_t *port) {
+    HostPort parts;
+    if (!host_port_split(text, &parts) || !is_address_or_name(parts.host))
+        return false;
+    if (parts.port && !(port && parse_number(parts.port, 1, UINT16_MAX, port)))
+        return false;
+    *host = profile_format(profile, "%s", parts.host);
+    return true;
 }
 
 const char *read_host(Config *config, const Setting *setting, const char *text, void *field) {
     (void)setting;
-    const char *host = parse_host(&config->profile, text);
-    if (!host)
-        return "a host name or an IP address, without a port";
-    *(const char **)field = host;
-    return NULL;
-}
-
-static bool parse_host_and_port(Profile *profile, char *text, const char **host, uint32_t *port) {
-    char *colon = strrchr(text, ':');
-    bool has_port = colon && (colon == strchr(text, ':') || colon[-1] == ']');
-    if (has_port) {
-        *colon = '\0';
-        if (!parse_number(colon + 1, 1, UINT16_MAX, port))
-            return false;
-    }
-    *host = parse_host(profile, text);
-    return *host != NULL;
+    return parse_host(&config->profile, text, field, NULL)
+               ? NULL
+               : "a host name or an IP address, without a port";
 }
 
 const char *read_hosts(Config *config, const Setting *setting, const char *text, void *field) {
@@ -167,7 +161,7 @@ const char *read_hosts(Config *config, const Setting *setting, const char *text,
         if (at == SERVER_HOSTS_MAX)
             return profile_format(&config->profile, "at most %d hosts", SERVER_HOSTS_MAX);
         hosts.ports[at] = config->server_port;
-        if (!parse_host_and_port(&config->profile, item, &hosts.names[at], &hosts.ports[at]))
+        if (!parse_host(&config->profile, item, &hosts.names[at], &hosts.ports[at]))
             break;
         for (size_t earlier = 0; earlier < at; earlier++)
             if (strcasecmp(hosts.names[earlier], hosts.names[at]) == 0 &&

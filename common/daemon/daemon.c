@@ -96,7 +96,7 @@ static void log_start(Daemon *daemon) {
                      "enq/security is none: nothing is encrypted, and everyone is an operator");
     if (!daemon->tls)
         return;
-    int64_t days = (tls_context_identity(daemon->tls)->expires_at_s - time(NULL)) / DAY_S;
+    int64_t days = (tls_context_identity(daemon->tls)->expires_at_s - wall_s()) / DAY_S;
     if (days < CERTIFICATE_WARNING_DAYS)
         platform_log(platform, LOG_TOPIC_ROLE, LOG_WARNING_LEVEL, "%s expires in %d days",
                      daemon->config->tls.cert, (int)days);

@@ -52,11 +52,11 @@ static void load_certificates(Daemon *daemon) {
     daemon->tls = tls_context_new(files, problem);
     if (!daemon->tls)
         daemon_exit(daemon, EXIT_BAD_SETTING, "enq/tls: %s", problem);
-    Role role = tls_context_identity(daemon->tls)->role;
-    if (role != ROLE_PEER)
+    AccessLevel access_level = tls_context_identity(daemon->tls)->access_level;
+    if (access_level != ACCESS_PEER)
         daemon_exit(daemon, EXIT_BAD_SETTING,
-                    "enq/tls/cert: %s has the role %s, and a daemon needs peer", files->cert,
-                    tls_role_name(role));
+                    "enq/tls/cert: %s has the access level %s, and a daemon needs peer",
+                    files->cert, access_level_name(access_level));
 }
 
 void daemon_configure(Daemon *daemon, const DaemonKind *kind, int argc, char **argv) {

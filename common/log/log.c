@@ -1,5 +1,6 @@
 #include "common/log/log.h"
 
+#include "common/base/clock.h"
 #include "common/base/limits.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
@@ -20,7 +21,7 @@ struct Log {
     Buffer queued[LOG_TOPIC_COUNT]; // Topics that share a file use the first one's queue.
     size_t unwritten_bytes;
     uint64_t skipped[LOG_TOPIC_COUNT];
-    time_t ration_second;
+    int64_t ration_second;
     unsigned ration_used;
     bool is_closing;
 };
@@ -35,9 +36,8 @@ static LogTopic queue_of(const Log *log, LogTopic topic) {
 
 static void enqueue(Log *log, LogTopic topic, LogLevel level, const char *line) {
     static const char *const level_names[] = {"debug", "info", "warning", "error"};
-    struct timespec now;
+    struct timespec now = timespec_of(wall_us());
     struct tm utc;
-    clock_gettime(CLOCK_REALTIME, &now);
     char head[64];
     size_t len = strftime(head, sizeof head, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
     snprintf(head + len, sizeof head - len, ".%03ldZ %-7s ", now.tv_nsec / 1000000,
@@ -52,7 +52,7 @@ static void enqueue(Log *log, LogTopic topic, LogLevel level, const char *line) 
 }
 
 static bool take_ration(Log *log) {
-    time_t second = time(NULL);
+    int64_t second = wall_s();
     if (second != log->ration_second)
         log->ration_used = 0;
     log->ration_second = second;
@@ -60,7 +60,7 @@ static bool take_ration(Log *log) {
 }
 
 // Lines about clients get half the queue, so that they cannot crowd out a change of role.
-static bool has_room(Log *log, LogTopic topic, LogLevel level) {
+static bool has_space(Log *log, LogTopic topic, LogLevel level) {
     if (topic != LOG_TOPIC_CLIENTS)
         return log->unwritten_bytes < LOG_QUEUE_BYTES_MAX;
     return log->unwritten_bytes < LOG_QUEUE_BYTES_MAX / 2 &&
@@ -72,7 +72,7 @@ void log_line(Log *log, LogTopic topic, LogLevel level, const char *line) {
         return;
     pthread_mutex_lock(&log->mutex);
     bool is_news = true;
-    if (has_room(log, topic, level))
+    if (has_space(log, topic, level))
         enqueue(log, topic, level, line);
     else
         is_news = log->skipped[topic]++ == 0;
@@ -107,10 +107,7 @@ static bool wait_until(Log *log, const struct timespec *deadline) {
 }
 
 static struct timespec in_one_second(void) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec++;
-    return deadline;
+    return timespec_of(steady_us() + US_PER_S);
 }
 
 // Lets go of the mutex while it writes.

@@ -1,5 +1,7 @@
 #include "common/net/address.h"
 
+#include "common/base/host_port.h"
+
 #include <arpa/inet.h>
 #include <stdio.h>
 
@@ -19,11 +21,11 @@ void address_format(const struct sockaddr *address, char text[ADDRESS_TEXT_BYTES
     if (address->sa_family == AF_INET) {
         const struct sockaddr_in *v4 = (const struct sockaddr_in *)address;
         inet_ntop(AF_INET, &v4->sin_addr, ip, sizeof ip);
-        snprintf(text, ADDRESS_TEXT_BYTES, "%s:%u", ip, ntohs(v4->sin_port));
+        host_port_format(text, ADDRESS_TEXT_BYTES, ip, ntohs(v4->sin_port));
     } else if (address->sa_family == AF_INET6) {
         const struct sockaddr_in6 *v6 = (const struct sockaddr_in6 *)address;
         inet_ntop(AF_INET6, &v6->sin6_addr, ip, sizeof ip);
-        snprintf(text, ADDRESS_TEXT_BYTES, "[%s]:%u", ip, ntohs(v6->sin6_port));
+        host_port_format(text, ADDRESS_TEXT_BYTES, ip, ntohs(v6->sin6_port));
     } else {
         snprintf(text, ADDRESS_TEXT_BYTES, "local");
     }

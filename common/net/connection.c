@@ -2,7 +2,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/memory.h"
-#include "common/net/room.h"
+#include "common/net/connection_group.h"
 #include "common/wire/frame.h"
 
 #include <errno.h>
@@ -80,7 +80,7 @@ static void run_write(Task *task) {
     Connection *connection = OWNER_OF(task, Connection, write);
     if (!connection->is_blocked)
         write_output(connection);
-    room_count_buffers(connection);
+    group_count_buffers(connection);
 }
 
 static void plan_write(Connection *connection) {
@@ -193,7 +193,7 @@ static void read_input(Connection *connection) {
     if (!connection->is_open)
         return;
     watch(connection);
-    room_count_buffers(connection);
+    group_count_buffers(connection);
 }
 
 static void run_resume(Task *task) {
@@ -254,7 +254,7 @@ void connection_close(Connection *connection) {
     task_cancel(&connection->write);
     task_cancel(&connection->resume);
     task_cancel(&connection->urgent_read);
-    room_leave(connection);
+    group_leave(connection);
     buffer_free(&connection->input);
     buffer_free(&connection->output);
     connection->output_sent = 0;
@@ -307,8 +307,8 @@ static void connection_open(Connection *connection, Loop *loop, int socket, TlsS
     watch(connection);
 }
 
-void connection_accept(Connection *connection, Loop *loop, int socket, TlsContext *tls, Role least,
-                       const ConnectionEvents *events) {
+void connection_accept(Connection *connection, Loop *loop, int socket, TlsContext *tls,
+                       AccessLevel least, const ConnectionEvents *events) {
     TlsStream *stream = tls ? tls_stream_accept(tls, socket, least) : NULL;
     REQUIRE(stream || !tls);
     connection_open(connection, loop, socket, stream, events);

@@ -8,7 +8,7 @@
 #include "common/net/tls.h"
 
 typedef struct Connection Connection;
-typedef struct Room Room;
+typedef struct ConnectionGroup ConnectionGroup;
 
 // Those marked optional may be NULL.
 typedef struct {
@@ -42,8 +42,8 @@ struct Connection {
     size_t output_sent;
     Task write, resume, urgent_read;
 
-    Room *room;
-    TAILQ_ENTRY(Connection) seat;
+    ConnectionGroup *group;
+    TAILQ_ENTRY(Connection) membership;
     uint64_t entered_ms;
     size_t counted_input_bytes, counted_output_bytes;
 
@@ -53,8 +53,8 @@ struct Connection {
 
 // Both take a connected, non-blocking socket over; `tls` is NULL for a plain one. Frames may be
 // FIRST_FRAME_BYTES_MAX long until the owner raises `frame_bytes_max`.
-void connection_accept(Connection *connection, Loop *loop, int socket, TlsContext *tls, Role least,
-                       const ConnectionEvents *events);
+void connection_accept(Connection *connection, Loop *loop, int socket, TlsContext *tls,
+                       AccessLevel least, const ConnectionEvents *events);
 void connection_dial(Connection *connection, Loop *loop, int socket, TlsContext *tls,
                      const char *host, const ConnectionEvents *events);
 // For replication: it is written first, read in large pieces, and read in every pass under load.

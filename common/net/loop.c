@@ -3,21 +3,10 @@
 #include "common/base/memory.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     PASS_SLICE_US = 1000
 };
-
-static uint64_t clock_us(clockid_t clock) {
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
-}
-
-Instant instant_now(void) {
-    return (Instant){clock_us(CLOCK_MONOTONIC), clock_us(CLOCK_REALTIME)};
-}
 
 static void run_first(TaskQueue *queue) {
     Task *task = TAILQ_FIRST(queue);
@@ -107,11 +96,11 @@ static void end_pass(Loop *loop) {
 }
 
 bool loop_pass_is_overdue(const Loop *loop) {
-    return clock_us(CLOCK_MONOTONIC_COARSE) > loop->pass_began_us + PASS_SLICE_US;
+    return steady_us() > loop->pass_began_us + PASS_SLICE_US;
 }
 
 void loop_leave(Loop *loop) {
-    if (clock_us(CLOCK_MONOTONIC) <= loop->pass_began_us + PASS_SLICE_US)
+    if (steady_us() <= loop->pass_began_us + PASS_SLICE_US)
         return;
     end_pass(loop);
     loop_enter(loop);

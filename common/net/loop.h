@@ -5,7 +5,7 @@
 // amount of input delays a batch, a ping or the reading of a peer by more than one slice.
 #pragma once
 
-#include "common/base/instant.h"
+#include "common/base/clock.h"
 #include "common/net/linger.h"
 
 #include <stdbool.h>
@@ -54,8 +54,6 @@ enum {
     READ_BUFFER_BYTES = 512 * 1024
 };
 
-Instant instant_now(void);
-
 void loop_init(Loop *loop, LoopOwner owner);
 // Until uv_stop.
 void loop_run(Loop *loop);
@@ -65,7 +63,6 @@ bool loop_close(Loop *loop);
 // A socket's callback tells the owner of events between these two.
 void loop_enter(Loop *loop);
 void loop_leave(Loop *loop);
-// Cheap enough to ask after every request, and up to one kernel tick late.
 bool loop_pass_is_overdue(const Loop *loop);
 // From anywhere on the loop's thread: another pass follows without sleeping.
 void loop_wake(Loop *loop);

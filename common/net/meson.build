@@ -1,2 +1,2 @@
-tls_sources = files('tls.c', 'tls_context.c') # libenq builds these too.
-common_sources += tls_sources + files('address.c', 'connection.c', 'listener.c', 'loop.c', 'room.c')
+common_sources += files('address.c', 'connection.c', 'connection_group.c', 'listener.c', 'loop.c',
+  'tls.c', 'tls_context.c')

@@ -8,25 +8,25 @@
 struct TlsStream {
     SSL *ssl;
     int socket;
-    Role least;
+    AccessLevel least;
     const char *problem;
     bool refused;
     bool starved; // What OpenSSL has buffered is less than a record.
     int fault;    // The errno that ended the stream, or 0.
 };
 
-static int verify_role(int is_valid, X509_STORE_CTX *check) {
+static int verify_access(int is_valid, X509_STORE_CTX *check) {
     if (!is_valid || X509_STORE_CTX_get_error_depth(check) > 0)
         return is_valid;
     const SSL *ssl = X509_STORE_CTX_get_ex_data(check, SSL_get_ex_data_X509_STORE_CTX_idx());
     const TlsStream *stream = SSL_get_app_data(ssl);
-    if (certificate_role(X509_STORE_CTX_get_current_cert(check)) >= stream->least)
+    if (certificate_access(X509_STORE_CTX_get_current_cert(check)) >= stream->least)
         return 1;
     X509_STORE_CTX_set_error(check, X509_V_ERR_CERT_REJECTED);
     return 0;
 }
 
-static TlsStream *stream_new(TlsContext *context, int socket, Role least) {
+static TlsStream *stream_new(TlsContext *context, int socket, AccessLevel least) {
     TlsStream *stream = calloc(1, sizeof *stream);
     SSL *ssl = SSL_new(context->ssl);
     BIO *bio = BIO_new(context->socket_method);
@@ -40,12 +40,12 @@ static TlsStream *stream_new(TlsContext *context, int socket, Role least) {
     BIO_set_data(bio, &stream->socket);
     BIO_set_init(bio, 1);
     SSL_set_bio(ssl, bio, bio);
-    SSL_set_verify(ssl, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, verify_role);
+    SSL_set_verify(ssl, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, verify_access);
     return stream;
 }
 
 TlsStream *tls_stream_dial(TlsContext *context, int socket, const char *host) {
-    TlsStream *stream = stream_new(context, socket, ROLE_PEER);
+    TlsStream *stream = stream_new(context, socket, ACCESS_PEER);
     if (!stream)
         return NULL;
     SSL_set_connect_state(stream->ssl);
@@ -57,7 +57,7 @@ TlsStream *tls_stream_dial(TlsContext *context, int socket, const char *host) {
     return NULL;
 }
 
-TlsStream *tls_stream_accept(TlsContext *context, int socket, Role least) {
+TlsStream *tls_stream_accept(TlsContext *context, int socket, AccessLevel least) {
     TlsStream *stream = stream_new(context, socket, least);
     if (stream)
         SSL_set_accept_state(stream->ssl);
@@ -77,8 +77,9 @@ static void explain_tls_failure(TlsStream *stream) {
     stream->problem = openssl_problem();
     stream->refused = verdict != X509_V_OK || was_alerted;
     if (verdict == X509_V_ERR_CERT_REJECTED)
-        stream->problem = stream->least == ROLE_PEER ? "its certificate lacks the role peer"
-                                                     : "its certificate has no role";
+        stream->problem = stream->least == ACCESS_PEER
+                              ? "its certificate lacks the access level peer"
+                              : "its certificate has no access level";
     else if (verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH)
         stream->problem = "its certificate does not name the host that was dialled";
     else if (verdict != X509_V_OK)

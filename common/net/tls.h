@@ -1,6 +1,6 @@
 // TLS 1.3 over a non-blocking socket, with a certificate at both ends. The subject's
-// organizational unit is the role. It needs only OpenSSL, and never aborts, prints or raises
-// SIGPIPE, so that libenq can use it too.
+// organizational unit is the access level. It needs only OpenSSL, and never aborts, prints or
+// raises SIGPIPE, so that libenq can use it too.
 #pragma once
 
 #include <stdbool.h>
@@ -12,16 +12,16 @@ enum {
     TLS_NAME_BYTES = 128,
 };
 
-// Each role may do what the ones before it may.
+// Each access level may do what the ones before it may.
 typedef enum {
-    ROLE_NONE,
-    ROLE_CLIENT,
-    ROLE_OPERATOR,
-    ROLE_PEER, // A server or a replicator.
-} Role;
+    ACCESS_NONE,
+    ACCESS_CLIENT,
+    ACCESS_OPERATOR,
+    ACCESS_PEER, // A server or a replicator.
+} AccessLevel;
 
 typedef struct {
-    Role role;
+    AccessLevel access_level;
     uint64_t id;               // A hash of the subject, never 0. A renewed certificate keeps it.
     char name[TLS_NAME_BYTES]; // The common name. Not yet printable.
     int64_t expires_at_s;      // Unix time.
@@ -45,13 +45,13 @@ TlsContext *tls_context_new(const TlsFiles *files, char problem[TLS_PROBLEM_BYTE
 void tls_context_free(TlsContext *context); // After its streams. NULL is fine.
 // Of its own certificate; `expires_at_s` is the CA's if that comes first.
 const TlsIdentity *tls_context_identity(const TlsContext *context);
-const char *tls_role_name(Role role);
+const char *access_level_name(AccessLevel access_level);
 
 // The other end must be a peer whose certificate names `host`, a DNS name or an IP address.
 // Both return NULL if memory is short. The caller keeps the socket, and closes it.
 TlsStream *tls_stream_dial(TlsContext *context, int socket, const char *host);
-// The other end must have at least this role.
-TlsStream *tls_stream_accept(TlsContext *context, int socket, Role least);
+// The other end must have at least this access level.
+TlsStream *tls_stream_accept(TlsContext *context, int socket, AccessLevel least);
 void tls_stream_free(TlsStream *stream); // NULL is fine.
 
 typedef enum {

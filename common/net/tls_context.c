@@ -10,8 +10,8 @@
 // AES-128 is the fastest suite where the processor helps, and ChaCha20 where it does not.
 #define CIPHER_SUITES "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_256_GCM_SHA384"
 
-const char *tls_role_name(Role role) {
-    return (const char *[]){"none", "client", "operator", "peer"}[role];
+const char *access_level_name(AccessLevel access_level) {
+    return (const char *[]){"none", "client", "operator", "peer"}[access_level];
 }
 
 const char *openssl_problem(void) {
@@ -37,13 +37,13 @@ static bool subject_field(const X509 *certificate, int field, char text[TLS_NAME
     return is_whole;
 }
 
-Role certificate_role(const X509 *certificate) {
+AccessLevel certificate_access(const X509 *certificate) {
     char unit[TLS_NAME_BYTES];
     if (subject_field(certificate, NID_organizationalUnitName, unit))
-        for (Role role = ROLE_CLIENT; role <= ROLE_PEER; role++)
-            if (strcmp(unit, tls_role_name(role)) == 0)
-                return role;
-    return ROLE_NONE;
+        for (AccessLevel access_level = ACCESS_CLIENT; access_level <= ACCESS_PEER; access_level++)
+            if (strcmp(unit, access_level_name(access_level)) == 0)
+                return access_level;
+    return ACCESS_NONE;
 }
 
 static int64_t expiry_s(const X509 *certificate) {
@@ -60,7 +60,7 @@ void certificate_identity(const X509 *certificate, TlsIdentity *identity) {
     for (size_t at = 0; at < sizeof identity->id; at++)
         identity->id = identity->id << 8 | digest[at];
     identity->id |= 1;
-    identity->role = certificate_role(certificate);
+    identity->access_level = certificate_access(certificate);
 }
 
 // OpenSSL's own socket BIO uses write(), which raises SIGPIPE.
@@ -135,7 +135,7 @@ static bool check_own_certificate(TlsContext *context, const char *file,
                                   char problem[TLS_PROBLEM_BYTES]) {
     X509 *certificate = SSL_CTX_get0_certificate(context->ssl);
     certificate_identity(certificate, &context->identity);
-    if (context->identity.role == ROLE_NONE)
+    if (context->identity.access_level == ACCESS_NONE)
         return refuse(problem, "certificate", file, "its OU is not client, operator or peer");
 
     STACK_OF(X509) *intermediates = NULL;

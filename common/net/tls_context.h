@@ -11,7 +11,7 @@ struct TlsContext {
     TlsIdentity identity;
 };
 
-Role certificate_role(const X509 *certificate);
+AccessLevel certificate_access(const X509 *certificate);
 void certificate_identity(const X509 *certificate, TlsIdentity *identity);
 // The oldest error in OpenSSL's queue, which is the cause of the others. Empties the queue.
 const char *openssl_problem(void);

@@ -13,10 +13,10 @@ static uint64_t parse_identity(Ctl *ctl, const char *text) {
     return identity;
 }
 
-// One bit for each of the survey's hosts.
-static uint32_t parse_vouched(Ctl *ctl, const Survey *survey) {
+// The hosts that the operator confirms have served no later epoch: a bit for each of the survey's.
+static uint32_t parse_confirmed_hosts(Ctl *ctl, const Survey *survey) {
     char *list = ctl_format(ctl, "%s", option_text(ctl, "--vouch-for", ""));
-    uint32_t vouched = 0;
+    uint32_t confirmed = 0;
     for (const char *name; (name = strtok_r(list, ", ", &list));) {
         uint32_t named = 0;
         for (size_t i = 0; i < survey->count; i++)
@@ -26,9 +26,9 @@ static uint32_t parse_vouched(Ctl *ctl, const Survey *survey) {
         if (!named)
             ctl_fail_usage(ctl, "--vouch-for names '%s', which is not one of the server hosts",
                            name);
-        vouched |= named;
+        confirmed |= named;
     }
-    return vouched;
+    return confirmed;
 }
 
 static const HostStatus *find_holder(Ctl *ctl, Survey *survey) {
@@ -51,16 +51,16 @@ static const HostStatus *find_holder(Ctl *ctl, Survey *survey) {
 // A Disown cannot be taken back, so whatever can be seen to stand in the way is refused first.
 static void check_before_disowning(Ctl *ctl, const Survey *survey, const HostStatus *holder,
                                    uint64_t spare) {
-    uint32_t vouched = parse_vouched(ctl, survey);
+    uint32_t confirmed = parse_confirmed_hosts(ctl, survey);
     for (size_t i = 0; i < survey->count; i++) {
         const HostStatus *host = &survey->hosts[i];
-        if (!host->status && !(vouched >> i & 1))
+        if (!host->status && !(confirmed >> i & 1))
             ctl_fail(ctl, EXIT_REFUSED, "refused",
                      "%s cannot be asked whether it has served a later epoch (%s); if you know "
                      "that it has not, and it is down, add --vouch-for %s",
                      host->address, host->problem, host->name);
         const Enq__Record *record = host->status ? host->status->record : NULL;
-        if (record && record->epoch == 0 && !(vouched >> i & 1))
+        if (record && record->epoch == 0 && !(confirmed >> i & 1))
             ctl_fail(ctl, EXIT_REFUSED, "refused",
                      "%s remembers no table, so it may have served a later epoch and lost its "
                      "state directory; if you know that it has not, add --vouch-for %s",
@@ -136,7 +136,7 @@ const Command adopt_command = {
         "the old replica, and no lock is lost. Without SPARE_ID the server picks the best spare.\n"
         "A replica that is gone for good cannot retire. --old-is-dead then records the change on "
         "every server host, so name them all. It refuses if one has served a later epoch, or "
-        "cannot be asked and is not vouched for.",
+        "cannot be asked and is not named in --vouch-for.",
     .options =
         (const Option[]){
             {"--old-is-dead", NULL, "The old replica will not answer"},

@@ -16,8 +16,8 @@ enum {
     DAYS_MAX = 30 * 365,
 };
 
-static const char *const role_folders[] = {
-    [ROLE_CLIENT] = "clients", [ROLE_OPERATOR] = "operators", [ROLE_PEER] = "hosts"};
+static const char *const access_folders[] = {
+    [ACCESS_CLIENT] = "clients", [ACCESS_OPERATOR] = "operators", [ACCESS_PEER] = "hosts"};
 
 typedef struct {
     Ctl *ctl;
@@ -53,8 +53,8 @@ static Names names_given(Ctl *ctl, const char *option) {
     return given;
 }
 
-static const char *make_folder(Setup *setup, Role role, const char *name) {
-    const char *parent = ctl_format(setup->ctl, "%s/%s", setup->root, role_folders[role]);
+static const char *make_folder(Setup *setup, AccessLevel access_level, const char *name) {
+    const char *parent = ctl_format(setup->ctl, "%s/%s", setup->root, access_folders[access_level]);
     const char *folder = ctl_format(setup->ctl, "%s/%s", parent, name);
     setup_make_folder(setup->ctl, parent);
     setup_make_folder(setup->ctl, folder);
@@ -65,11 +65,11 @@ static bool folder_has(Ctl *ctl, const char *folder, const char *file) {
     return setup_file_exists(ctl_format(ctl, "%s/%s", folder, file));
 }
 
-static void equip(Setup *setup, Role role, const char *name, bool renew) {
+static void equip(Setup *setup, AccessLevel access_level, const char *name, bool renew) {
     Ctl *ctl = setup->ctl;
-    const char *folder = make_folder(setup, role, name);
+    const char *folder = make_folder(setup, access_level, name);
     if (!folder_has(ctl, folder, OWN_PROFILE))
-        write_own_profile(ctl, &setup->plan, role == ROLE_PEER ? name : NULL, folder);
+        write_own_profile(ctl, &setup->plan, access_level == ACCESS_PEER ? name : NULL, folder);
     if (folder_has(ctl, folder, TLS_CERT_FILE) && !renew)
         return;
 
@@ -77,18 +77,18 @@ static void equip(Setup *setup, Role role, const char *name, bool renew) {
     const char *hosts[3 + SERVER_HOSTS_MAX] = {name, "localhost", "127.0.0.1"};
     const HostList *addresses = &setup->plan.addresses;
     memcpy(hosts + 3, addresses->names, sizeof addresses->names);
-    Subject subject = {role, name, hosts, role == ROLE_PEER ? 3 + addresses->count : 0,
-                       setup->days};
+    Subject subject = {access_level, name, hosts,
+                       access_level == ACCESS_PEER ? 3 + addresses->count : 0, setup->days};
     authority_issue(ctl, setup->authority, &subject, folder);
     json_array_append_new(setup->issued,
-                          json_pack("{ss ss so}", "role", tls_role_name(role), "name", name,
-                                    "folder", json_of_bytes(bytes_of_string(folder))));
+                          json_pack("{ss ss so}", "role", access_level_name(access_level), "name",
+                                    name, "folder", json_of_bytes(bytes_of_string(folder))));
 }
 
-// Brings every folder of a role level with the settings.
-static void refresh(Setup *setup, Role role, bool renew) {
+// Updates every folder of an access level from the settings.
+static void refresh(Setup *setup, AccessLevel access_level, bool renew) {
     Ctl *ctl = setup->ctl;
-    const char *parent = ctl_format(ctl, "%s/%s", setup->root, role_folders[role]);
+    const char *parent = ctl_format(ctl, "%s/%s", setup->root, access_folders[access_level]);
     struct dirent **entries = NULL;
     int count = scandir(parent, &entries, NULL, alphasort);
     for (int index = 0; index < count; index++) {
@@ -96,7 +96,7 @@ static void refresh(Setup *setup, Role role, bool renew) {
         if (*name != '.' && folder_has(ctl, folder, TLS_CERT_FILE)) {
             write_shared_profile(ctl, &setup->plan, folder);
             if (renew)
-                equip(setup, role, name, true);
+                equip(setup, access_level, name, true);
         }
         free(entries[index]);
     }
@@ -119,12 +119,12 @@ static void print_outcome(const Setup *setup) {
         return;
     }
     Grid grid = {0};
-    grid_row(&grid, "ROLE", "NAME", "FOLDER", NULL);
+    grid_row(&grid, "ACCESS", "NAME", "FOLDER", NULL);
     for (size_t index = 0; index < json_array_size(setup->issued); index++) {
-        const char *role = NULL, *name = NULL, *folder = NULL;
-        json_unpack(json_array_get(setup->issued, index), "{ss ss ss}", "role", &role, "name",
-                    &name, "folder", &folder);
-        grid_row(&grid, role, name, folder, NULL);
+        const char *access_level = NULL, *name = NULL, *folder = NULL;
+        json_unpack(json_array_get(setup->issued, index), "{ss ss ss}", "role", &access_level,
+                    "name", &name, "folder", &folder);
+        grid_row(&grid, access_level, name, folder, NULL);
     }
     grid_print(&grid);
     print_line("%s", "");
@@ -163,14 +163,14 @@ static int run_setup(Ctl *ctl) {
     const HostList *hosts = &setup.plan.config->hosts;
     bool has_new_address = option_given(ctl, "--address") && !renew_all;
     for (size_t index = 0; index < hosts->count; index++)
-        equip(&setup, ROLE_PEER, hosts->names[index],
+        equip(&setup, ACCESS_PEER, hosts->names[index],
               has_new_address || (renew && is_operand(ctl, hosts->names[index])));
     for (size_t index = 0; index < operators.count; index++)
-        equip(&setup, ROLE_OPERATOR, operators.names[index], renew);
+        equip(&setup, ACCESS_OPERATOR, operators.names[index], renew);
     for (size_t index = 0; index < clients.count; index++)
-        equip(&setup, ROLE_CLIENT, clients.names[index], renew);
-    for (Role role = ROLE_PEER; role != ROLE_NONE; role--)
-        refresh(&setup, role, renew_all);
+        equip(&setup, ACCESS_CLIENT, clients.names[index], renew);
+    for (AccessLevel access_level = ACCESS_PEER; access_level != ACCESS_NONE; access_level--)
+        refresh(&setup, access_level, renew_all);
     authority_close(setup.authority);
     print_outcome(&setup);
     return EXIT_DONE;

@@ -122,12 +122,12 @@ static const char *alternative_names(Ctl *ctl, const Subject *subject) {
 void authority_issue(Ctl *ctl, Authority authority, const Subject *subject, const char *folder) {
     X509 *issuer = authority.certificate;
     EVP_PKEY *key = NULL;
-    X509 *issued = draft_certificate(ctl, issuer, tls_role_name(subject->role), subject->name,
-                                     subject->days, &key);
+    X509 *issued = draft_certificate(ctl, issuer, access_level_name(subject->access_level),
+                                     subject->name, subject->days, &key);
     add_extension(ctl, issued, issuer, NID_basic_constraints, "critical,CA:FALSE");
     add_extension(ctl, issued, issuer, NID_key_usage, "critical,digitalSignature");
     add_extension(ctl, issued, issuer, NID_ext_key_usage,
-                  subject->role == ROLE_PEER ? "serverAuth,clientAuth" : "clientAuth");
+                  subject->access_level == ACCESS_PEER ? "serverAuth,clientAuth" : "clientAuth");
     if (subject->host_count > 0)
         add_extension(ctl, issued, issuer, NID_subject_alt_name, alternative_names(ctl, subject));
     check(ctl, X509_sign(issued, authority.key, EVP_sha256()) > 0);

@@ -11,7 +11,7 @@ typedef struct {
 } Authority;
 
 typedef struct {
-    Role role;
+    AccessLevel access_level;
     const char *name;
     const char *const *hosts; // The names and addresses under which a peer may be dialled.
     size_t host_count;

@@ -1,4 +1,5 @@
 // enqctl status: who serves, and whether a failover now is safe.
+#include "common/base/clock.h"
 #include "deploy/enqctl/frame/connect.h"
 #include "deploy/enqctl/frame/process.h"
 
@@ -179,7 +180,7 @@ static void print_survey(const Survey *survey) {
 
 static void print_watch_heading(void) {
     char now[32];
-    strftime(now, sizeof now, "%F %T", localtime(&(time_t){time(NULL)}));
+    strftime(now, sizeof now, "%F %T", localtime(&(time_t){wall_s()}));
     printf("%sTime      %s\n", isatty(STDOUT_FILENO) ? "\033[H\033[J" : "\n", now);
 }
 

@@ -1,5 +1,6 @@
 #include "enqserver/arbiter/cib_admin.h"
 
+#include "common/base/clock.h"
 #include "common/base/limits.h"
 
 #include <errno.h>
@@ -26,10 +27,6 @@ bool cib_fail(CibProblem *problem, const char *format, ...) {
     return false;
 }
 
-static uint64_t now_ms(void) {
-    return uv_hrtime() / 1000000;
-}
-
 // Not uv_spawn: its fork would copy the page tables of the whole lock table.
 static int spawn(CibCommand *command, const char *const *arguments) {
     posix_spawn_file_actions_t actions;
@@ -43,7 +40,7 @@ static int spawn(CibCommand *command, const char *const *arguments) {
 }
 
 CibCommand cib_command_start(const char *const *arguments, uint32_t timeout_ms) {
-    CibCommand command = {.deadline_ms = now_ms() + timeout_ms};
+    CibCommand command = {.deadline_ms = steady_ms() + timeout_ms};
     command.output = memfd_create("cibadmin-output", MFD_CLOEXEC);
     command.errors = memfd_create("cibadmin-errors", MFD_CLOEXEC);
     command.start_error =
@@ -54,7 +51,7 @@ CibCommand cib_command_start(const char *const *arguments, uint32_t timeout_ms) 
 // Returns the wait status. A command that is late dies of SIGKILL.
 static int await_exit(const CibCommand *command) {
     struct pollfd ended = {.fd = pidfd_open(command->pid, 0), .events = POLLIN};
-    for (uint64_t now = now_ms(); now < command->deadline_ms; now = now_ms())
+    for (uint64_t now = steady_ms(); now < command->deadline_ms; now = steady_ms())
         if (poll(&ended, 1, (int)(command->deadline_ms - now)) > 0)
             break;
     close(ended.fd);

@@ -1,11 +1,11 @@
 #include "enqserver/arbiter/etcd_client.h"
 
+#include "common/base/clock.h"
 #include "common/base/memory.h"
 
 #include <curl/curl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <uv.h>
 
 enum {
     // A member forwards a write to its leader, and loses it without a word if that one is dead. So
@@ -41,10 +41,6 @@ struct EtcdClient {
     uint64_t repeat_at_ms;
     uint64_t deadline_ms;
 };
-
-static uint64_t now_ms(void) {
-    return uv_hrtime() / 1000000;
-}
 
 static size_t receive(char *data, size_t size, size_t count, void *context) {
     Buffer *reply = context;
@@ -139,14 +135,14 @@ static void ask_members(EtcdClient *client) {
         curl_easy_setopt(attempt->curl, CURLOPT_COPYPOSTFIELDS, client->body);
         REQUIRE(curl_multi_add_handle(client->multi, attempt->curl) == CURLM_OK);
     }
-    client->repeat_at_ms = now_ms() + REPEAT_MS;
+    client->repeat_at_ms = steady_ms() + REPEAT_MS;
 }
 
 void etcd_client_begin(EtcdClient *client, const char *body) {
     REQUIRE(!client->body);
     client->call++;
     client->body = strdup(body);
-    client->deadline_ms = now_ms() + ETCD_CALL_MS_MAX;
+    client->deadline_ms = steady_ms() + ETCD_CALL_MS_MAX;
     for (size_t index = 0; index < client->member_count; index++)
         client->members[index].failed = false;
     ask_members(client);
@@ -200,7 +196,7 @@ static bool is_hopeless(const EtcdClient *client) {
     for (size_t index = 0; index < client->member_count; index++)
         all_failed &= client->members[index].failed;
     // The caller may ask again at once, so even a quick failure takes one interval.
-    return now_ms() >= (all_failed ? client->repeat_at_ms : client->deadline_ms);
+    return steady_ms() >= (all_failed ? client->repeat_at_ms : client->deadline_ms);
 }
 
 static EtcdAnswer failure_of(const EtcdClient *client) {
@@ -217,7 +213,7 @@ static EtcdAnswer failure_of(const EtcdClient *client) {
 }
 
 bool etcd_client_poll(EtcdClient *client, EtcdAnswer *answer) {
-    int64_t wait_ms = client->body ? (int64_t)(client->repeat_at_ms - now_ms()) : IDLE_WAIT_MS;
+    int64_t wait_ms = client->body ? (int64_t)(client->repeat_at_ms - steady_ms()) : IDLE_WAIT_MS;
     int running;
     curl_multi_poll(client->multi, NULL, 0, (int)MAX_OF(wait_ms, 0), NULL);
     curl_multi_perform(client->multi, &running);
@@ -226,7 +222,7 @@ bool etcd_client_poll(EtcdClient *client, EtcdAnswer *answer) {
     } else if (client->body && is_hopeless(client)) {
         *answer = failure_of(client);
     } else {
-        if (client->body && now_ms() >= client->repeat_at_ms)
+        if (client->body && steady_ms() >= client->repeat_at_ms)
             ask_members(client);
         return false;
     }

@@ -2,18 +2,18 @@
 
 #include "common/base/memory.h"
 #include "common/net/listener.h"
-#include "enqserver/daemon/client_gate.h"
+#include "enqserver/daemon/client_listener.h"
 #include "enqserver/daemon/io_thread.h"
 
 #include <stdlib.h>
 
 struct Clients {
     Server *server;
-    Listener listener;
+    Listener port;
     Admission admission;
 
     // Without threads.
-    ClientGate gate;
+    ClientListener listener;
     ClientSink sink;
     Arena arena;
 
@@ -43,7 +43,7 @@ static bool on_accepted(void *context, int socket) {
     if (clients->thread_count > 0)
         return io_thread_accept(clients->threads[clients->next_thread++ % clients->thread_count],
                                 socket);
-    client_gate_accept(&clients->gate, socket);
+    client_listener_accept(&clients->listener, socket);
     return true;
 }
 
@@ -53,10 +53,10 @@ Clients *clients_open(Daemon *daemon, Server *server, int socket, Capacity capac
     clients->thread_count = daemon->config->io_threads;
     clients->admission = (Admission){daemon, capacity, MAX_OF(clients->thread_count, 1), 0};
     clients->sink = (ClientSink){on_opened, on_request, NULL, on_closed, &clients->arena};
-    client_gate_open(&clients->gate, &daemon->loop, &clients->admission, &clients->sink);
+    client_listener_open(&clients->listener, &daemon->loop, &clients->admission, &clients->sink);
     for (size_t index = 0; index < clients->thread_count; index++)
         clients->threads[index] = io_thread_start(&clients->admission, server);
-    listener_start(&clients->listener, &daemon->loop, socket, on_accepted, clients);
+    listener_start(&clients->port, &daemon->loop, socket, on_accepted, clients);
     return clients;
 }
 
@@ -67,8 +67,8 @@ void clients_end_pass(Clients *clients) {
 }
 
 void clients_close(Clients *clients) {
-    listener_close(&clients->listener);
-    client_gate_close(&clients->gate);
+    listener_close(&clients->port);
+    client_listener_close(&clients->listener);
     for (size_t index = 0; index < clients->thread_count; index++)
         io_thread_stop(clients->threads[index]);
 }

@@ -14,7 +14,7 @@ enum {
 struct IoThread {
     Relay relay;
     Loop loop;
-    ClientGate gate;
+    ClientListener listener;
     pthread_t thread;
     atomic_size_t sockets_underway;
 };
@@ -27,7 +27,7 @@ static uint64_t end_pass(void *context) {
 static void *run(void *context) {
     IoThread *thread = context;
     loop_run(&thread->loop);
-    client_gate_close(&thread->gate);
+    client_listener_close(&thread->listener);
     mailbox_close(&thread->relay.to_sockets);
     REQUIRE(loop_close(&thread->loop));
     return NULL;
@@ -41,7 +41,7 @@ IoThread *io_thread_start(Admission *admission, Server *server) {
     relay_init(&thread->relay, server, admission_input_share_bytes(admission));
     mailbox_init(&thread->relay.to_table, &admission->daemon->loop, BATCHES_UNDERWAY_MAX);
     mailbox_init(&thread->relay.to_sockets, &thread->loop, SIZE_MAX); // The table never waits.
-    client_gate_open(&thread->gate, &thread->loop, admission, &thread->relay.sink);
+    client_listener_open(&thread->listener, &thread->loop, admission, &thread->relay.sink);
     REQUIRE(pthread_create(&thread->thread, NULL, run, thread) == 0);
     pthread_setname_np(thread->thread, "enq-io");
     return thread;
@@ -49,7 +49,7 @@ IoThread *io_thread_start(Admission *admission, Server *server) {
 
 static void open_socket_letter(const Letter *letter) {
     IoThread *thread = letter->subject;
-    client_gate_accept(&thread->gate, (int)letter->number);
+    client_listener_accept(&thread->listener, (int)letter->number);
     atomic_fetch_sub(&thread->sockets_underway, 1);
 }
 

@@ -1,9 +1,9 @@
-// A thread that does sockets, TLS and decoding for some of the clients. It has a loop and a gate
-// of its own, and trades batches of requests and replies with the table's thread, which makes
-// every call here.
+// A thread that does sockets, TLS and decoding for some of the clients. It has a loop and a
+// listener of its own, and trades batches of requests and replies with the table's thread, which
+// makes every call here.
 #pragma once
 
-#include "enqserver/daemon/client_gate.h"
+#include "enqserver/daemon/client_listener.h"
 
 typedef struct IoThread IoThread;
 

@@ -1,7 +1,7 @@
 // enqserver: the server's core on libuv.
 #include "enqserver/arbiter/arbiters.h"
 #include "enqserver/daemon/clients.h"
-#include "enqserver/daemon/peer_gate.h"
+#include "enqserver/daemon/peer_listener.h"
 
 #include <stdlib.h>
 
@@ -22,7 +22,7 @@ typedef struct {
     Arbiter *arbiter;
     Server *server;
     Clients *clients;
-    PeerGate peers;
+    PeerListener peers;
 } Driver;
 
 static void begin_pass(void *context, Instant now) {
@@ -108,12 +108,12 @@ int main(int argc, char **argv) {
     daemon->loop.lingers = uv_available_parallelism() > 1;
     driver.clients = clients_open(daemon, driver.server, ports.clients, capacity);
     if (ports.peers >= 0)
-        peer_gate_open(&driver.peers, daemon, driver.server, ports.peers);
+        peer_listener_open(&driver.peers, daemon, driver.server, ports.peers);
 
     daemon_run(daemon, (DaemonCore){{begin_pass, end_pass, &driver}, stop, has_stopped});
 
     if (ports.peers >= 0)
-        peer_gate_close(&driver.peers);
+        peer_listener_close(&driver.peers);
     clients_close(driver.clients);
     arbiter_free(driver.arbiter, daemon->config);
     server_free(driver.server);

@@ -172,7 +172,7 @@ static void open_closed(const Letter *letter) {
     tell_socket(self, open_forgotten, NULL, 0);
 }
 
-// ---- The gate's events, on the I/O thread ----
+// ---- The listener's events, on the I/O thread ----
 
 static void *on_opened(ClientSink *sink, Connection *connection, const Credentials *credentials) {
     static const LinkEffects effects = {link_send, link_unsent, link_set_reading, link_close};

@@ -1,8 +1,9 @@
-// Joins a gate on an I/O thread to the core on the table's thread. To the gate it is a sink, and to
-// the core each client is a Link like any other; in between, every event and effect is a letter.
+// Joins a listener on an I/O thread to the core on the table's thread. To the listener it is a
+// sink, and to the core each client is a Link like any other; in between, every event and effect is
+// a letter.
 #pragma once
 
-#include "enqserver/daemon/client_gate.h"
+#include "enqserver/daemon/client_listener.h"
 #include "enqserver/daemon/mailbox.h"
 
 typedef struct {

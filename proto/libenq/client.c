@@ -65,7 +65,7 @@ static enq_result find_hosts(Lines *lines, const enq_options *options, const Raw
         raw->socket_path ? hosts_local(raw->socket_path, &lines->endpoints, &lines->endpoint_count)
                          : hosts_parse(is_set(options->hosts) ? options->hosts : "127.0.0.1",
                                        options->port ? options->port : DEFAULT_PORT,
-                                       pump_clock_us(), &lines->endpoints, &lines->endpoint_count);
+                                       since_boot_us(), &lines->endpoints, &lines->endpoint_count);
     return problem ? reply_because(ENQ_INVALID, "%s", problem) : ENQ_OK;
 }
 
@@ -96,7 +96,7 @@ static enq_result start(enq_client *client, const enq_options *options, const Ra
                                .fail_fast = raw->fail_fast,
                                .unasked = raw->unasked};
     lines_init(lines);
-    client->core = lines->core = client_core_new(&settings, &lines->driver, pump_clock_us());
+    client->core = lines->core = client_core_new(&settings, &lines->driver, since_boot_us());
     errno = pump_start(client);
     if (errno)
         return reply_because(ENQ_LIMIT_EXCEEDED, "cannot start the background thread: %s",

@@ -92,37 +92,17 @@ const struct sockaddr *endpoint_address(const Endpoint *endpoint, unsigned index
     return address->ai_addr;
 }
 
-// Cuts HOST, HOST:PORT, IPV6, [IPV6] or [IPV6]:PORT in two. Returns the host, or NULL.
-static char *split_port(char *item, char **port) {
-    char *colon = strchr(item, ':');
-    if (*item == '[') {
-        char *bracket = strchr(++item, ']');
-        if (!bracket || (bracket[1] && bracket[1] != ':'))
-            return NULL;
-        *bracket = '\0';
-        colon = bracket[1] ? bracket + 1 : NULL;
-    } else if (colon != strrchr(item, ':')) {
-        colon = NULL;
-    }
-    if (colon)
-        *colon = '\0';
-    *port = colon ? colon + 1 : NULL;
-    return item;
-}
-
-static const char *parse_host(char *item, unsigned long port, Endpoint *endpoint) {
-    char *port_text = NULL;
-    const char *name = split_port(item, &port_text);
-    if (!name || !*name || strlen(name) > HOST_BYTES_MAX)
+static const char *parse_host(const char *item, unsigned long port, Endpoint *endpoint) {
+    HostPort parts;
+    if (!host_port_split(item, &parts) || !*parts.host)
         return "hosts: expected HOST[:PORT][,...]";
-    if (port_text)
-        port = port_text[strspn(port_text, "0123456789")] ? 0 : strtoul(port_text, NULL, 10);
+    if (parts.port)
+        port = parts.port[strspn(parts.port, "0123456789")] ? 0 : strtoul(parts.port, NULL, 10);
     if (port == 0 || port > PORT_MAX)
         return "hosts: a port is a number from 1 to 65535";
-    snprintf(endpoint->name, sizeof endpoint->name, "%s", name);
+    snprintf(endpoint->name, sizeof endpoint->name, "%s", parts.host);
     snprintf(endpoint->port, sizeof endpoint->port, "%lu", port);
-    snprintf(endpoint->label, sizeof endpoint->label, strchr(name, ':') ? "[%s]:%lu" : "%s:%lu",
-             name, port);
+    host_port_format(endpoint->label, sizeof endpoint->label, parts.host, (uint32_t)port);
     endpoint->addresses = resolve(endpoint, AI_NUMERICHOST);
     endpoint->is_numeric = endpoint->addresses != NULL;
     if (!endpoint->is_numeric)

@@ -1,7 +1,7 @@
 // The hosts that a client dials, and their addresses.
 #pragma once
 
-#include "common/base/limits.h"
+#include "common/base/host_port.h"
 
 #include <netdb.h>
 #include <stdbool.h>
@@ -13,8 +13,8 @@ typedef struct Lookup Lookup;
 typedef struct {
     char name[HOST_BYTES_MAX + 1];
     char port[sizeof "65535"];
-    char label[HOST_BYTES_MAX + sizeof "[]:65535"]; // For people.
-    struct addrinfo *addresses;                     // NULL if the name is unknown.
+    char label[HOST_PORT_TEXT_BYTES]; // For people.
+    struct addrinfo *addresses;       // NULL if the name is unknown.
     unsigned next_address;
     bool is_numeric;
     uint64_t looked_up_us;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/arena.h"
+#include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "proto/libenq/lines.h"
 #include "proto/libenq/raw.h"
@@ -45,7 +46,6 @@ void pump_init(enq_client *client, const enq_options *options);
 // Dials. Returns 0 or an errno.
 int pump_start(enq_client *client);
 void pump_stop(enq_client *client);
-uint64_t pump_clock_us(void);
 // False, with nothing to leave, if the client was inherited through fork.
 bool pump_enter(enq_client *client);
 void pump_leave(enq_client *client);

@@ -14,8 +14,6 @@
 #include <unistd.h>
 
 enum {
-    US_PER_S = 1000 * 1000,
-    NS_PER_US = 1000,
     NAP_MS_MIN = 10,
     NAP_MS_MAX = 250,
     NAPS_PER_LEASE = 10,
@@ -31,18 +29,8 @@ static void watch_for_forks(void) {
     pthread_atfork(NULL, NULL, count_fork);
 }
 
-static uint64_t read_us(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * US_PER_S + (uint64_t)now.tv_nsec / NS_PER_US;
-}
-
-uint64_t pump_clock_us(void) {
-    return read_us(CLOCK_BOOTTIME);
-}
-
 void pump_read_clock(enq_client *client) {
-    client->lines.now_us = pump_clock_us();
+    client->lines.now_us = since_boot_us();
     client_core_set_time(client->core, client->lines.now_us);
 }
 
@@ -159,8 +147,8 @@ static bool lead(enq_client *client, uint64_t until_us) {
 static void follow(enq_client *client, uint64_t until_us) {
     Sharing *sharing = &client->sharing;
     pump_flush(client, false);
-    uint64_t at_us = read_us(CLOCK_MONOTONIC) + pump_ms_until(client, until_us) * US_PER_MS;
-    struct timespec at = {(time_t)(at_us / US_PER_S), (long)(at_us % US_PER_S * NS_PER_US)};
+    uint64_t at_us = steady_us() + pump_ms_until(client, until_us) * US_PER_MS;
+    struct timespec at = timespec_of(at_us);
     pthread_cond_clockwait(&sharing->passed, &sharing->mutex, CLOCK_MONOTONIC, &at);
     pump_read_clock(client);
 }

@@ -15,7 +15,7 @@ typedef struct {
     LocalSocket *local;
 } LocalReader;
 
-// A reply, and room for what it may point to.
+// A reply, and space for what it may point to.
 typedef struct {
     Enq__Reply reply;
     Enq__Detail detail;
@@ -130,8 +130,9 @@ static bool on_accepted(void *context, int socket) {
     LocalSocket *local = context;
     LocalReader *reader = allocate_zeroed(sizeof *reader);
     reader->local = local;
-    connection_accept(&reader->connection, &local->daemon->loop, socket, NULL, ROLE_NONE, &events);
-    room_enter(&local->readers, &reader->connection);
+    connection_accept(&reader->connection, &local->daemon->loop, socket, NULL, ACCESS_NONE,
+                      &events);
+    group_enter(&local->readers, &reader->connection);
     return true;
 }
 
@@ -145,14 +146,14 @@ void local_socket_open(LocalSocket *local, Daemon *daemon, Replicator *replicato
     if (socket < 0 || fchmodat(local->directory, REPLICATOR_SOCKET_NAME, S_IRUSR | S_IWUSR, 0))
         platform_fail(&daemon->platform, "cannot listen on %s/%s: %s", state_dir,
                       REPLICATOR_SOCKET_NAME, strerror(errno));
-    room_init(&local->readers, &daemon->loop,
-              (RoomLimits){.connections = OPERATOR_CONNECTIONS_RESERVED});
+    group_init(&local->readers, &daemon->loop,
+               (GroupLimits){.connections = OPERATOR_CONNECTIONS_RESERVED});
     listener_start(&local->listener, &daemon->loop, socket, on_accepted, local);
 }
 
 void local_socket_close(LocalSocket *local) {
     unlinkat(local->directory, REPLICATOR_SOCKET_NAME, 0);
     listener_close(&local->listener);
-    room_close(&local->readers);
+    group_close(&local->readers);
     close(local->directory);
 }

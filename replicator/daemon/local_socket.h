@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/daemon/daemon.h"
+#include "common/net/connection_group.h"
 #include "common/net/listener.h"
-#include "common/net/room.h"
 #include "replicator/core/replicator.h"
 
 typedef struct {
@@ -12,7 +12,7 @@ typedef struct {
     Replicator *replicator;
     int directory;
     Listener listener;
-    Room readers;
+    ConnectionGroup readers;
     uint64_t started_us;
 } LocalSocket;
 

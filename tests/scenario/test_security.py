@@ -91,7 +91,7 @@ def test_strangers_are_turned_away_from_both_ports(secured, cluster, tmp_path):
             assert_turned_away(lambda: RawClient(address, port, tls))
     for folder in "clients/one", "operators/admin":
         assert_turned_away(lambda: secured.raw(folder, harness.REPLICATOR_PORT))
-    secured.primary.wait_for_log("lacks the role peer")
+    secured.primary.wait_for_log("lacks the access level peer")
     assert cluster.status()["failover_safe"]
 
 

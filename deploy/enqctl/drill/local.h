@@ -1,4 +1,4 @@
-// A throwaway cluster on loopback: two servers, a replicator and room for a spare.
+// A throwaway cluster on loopback: two servers, a replicator and a place for a spare.
 #pragma once
 
 #include "deploy/enqctl/drill/drill.h"

@@ -1,20 +1,17 @@
 #include "deploy/enqctl/drill/timeline.h"
 
+#include "common/base/clock.h"
 #include "common/base/memory.h"
-#include "deploy/enqctl/frame/process.h"
 
 #include <string.h>
-#include <time.h>
 
 enum {
     FIRST_SLICE_US = 10000
 };
 
 void timeline_start(Timeline *timeline) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     timeline->start_us = steady_us();
-    timeline->start_unix_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    timeline->start_unix_us = wall_us();
     timeline->slice_us = FIRST_SLICE_US;
     timeline->longest = (Span){timeline->start_us, timeline->start_us};
 }

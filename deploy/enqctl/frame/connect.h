@@ -1,6 +1,7 @@
 // Reaching the cluster. What returns a client ends the program if it cannot; enq_close it.
 #pragma once
 
+#include "common/base/host_port.h"
 #include "deploy/enqctl/frame/output.h"
 
 // The hosts, timeout and certificates that the command line and the profile give.
@@ -16,13 +17,9 @@ enq_client *ctl_observe_replica(Ctl *ctl);
 // Sends an operator's command, and waits. The details are in raw_last_reply.
 enq_result cluster_call(enq_client *client, Enq__ClusterRequest command);
 
-enum {
-    ADDRESS_SIZE = HOST_BYTES_MAX + sizeof "[]:65535"
-};
-
 typedef struct {
     const char *name;
-    char address[ADDRESS_SIZE];
+    char address[HOST_PORT_TEXT_BYTES];
     Enq__Status *status; // NULL if it did not answer.
     const char *problem; // Why it did not.
 } HostStatus;

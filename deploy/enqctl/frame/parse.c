@@ -181,10 +181,10 @@ static int run_parsed(Parser *parser) {
 }
 
 static int run(Ctl *ctl, int argc, char **argv) {
-    size_t room = (size_t)argc + 1;
-    ctl->operands = arena_allocate(&ctl->arena, room * sizeof *ctl->operands);
-    ctl->assignments = arena_allocate(&ctl->arena, room * sizeof *ctl->assignments);
-    ctl->given = arena_allocate(&ctl->arena, room * sizeof *ctl->given);
+    size_t capacity = (size_t)argc + 1;
+    ctl->operands = arena_allocate(&ctl->arena, capacity * sizeof *ctl->operands);
+    ctl->assignments = arena_allocate(&ctl->arena, capacity * sizeof *ctl->assignments);
+    ctl->given = arena_allocate(&ctl->arena, capacity * sizeof *ctl->given);
     Parser parser = {.ctl = ctl, .next = argv + (argc > 0)};
     while (*parser.next && !ctl->program)
         take_word(&parser, *parser.next++);

@@ -7,14 +7,9 @@
 
 static volatile sig_atomic_t caught_signal;
 
-uint64_t steady_us(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-}
-
 void sleep_ms(uint64_t ms) {
-    nanosleep(&(struct timespec){(time_t)(ms / 1000), (long)(ms % 1000) * 1000000}, NULL);
+    struct timespec span = timespec_of(ms * US_PER_MS);
+    nanosleep(&span, NULL);
 }
 
 uint32_t random_number(void) {

@@ -1,11 +1,10 @@
 // This process's clock, limits and signals.
 #pragma once
 
-#include "common/base/instant.h"
+#include "common/base/clock.h"
 
 #include <stdbool.h>
 
-uint64_t steady_us(void);
 // Returns early on a signal.
 void sleep_ms(uint64_t ms);
 

@@ -92,8 +92,7 @@ static void take_within(const Ctl *ctl, SurveyPatience patience, uint32_t timeou
     for (size_t i = 0; i < list->count; i++) {
         HostStatus *host = &survey->hosts[i];
         host->name = list->names[i];
-        snprintf(host->address, sizeof host->address, strchr(host->name, ':') ? "[%s]:%u" : "%s:%u",
-                 host->name, list->ports[i]);
+        host_port_format(host->address, sizeof host->address, host->name, list->ports[i]);
         questions[i] = (Question){.member.on_reply = take_answer, .survey = survey, .host = host};
         ask(&loop, &questions[i], options);
     }

@@ -66,11 +66,11 @@ static void check_fill(Findings *findings, const Enq__TableStats *table) {
           "see enqctl top, or raise enque/table_size");
 }
 
-static void check_holders(Findings *findings, const Glance *glance) {
+static void check_holders(Findings *findings, const Summary *summary) {
     Ctl *ctl = findings->ctl;
     Enq__TopRequest request = ENQ__TOP_REQUEST__INIT;
     request.count = 1;
-    enq_result result = inspect_call(glance->client, INSPECT(TOP, top, &request));
+    enq_result result = inspect_call(summary->client, INSPECT(TOP, top, &request));
     if (result != ENQ_OK) {
         finding_add(findings, "holders", FINDING_FAILED, last_message(result));
         return;
@@ -78,16 +78,16 @@ static void check_holders(Findings *findings, const Glance *glance) {
     const Enq__Top *top = inspect_reply()->top;
     if (top->holders->n_owners > 0) {
         const Enq__Tally *largest = top->holders->owners[0];
-        double share = ratio(largest->count, glance->table->locks->max);
+        double share = ratio(largest->count, summary->table->locks->max);
         judge(findings, "holders", share > HOLDER_WARNING,
-              ctl_format(ctl, "the largest, %.*s, has %s lock%s, %s of the table's room",
+              ctl_format(ctl, "the largest, %.*s, has %s lock%s, %s of the table's capacity",
                          BYTES_ARGS(largest->key), count_text(largest->count).text,
                          plural(largest->count), percent_text(share).text),
               "see enqctl top");
     }
     if (top->n_overflows == 0)
         return;
-    uint64_t ago_s = age_s(top->overflows[0]->at_s, glance->stats->now_s);
+    uint64_t ago_s = age_s(top->overflows[0]->at_s, summary->stats->now_s);
     judge(findings, "overflow", ago_s < RECENT_OVERFLOW_S,
           ctl_format(ctl, "the last one was %s ago", seconds_text(ago_s).text), "see enqctl top");
 }
@@ -127,17 +127,17 @@ static int run_doctor(Ctl *ctl) {
     uint64_t old_ms = option_duration_ms(ctl, "--older-than", OLD_LOCK_MS_DEFAULT, INT64_MAX);
     Findings findings = {ctl, json_array(), FINDING_OK};
     json_t *legs = NULL;
-    Glance glance;
-    glance_take(ctl, parse_interval_s(ctl), &glance);
-    if (glance.table) {
-        check_cluster(&findings, &glance.survey);
-        legs = check_locking(&findings, &glance);
-        check_fill(&findings, glance.table);
-        check_holders(&findings, &glance);
-        check_age(&findings, glance.stats, old_ms);
-        check_rejects(&findings, glance.stats);
+    Summary summary;
+    summary_take(ctl, parse_interval_s(ctl), &summary);
+    if (summary.table) {
+        check_cluster(&findings, &summary.survey);
+        legs = check_locking(&findings, &summary);
+        check_fill(&findings, summary.table);
+        check_holders(&findings, &summary);
+        check_age(&findings, summary.stats, old_ms);
+        check_rejects(&findings, summary.stats);
     } else {
-        finding_add(&findings, "service", FINDING_FAILED, glance_problem(&glance));
+        finding_add(&findings, "service", FINDING_FAILED, summary_problem(&summary));
     }
     check_certificates(&findings);
     json_t *document = json_pack("{ss so so?}", "result", severity_names[findings.worst], "checks",
@@ -146,8 +146,8 @@ static int run_doctor(Ctl *ctl) {
         print_json(document);
     else
         json_decref(document);
-    ExitCode code = !glance.stats ? EXIT_UNREACHABLE : findings.worst ? EXIT_REFUSED : EXIT_DONE;
-    glance_free(&glance);
+    ExitCode code = !summary.stats ? EXIT_UNREACHABLE : findings.worst ? EXIT_REFUSED : EXIT_DONE;
+    summary_free(&summary);
     return code;
 }
 
@@ -157,7 +157,7 @@ const Command doctor_command = {
     .description =
         "Times a round trip, a new session, a lock and its unlock. Warns if a failover is not "
         "safe, the table is over 90% full or has overflowed within a day, one owner holds over 5% "
-        "of its room, a lock is old, the reject rate has tripled to over 10%, or a certificate "
+        "of its capacity, a lock is old, the reject rate has tripled to over 10%, or a certificate "
         "expires within 30 days."
         "\nExits with 0 if all is well, with 1 after a warning or a failure, and with 3 if no "
         "server answers.",

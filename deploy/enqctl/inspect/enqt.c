@@ -1,8 +1,8 @@
 // enqt: the test operations of SAP's tool of that name.
 #include "common/base/memory.h"
 #include "deploy/enqctl/frame/process.h"
-#include "deploy/enqctl/inspect/glance.h"
 #include "deploy/enqctl/inspect/show.h"
+#include "deploy/enqctl/inspect/summary.h"
 
 #include <inttypes.h>
 #include <unistd.h>

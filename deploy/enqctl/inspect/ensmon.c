@@ -1,5 +1,5 @@
 // ensmon: a health check in the manner of SAP's tool of that name.
-#include "deploy/enqctl/inspect/glance.h"
+#include "deploy/enqctl/inspect/summary.h"
 
 enum {
     CHECK_SERVER = 1,
@@ -12,16 +12,16 @@ typedef struct {
 } Health;
 
 // Status alone is answered without the second copy, so a real request follows.
-static Health check_server(Ctl *ctl, Glance *glance) {
-    if (!glance->table)
-        return (Health){exit_code_of_glance(glance), glance_problem(glance)};
+static Health check_server(Ctl *ctl, Summary *summary) {
+    if (!summary->table)
+        return (Health){exit_code_of_summary(summary), summary_problem(summary)};
     Enq__ListRequest request = ENQ__LIST_REQUEST__INIT;
     request.cursor = UINT64_MAX; // Past the end, so it costs nothing.
-    enq_result result = inspect_call(glance->client, INSPECT(LIST, list, &request));
+    enq_result result = inspect_call(summary->client, INSPECT(LIST, list, &request));
     if (result != ENQ_OK)
         return (Health){EXIT_REFUSED, last_message(result)};
     return (Health){EXIT_DONE,
-                    ctl_format(ctl, "the server on %s serves", glance->survey.serving->address)};
+                    ctl_format(ctl, "the server on %s serves", summary->survey.serving->address)};
 }
 
 static Health check_replication(Ctl *ctl, const Survey *survey, const char *server) {
@@ -36,17 +36,17 @@ static Health check_replication(Ctl *ctl, const Survey *survey, const char *serv
 
 static int run_ensmon(Ctl *ctl) {
     uint64_t check = parse_number(ctl, "CHECK", ctl->operands[0], CHECK_SERVER, CHECK_REPLICATION);
-    Glance glance;
-    glance_take(ctl, 0, &glance);
-    Health health = check_server(ctl, &glance);
+    Summary summary;
+    summary_take(ctl, 0, &summary);
+    Health health = check_server(ctl, &summary);
     if (health.code == EXIT_DONE && check == CHECK_REPLICATION)
-        health = check_replication(ctl, &glance.survey, health.message);
+        health = check_replication(ctl, &summary.survey, health.message);
     if (ctl->json)
         print_json(json_pack("{sb so}", "healthy", health.code == EXIT_DONE, "message",
                              json_of_bytes(bytes_of_string(health.message))));
     else
         print_line("%s: %s", health.code == EXIT_DONE ? "OK" : "NOT OK", health.message);
-    glance_free(&glance);
+    summary_free(&summary);
     return health.code;
 }
 

@@ -1,7 +1,7 @@
 // What `enqctl doctor` checks, and what it has found.
 #pragma once
 
-#include "deploy/enqctl/inspect/glance.h"
+#include "deploy/enqctl/inspect/summary.h"
 
 typedef enum {
     FINDING_OK,
@@ -18,6 +18,6 @@ typedef struct {
 void finding_add(Findings *findings, const char *check, Severity severity, const char *message);
 
 // Takes and releases a real lock. Returns the time of each leg, for the JSON document.
-json_t *check_locking(Findings *findings, const Glance *glance);
+json_t *check_locking(Findings *findings, const Summary *summary);
 // This command's own certificate, and each server's.
 void check_certificates(Findings *findings);

@@ -50,11 +50,11 @@ static void time_lock_and_unlock(Stopwatch *watch, enq_client *client) {
             result == ENQ_OK && enq_last_reply()->not_held_count > 0 ? ENQ_NOT_HELD : result);
 }
 
-json_t *check_locking(Findings *findings, const Glance *glance) {
+json_t *check_locking(Findings *findings, const Summary *summary) {
     Stopwatch watch = {findings, json_object(), steady_us()};
     Enq__ClusterRequest status = {.command_case = ENQ__CLUSTER_REQUEST__COMMAND_STATUS,
                                   .status = &(Enq__StatusRequest)ENQ__STATUS_REQUEST__INIT};
-    end_leg(&watch, "network", "to the server and back", cluster_call(glance->client, status));
+    end_leg(&watch, "network", "to the server and back", cluster_call(summary->client, status));
     enq_client *client = ctl_connect(findings->ctl, NULL);
     if (end_leg(&watch, "session", "to connect and open a session", enq_ping(client)))
         time_lock_and_unlock(&watch, client);
@@ -63,7 +63,7 @@ json_t *check_locking(Findings *findings, const Glance *glance) {
 }
 
 static void judge_certificate(Findings *findings, const char *whose, const TlsIdentity *identity) {
-    int64_t left_s = identity->expires_at_s - time(NULL);
+    int64_t left_s = identity->expires_at_s - wall_s();
     bool soon = left_s < (int64_t)CERTIFICATE_WARNING_DAYS * DAY_S;
     finding_add(findings, "certificate",
                 left_s <= 0 ? FINDING_FAILED

@@ -10,7 +10,7 @@
         .command_case = ENQ__INSPECT_REQUEST__COMMAND_##COMMAND, .field = (request)                \
     }
 
-// A client that follows failovers; or, if the server is full, one in a seat kept for operators.
+// A client that follows failovers; or, if the server is full, one in a place kept for operators.
 enq_client *inspect_connect(Ctl *ctl);
 enq_result inspect_start(enq_client *client, Enq__InspectRequest command, enq_call *call);
 enq_result inspect_call(enq_client *client, Enq__InspectRequest command);

@@ -27,7 +27,7 @@ typedef struct {
     Field all[FIELD_COUNT];
 } Fields;
 
-// `mode` is room for the mode's letter.
+// `mode` receives the mode's letter.
 static Fields fields_of(const Enq__Row *row, const Enq__Holder *holder, uint64_t now_s,
                         char *mode) {
     const Enq__Labels *labels = labels_or_none(row->labels);

@@ -13,7 +13,7 @@ void print_json_ok(json_t *document);
 const char *holder_name(const Enq__Holder *holder);
 // Never NULL.
 const Enq__Labels *labels_or_none(const Enq__Labels *labels);
-// Of the two owners, the one to name when there is room for only one.
+// Of the two owners, the one to name when only one fits.
 Bytes first_owner(Bytes owner, Bytes update_owner);
 
 uint64_t age_s(uint64_t since_s, uint64_t now_s);

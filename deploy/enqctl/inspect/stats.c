@@ -1,6 +1,6 @@
 // enqctl stats
-#include "deploy/enqctl/inspect/glance.h"
 #include "deploy/enqctl/inspect/show.h"
+#include "deploy/enqctl/inspect/summary.h"
 
 static json_t *json_of_activity(const Enq__Activity *activity) {
     json_t *object = json_of_message(&activity->base);
@@ -19,22 +19,22 @@ static json_t *json_of_table(const Enq__TableStats *table) {
     return object;
 }
 
-json_t *json_of_glance(Glance *glance) {
-    const Enq__Stats *stats = glance->stats;
+json_t *json_of_summary(Summary *summary) {
+    const Enq__Stats *stats = summary->stats;
     json_t *document = json_pack("{ss sb}", "result",
-                                 glance->table ? "ok"
-                                 : stats       ? "not_serving"
-                                               : "unreachable",
-                                 "serving", glance->table != NULL);
-    json_object_update_new(document, json_of_table(glance->table));
-    if (!glance->table)
+                                 summary->table ? "ok"
+                                 : stats        ? "not_serving"
+                                                : "unreachable",
+                                 "serving", summary->table != NULL);
+    json_object_update_new(document, json_of_table(summary->table));
+    if (!summary->table)
         json_object_set_new(document, "message",
-                            json_of_bytes(bytes_of_string(glance_problem(glance))));
+                            json_of_bytes(bytes_of_string(summary_problem(summary))));
     if (!stats)
         return document;
     // clang-format off
     json_object_update_new(document, json_pack("{ss sI sI so so so so so so}",
-        "address", glance->survey.best->address,
+        "address", summary->survey.best->address,
         "now_s", (json_int_t)stats->now_s,
         "connections", (json_int_t)stats->connections,
         "recent", json_of_activity(stats->recent),
@@ -116,27 +116,27 @@ static void print_requests(const Enq__Stats *stats) {
     print_counters(stats->counters);
 }
 
-static void print_glance(Glance *glance) {
-    if (glance->stats)
-        print_line("Server  %s, up %s", glance->survey.best->address,
-                   seconds_text(glance->stats->lifetime->span_ms / 1000).text);
-    if (glance->table)
-        print_table(glance->stats);
+static void print_summary(Summary *summary) {
+    if (summary->stats)
+        print_line("Server  %s, up %s", summary->survey.best->address,
+                   seconds_text(summary->stats->lifetime->span_ms / 1000).text);
+    if (summary->table)
+        print_table(summary->stats);
     else
-        print_line("Locks   unavailable: %s", glance_problem(glance));
-    if (glance->stats)
-        print_requests(glance->stats);
+        print_line("Locks   unavailable: %s", summary_problem(summary));
+    if (summary->stats)
+        print_requests(summary->stats);
 }
 
 int print_statistics(Ctl *ctl, uint32_t interval_s) {
-    Glance glance;
-    glance_take(ctl, interval_s, &glance);
+    Summary summary;
+    summary_take(ctl, interval_s, &summary);
     if (ctl->json)
-        print_json(json_of_glance(&glance));
+        print_json(json_of_summary(&summary));
     else
-        print_glance(&glance);
-    ExitCode code = exit_code_of_glance(&glance);
-    glance_free(&glance);
+        print_summary(&summary);
+    ExitCode code = exit_code_of_summary(&summary);
+    summary_free(&summary);
     return code;
 }
 

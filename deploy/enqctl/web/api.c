@@ -9,21 +9,21 @@ enum {
     SEARCH_MS = 250,
 };
 
-static json_t *ask_top(const Glance *glance) {
+static json_t *ask_top(const Summary *summary) {
     Enq__TopRequest request = ENQ__TOP_REQUEST__INIT;
     request.count = TOP_ENTRIES;
-    if (!glance->table || inspect_call(glance->client, INSPECT(TOP, top, &request)) != ENQ_OK)
+    if (!summary->table || inspect_call(summary->client, INSPECT(TOP, top, &request)) != ENQ_OK)
         return json_null();
     return json_of_top(inspect_reply()->top);
 }
 
 json_t *api_state(const Site *site) {
-    Glance glance;
-    glance_take(site->ctl, 0, &glance);
-    json_t *state = json_pack("{so so so so}", "status", json_of_survey(&glance.survey), "stats",
-                              json_of_glance(&glance), "top", ask_top(&glance), "history",
+    Summary summary;
+    summary_take(site->ctl, 0, &summary);
+    json_t *state = json_pack("{so so so so}", "status", json_of_survey(&summary.survey), "stats",
+                              json_of_summary(&summary), "top", ask_top(&summary), "history",
                               json_of_history(site->history));
-    glance_free(&glance);
+    summary_free(&summary);
     return state;
 }
 
@@ -62,10 +62,10 @@ json_t *api_locks(const Site *site, const char *search, bool only_orphans, uint6
     request.filter = &filter;
     request.cursor = cursor;
 
-    Glance glance;
-    glance_take(site->ctl, 0, &glance);
-    json_t *answer = glance.table ? search_locks(glance.client, &request)
-                                  : json_of_problem(glance_problem(&glance));
-    glance_free(&glance);
+    Summary summary;
+    summary_take(site->ctl, 0, &summary);
+    json_t *answer = summary.table ? search_locks(summary.client, &request)
+                                   : json_of_problem(summary_problem(&summary));
+    summary_free(&summary);
     return answer;
 }

@@ -1,11 +1,11 @@
 // The last ten minutes of the rates and the fill.
+#include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "deploy/enqctl/web/web.h"
 
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     POINTS_MAX = 10 * 60 * 1000 / HISTORY_STEP_MS
@@ -17,7 +17,7 @@ typedef struct {
 } Point;
 
 struct History {
-    Glance glance; // Kept for its connection, as long as that server serves.
+    Summary summary; // Kept for its connection, as long as that server serves.
     pthread_mutex_t mutex;
     size_t count; // Ever taken.
     Point points[POINTS_MAX];
@@ -30,30 +30,28 @@ History *history_new(void) {
 }
 
 void history_free(History *history) {
-    glance_free(&history->glance);
+    summary_free(&history->summary);
     pthread_mutex_destroy(&history->mutex);
     free(history);
 }
 
-// NULL unless the glance's server still serves.
-static const Enq__Stats *ask_again(const Glance *glance) {
+// NULL unless the summary's server still serves.
+static const Enq__Stats *ask_again(const Summary *summary) {
     Enq__StatsRequest request = ENQ__STATS_REQUEST__INIT;
     request.interval_s = HISTORY_STEP_MS / 1000;
-    if (!glance->table || inspect_call(glance->client, INSPECT(STATS, stats, &request)) != ENQ_OK)
+    if (!summary->table || inspect_call(summary->client, INSPECT(STATS, stats, &request)) != ENQ_OK)
         return NULL;
     return inspect_reply()->stats->table ? inspect_reply()->stats : NULL;
 }
 
 void history_sample(History *history, const Ctl *ctl) {
-    const Enq__Stats *stats = ask_again(&history->glance);
+    const Enq__Stats *stats = ask_again(&history->summary);
     if (!stats) {
-        glance_free(&history->glance);
-        glance_take(ctl, HISTORY_STEP_MS / 1000, &history->glance);
-        stats = history->glance.table ? history->glance.stats : NULL;
+        summary_free(&history->summary);
+        summary_take(ctl, HISTORY_STEP_MS / 1000, &history->summary);
+        stats = history->summary.table ? history->summary.stats : NULL;
     }
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    Point point = {now.tv_sec * 1000 + now.tv_nsec / 1000000, NAN, NAN, NAN};
+    Point point = {(int64_t)(wall_us() / US_PER_MS), NAN, NAN, NAN};
     if (stats) {
         double span_s = (double)MAX_OF(stats->recent->span_ms, 1) / 1000;
         point.requests_per_s = (double)stats->recent->enqueue_requests / span_s;

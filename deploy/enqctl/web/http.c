@@ -1,3 +1,4 @@
+#include "common/base/host_port.h"
 #include "common/base/memory.h"
 #include "deploy/enqctl/web/web.h"
 
@@ -59,19 +60,16 @@ static Head send_json(FILE *body, json_t *document) {
     return (Head){MHD_HTTP_OK, "application/json"};
 }
 
-// The length of HOST in HOST[:PORT].
-static size_t host_length(const char *authority) {
-    const char *colon = strrchr(authority, ':');
-    return colon && !colon[1 + strspn(colon + 1, "0123456789")] ? (size_t)(colon - authority)
-                                                                : strlen(authority);
-}
-
-static bool is_listed(const char *list, const char *name, size_t len) {
+// Compares the hosts alone, whatever their ports.
+static bool is_listed(const char *list, const char *host) {
     for (const char *item = list; *item; item += strspn(item, ", ")) {
-        size_t item_len = strcspn(item, ", ");
-        if (item_len == len && len > 0 && strncasecmp(item, name, len) == 0)
+        size_t len = strcspn(item, ", ");
+        char text[HOST_PORT_TEXT_BYTES];
+        snprintf(text, sizeof text, "%.*s", (int)len, item);
+        HostPort listed;
+        if (host_port_split(text, &listed) && strcasecmp(listed.host, host) == 0)
             return true;
-        item += item_len;
+        item += len;
     }
     return false;
 }
@@ -84,16 +82,16 @@ static void format_own_address(int socket, char text[ADDRESS_TEXT_BYTES]) {
 
 // Without this, any web site could point a name of its own at this address and read the locks.
 static bool host_is_ours(const Site *site, struct MHD_Connection *connection) {
-    const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
-    if (!host)
+    const char *header = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
+    HostPort asked;
+    if (!header || !host_port_split(header, &asked) || !*asked.host ||
+        (asked.port && asked.port[strspn(asked.port, "0123456789")]))
         return false;
     char dialled[ADDRESS_TEXT_BYTES];
     format_own_address(
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
         dialled);
-    dialled[host_length(dialled)] = 0;
-    return is_listed(dialled, host, host_length(host)) ||
-           is_listed(site->allowed_hosts, host, host_length(host));
+    return is_listed(dialled, asked.host) || is_listed(site->allowed_hosts, asked.host);
 }
 
 static const char *parameter(struct MHD_Connection *connection, const char *name) {

@@ -1,4 +1,5 @@
 // enqctl-web, which `enqctl web` runs.
+#include "common/base/host_port.h"
 #include "deploy/enqctl/frame/process.h"
 #include "deploy/enqctl/web/web.h"
 
@@ -13,16 +14,14 @@ extern const Command web_command;
 
 // Sets *host, without brackets. Free the result with freeaddrinfo.
 static struct addrinfo *resolve(Ctl *ctl, const char *listen, const char **host) {
-    const char *colon = strrchr(listen, ':');
-    if (!colon)
+    HostPort parts;
+    if (!host_port_split(listen, &parts) || !parts.port)
         ctl_fail_usage(ctl, "--listen must be HOST:PORT, not '%s'", listen);
-    parse_number(ctl, "the port of --listen", colon + 1, 0, UINT16_MAX);
-    int len = (int)(colon - listen);
-    bool bracketed = len > 2 && listen[0] == '[' && colon[-1] == ']';
-    *host = len ? ctl_format(ctl, "%.*s", len - 2 * bracketed, listen + bracketed) : "127.0.0.1";
+    parse_number(ctl, "the port of --listen", parts.port, 0, UINT16_MAX);
+    *host = *parts.host ? ctl_format(ctl, "%s", parts.host) : "127.0.0.1";
     struct addrinfo *found = NULL;
     int error =
-        getaddrinfo(*host, colon + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+        getaddrinfo(*host, parts.port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (error)
         ctl_fail_usage(ctl, "cannot listen on %s: %s", listen, gai_strerror(error));
     return found;

@@ -52,7 +52,7 @@ static void write_level(FILE *out, const char *what, const Enq__Level *level, do
         return;
     write_level_part(out, what, "now", "gauge", level->now, "How many the table holds");
     write_level_part(out, what, "high", "counter", level->peak, "The most that it has held");
-    write_level_part(out, what, "max", "gauge", level->max, "The most that it has room for");
+    write_level_part(out, what, "max", "gauge", level->max, "The most that it can hold");
 }
 
 static Colour replication_colour(const Survey *survey) {
@@ -64,13 +64,13 @@ static Colour replication_colour(const Survey *survey) {
     return replica && replica->phase == ENQ__REPLICATOR_STATUS__PHASE__COPYING ? YELLOW : RED;
 }
 
-static void write_states(FILE *out, const Glance *glance) {
-    const Enq__TableStats *table = glance->table;
+static void write_states(FILE *out, const Summary *summary) {
+    const Enq__TableStats *table = summary->table;
     double fill = table ? table_fill(table) : 0;
     write_level(out, "locks", table ? table->locks : NULL, fill);
     write_level(out, "owner", table ? table->owners : NULL, fill);
     write_level(out, "arguments", table ? table->arguments : NULL, fill);
-    gauge(out, SAP "replication_state", replication_colour(&glance->survey),
+    gauge(out, SAP "replication_state", replication_colour(&summary->survey),
           "1 no server answers, 2 in sync, 3 copying, 4 no second copy");
 }
 
@@ -163,15 +163,15 @@ static void write_replication(FILE *out, const Survey *survey) {
 }
 
 void metrics_write(const Site *site, FILE *out) {
-    Glance glance;
-    glance_take(site->ctl, 0, &glance);
-    gauge(out, "enq_serving", glance.table != NULL, "Whether a server serves");
-    write_servers(out, &glance.survey);
-    write_states(out, &glance);
-    if (glance.table) {
-        write_sap_counters(out, glance.stats->counters);
-        write_service(out, glance.stats);
-        write_replication(out, &glance.survey);
+    Summary summary;
+    summary_take(site->ctl, 0, &summary);
+    gauge(out, "enq_serving", summary.table != NULL, "Whether a server serves");
+    write_servers(out, &summary.survey);
+    write_states(out, &summary);
+    if (summary.table) {
+        write_sap_counters(out, summary.stats->counters);
+        write_service(out, summary.stats);
+        write_replication(out, &summary.survey);
     }
-    glance_free(&glance);
+    summary_free(&summary);
 }

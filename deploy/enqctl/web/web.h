@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/net/address.h"
-#include "deploy/enqctl/inspect/glance.h"
+#include "deploy/enqctl/inspect/summary.h"
 
 typedef struct History History;
 

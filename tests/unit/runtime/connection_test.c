@@ -1,6 +1,6 @@
 #include "common/base/limits.h"
 #include "common/base/memory.h"
-#include "common/net/room.h"
+#include "common/net/connection_group.h"
 
 #include <criterion/criterion.h>
 #include <unistd.h>
@@ -18,7 +18,7 @@ typedef struct {
 } Pair;
 
 static Loop loop;
-static Room room;
+static ConnectionGroup group;
 static Pair pairs[PAIR_COUNT];
 
 static void on_frame(Connection *connection, Bytes payload) {
@@ -47,22 +47,22 @@ static uint64_t end_pass(void *context) {
     return NEVER;
 }
 
-static void start(RoomLimits limits) {
+static void start(GroupLimits limits) {
     static const ConnectionEvents events = {
         .frame = on_frame, .broken = on_broken, .released = on_released};
     loop_init(&loop, (LoopOwner){NULL, end_pass, NULL});
-    room_init(&room, &loop, limits);
+    group_init(&group, &loop, limits);
     for (Pair *pair = pairs; pair < pairs + PAIR_COUNT; pair++) {
         int ends[2];
         cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
         pair->far = ends[1];
-        connection_accept(&pair->connection, &loop, ends[0], NULL, ROLE_NONE, &events);
-        room_enter(&room, &pair->connection);
+        connection_accept(&pair->connection, &loop, ends[0], NULL, ACCESS_NONE, &events);
+        group_enter(&group, &pair->connection);
     }
 }
 
 static void finish(void) {
-    room_close(&room);
+    group_close(&group);
     cr_assert(loop_close(&loop));
     for (Pair *pair = pairs; pair < pairs + PAIR_COUNT; pair++)
         buffer_free(&pair->frames);
@@ -84,7 +84,7 @@ static bool got(const Pair *pair, const char *frames) {
 }
 
 Test(connection, frames_may_be_cut_anywhere_and_leave_no_memory_behind) {
-    start((RoomLimits){0});
+    start((GroupLimits){0});
     for (const char *at = "\3one\5three"; *at; at++) {
         put(pairs, (char[]){*at, '\0'});
         run_passes(1);
@@ -94,7 +94,7 @@ Test(connection, frames_may_be_cut_anywhere_and_leave_no_memory_behind) {
 }
 
 Test(connection, a_pause_takes_effect_between_two_frames) {
-    start((RoomLimits){0});
+    start((GroupLimits){0});
     pairs->pauses_itself = true;
     put(pairs, "\1x\1y\1z");
     run_passes(3);
@@ -106,7 +106,7 @@ Test(connection, a_pause_takes_effect_between_two_frames) {
 }
 
 Test(connection, slow_requests_do_not_hold_the_others_up) {
-    start((RoomLimits){0});
+    start((GroupLimits){0});
     pairs->is_slow = true;
     for (int count = 0; count < 100; count++)
         put(pairs, "\1x");
@@ -120,7 +120,7 @@ Test(connection, slow_requests_do_not_hold_the_others_up) {
 }
 
 Test(connection, a_long_frame_is_refused_from_its_length_alone) {
-    start((RoomLimits){0});
+    start((GroupLimits){0});
     put(pairs, "\xff\xff\x7f");
     run_passes(1);
     cr_assert(pairs->is_broken && strstr(pairs->problem, "too long"));
@@ -128,7 +128,7 @@ Test(connection, a_long_frame_is_refused_from_its_length_alone) {
 }
 
 Test(connection, what_was_sent_before_the_end_is_delivered) {
-    start((RoomLimits){0});
+    start((GroupLimits){0});
     put(pairs, "\4last");
     close(pairs->far);
     connection_send(&pairs->connection, bytes_of_string("unheard"));
@@ -137,7 +137,7 @@ Test(connection, what_was_sent_before_the_end_is_delivered) {
 }
 
 Test(connection, output_larger_than_the_kernel_takes_arrives_in_order) {
-    start((RoomLimits){0});
+    start((GroupLimits){0});
     enum {
         WORDS = MIB
     };
@@ -153,17 +153,17 @@ Test(connection, output_larger_than_the_kernel_takes_arrives_in_order) {
     while (in_order < WORDS && ((uint32_t *)received->data)[in_order] == in_order)
         in_order++;
     cr_assert_eq(in_order, WORDS);
-    cr_assert_eq(room.output_bytes, 0);
+    cr_assert_eq(group.output_bytes, 0);
 }
 
 Test(connection, the_oldest_makes_way) {
-    start((RoomLimits){.connections = 2});
+    start((GroupLimits){.connections = 2});
     cr_assert(pairs[0].is_broken && !pairs[1].is_broken && !pairs[2].is_broken);
 }
 
 Test(connection, a_stay_ends_unless_it_has_left) {
-    start((RoomLimits){.stay_ms = 10});
-    room_leave(&pairs[1].connection);
+    start((GroupLimits){.stay_ms = 10});
+    group_leave(&pairs[1].connection);
     while (!pairs[2].is_broken)
         run_passes(1);
     cr_assert(pairs[0].is_broken && !pairs[1].is_broken);
@@ -171,7 +171,7 @@ Test(connection, a_stay_ends_unless_it_has_left) {
 }
 
 Test(connection, the_largest_goes_when_memory_is_short) {
-    start((RoomLimits){.input_bytes = 1000, .output_bytes = MIB});
+    start((GroupLimits){.input_bytes = 1000, .output_bytes = MIB});
     put(pairs, "\3a");
     put(pairs + 1, "\xff\x7f");
     for (int count = 0; count < 100; count++)

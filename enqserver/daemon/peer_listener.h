@@ -3,17 +3,17 @@
 #pragma once
 
 #include "common/daemon/daemon.h"
+#include "common/net/connection_group.h"
 #include "common/net/listener.h"
-#include "common/net/room.h"
 #include "enqserver/core/server.h"
 
 typedef struct {
     Daemon *daemon;
     Server *server;
-    Listener listener;
-    Room newcomers, peers;
-} PeerGate;
+    Listener port;
+    ConnectionGroup newcomers, peers;
+} PeerListener;
 
 // Takes the listening socket over.
-void peer_gate_open(PeerGate *gate, Daemon *daemon, Server *server, int socket);
-void peer_gate_close(PeerGate *gate);
+void peer_listener_open(PeerListener *listener, Daemon *daemon, Server *server, int socket);
+void peer_listener_close(PeerListener *listener);

@@ -3,20 +3,20 @@
 
 #include "deploy/enqctl/inspect/query.h"
 
-// Do not copy a Glance.
+// Do not copy a Summary.
 typedef struct {
     Survey survey;
     enq_client *client;           // Observes `survey.best`. NULL if no host answered.
     const Enq__Stats *stats;      // NULL if it did not answer that.
     const Enq__TableStats *table; // NULL unless it serves: then there is no count, not even 0.
-} Glance;
+} Summary;
 
 // `interval_s` is that of the recent activity; 0 for the default.
-void glance_take(const Ctl *ctl, uint32_t interval_s, Glance *glance);
-void glance_free(Glance *glance);
+void summary_take(const Ctl *ctl, uint32_t interval_s, Summary *summary);
+void summary_free(Summary *summary);
 // Why there is no table.
-const char *glance_problem(Glance *glance);
-ExitCode exit_code_of_glance(const Glance *glance);
+const char *summary_problem(Summary *summary);
+ExitCode exit_code_of_summary(const Summary *summary);
 
 #define INTERVAL_OPTION                                                                            \
     { "--interval", "SECONDS", "How far the recent reject rate looks back, up to 1h; default 60" }
@@ -29,5 +29,5 @@ double table_fill(const Enq__TableStats *table);
 double reject_rate(const Enq__Activity *activity);
 
 // What `enqctl stats` prints.
-json_t *json_of_glance(Glance *glance);
+json_t *json_of_summary(Summary *summary);
 int print_statistics(Ctl *ctl, uint32_t interval_s);

@@ -11,11 +11,11 @@ typedef struct {
     uint32_t stay_ms;
     size_t input_bytes;  // Of all its connections' buffers together.
     size_t output_bytes; // Likewise.
-} RoomLimits;
+} GroupLimits;
 
-struct Room {
+struct ConnectionGroup {
     Loop *loop;
-    RoomLimits limits;
+    GroupLimits limits;
     TAILQ_HEAD(, Connection) members; // Oldest first.
     size_t count;
     size_t input_bytes, output_bytes;
@@ -23,19 +23,19 @@ struct Room {
     Task shed;
 };
 
-void room_init(Room *room, Loop *loop, RoomLimits limits);
+void group_init(ConnectionGroup *group, Loop *loop, GroupLimits limits);
 // Closes its connections too, without events.
-void room_close(Room *room);
+void group_close(ConnectionGroup *group);
 
-// Within a pass. A connection is in at most one room.
-void room_enter(Room *room, Connection *connection);
-void room_leave(Connection *connection);
+// Within a pass. A connection is in at most one group.
+void group_enter(ConnectionGroup *group, Connection *connection);
+void group_leave(Connection *connection);
 
-void room_recount(Connection *connection);
+void group_recount(Connection *connection);
 
 // Call when a connection's buffers may have changed.
-static inline void room_count_buffers(Connection *connection) {
+static inline void group_count_buffers(Connection *connection) {
     if (connection->input.capacity != connection->counted_input_bytes ||
         connection->output.capacity != connection->counted_output_bytes)
-        room_recount(connection);
+        group_recount(connection);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/daemon/daemon.h"
-#include "common/net/room.h"
+#include "common/net/connection_group.h"
 #include "enqserver/core/server.h"
 #include "enqserver/daemon/ports.h"
 
@@ -20,11 +20,11 @@ struct ClientSink {
     Arena *arena;
 };
 
-// What the gates of all threads share.
+// What the listeners of all threads share.
 typedef struct {
     Daemon *daemon;
     Capacity capacity;
-    size_t gate_count;
+    size_t listener_count;
     atomic_size_t admitted;
 } Admission;
 
@@ -35,13 +35,14 @@ typedef struct {
     Admission *admission;
     ClientSink *sink;
     Loop *loop;
-    Room newcomers; // Have not said Hello.
-    Room admitted;
-    Room reserve; // Operators who came when the server was full.
-} ClientGate;
+    ConnectionGroup newcomers; // Have not said Hello.
+    ConnectionGroup admitted;
+    ConnectionGroup reserve; // Operators who came when the server was full.
+} ClientListener;
 
-void client_gate_open(ClientGate *gate, Loop *loop, Admission *admission, ClientSink *sink);
+void client_listener_open(ClientListener *listener, Loop *loop, Admission *admission,
+                          ClientSink *sink);
 // Within a pass. Takes the socket over.
-void client_gate_accept(ClientGate *gate, int socket);
+void client_listener_accept(ClientListener *listener, int socket);
 // Closes every connection, and does not tell the sink.
-void client_gate_close(ClientGate *gate);
+void client_listener_close(ClientListener *listener);

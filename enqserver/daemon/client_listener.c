@@ -1,4 +1,4 @@
-#include "enqserver/daemon/client_gate.h"
+#include "enqserver/daemon/client_listener.h"
 
 #include "common/base/memory.h"
 #include "common/wire/codec.h"
@@ -14,7 +14,7 @@ enum {
 
 typedef struct {
     Connection connection;
-    ClientGate *gate;
+    ClientListener *listener;
     void *client; // The sink's; NULL for a newcomer.
     bool is_counted;
     uint64_t heard_us;
@@ -24,27 +24,27 @@ static ClientConnection *client_of(Connection *connection) {
     return OWNER_OF(connection, ClientConnection, connection);
 }
 
-// A connection that was silent for the longest lease has no session, and can spare its seat.
-static bool unseat_an_idler(ClientGate *gate) {
-    uint64_t silence_us = gate->admission->daemon->config->max_lease_ms * US_PER_MS;
-    for (size_t tried = 0; tried < MIN_OF(gate->admitted.count, IDLERS_SOUGHT_MAX); tried++) {
-        ClientConnection *first = client_of(TAILQ_FIRST(&gate->admitted.members));
-        if (gate->loop->pass_began_us - first->heard_us > silence_us) {
+// A connection that was silent for the longest lease has no session, and can spare its place.
+static bool evict_an_idler(ClientListener *listener) {
+    uint64_t silence_us = listener->admission->daemon->config->max_lease_ms * US_PER_MS;
+    for (size_t tried = 0; tried < MIN_OF(listener->admitted.count, IDLERS_SOUGHT_MAX); tried++) {
+        ClientConnection *first = client_of(TAILQ_FIRST(&listener->admitted.members));
+        if (listener->loop->pass_began_us - first->heard_us > silence_us) {
             first->is_counted = false;
             connection_break(&first->connection, "it was idle while the server was full");
             return true;
         }
-        room_enter(&gate->admitted, &first->connection); // At the back.
+        group_enter(&listener->admitted, &first->connection); // At the back.
     }
     return false;
 }
 
-static bool take_seat(ClientConnection *self) {
-    Admission *admission = self->gate->admission;
+static bool take_place(ClientConnection *self) {
+    Admission *admission = self->listener->admission;
     self->is_counted = atomic_fetch_add(&admission->admitted, 1) < admission->capacity.connections;
     if (!self->is_counted) {
         atomic_fetch_sub(&admission->admitted, 1);
-        self->is_counted = unseat_an_idler(self->gate);
+        self->is_counted = evict_an_idler(self->listener);
     }
     return self->is_counted;
 }
@@ -61,38 +61,39 @@ static void turn_away(Connection *connection, const Enq__Request *request) {
 }
 
 // Without certificates everyone is an operator, so the reserve is for those who want no session.
-static bool may_use_reserve(const Connection *connection, Role role, const Enq__Request *request) {
+static bool may_use_reserve(const Connection *connection, AccessLevel access_level,
+                            const Enq__Request *request) {
     if (connection->tls)
-        return role >= ROLE_OPERATOR;
+        return access_level >= ACCESS_OPERATOR;
     return request->body_case == ENQ__REQUEST__BODY_HELLO && request->hello->observe;
 }
 
 static void admit(ClientConnection *self, const Enq__Request *request) {
     Connection *connection = &self->connection;
-    ClientGate *gate = self->gate;
-    TlsIdentity identity = {.role = ROLE_OPERATOR};
+    ClientListener *listener = self->listener;
+    TlsIdentity identity = {.access_level = ACCESS_OPERATOR};
     if (connection->tls)
         tls_peer_identity(connection->tls, &identity);
-    if (identity.role == ROLE_NONE) {
-        connection_break(connection, "its certificate has no role");
+    if (identity.access_level == ACCESS_NONE) {
+        connection_break(connection, "its certificate has no access level");
         return;
     }
-    if (!take_seat(self) && !may_use_reserve(connection, identity.role, request)) {
+    if (!take_place(self) && !may_use_reserve(connection, identity.access_level, request)) {
         turn_away(connection, request);
         return;
     }
-    room_enter(self->is_counted ? &gate->admitted : &gate->reserve, connection);
+    group_enter(self->is_counted ? &listener->admitted : &listener->reserve, connection);
     connection->frame_bytes_max = CLIENT_FRAME_BYTES_MAX;
     char name[TLS_NAME_BYTES + ADDRESS_TEXT_BYTES + sizeof " at "];
     snprintf(name, sizeof name, "%s%s%s", identity.name, *identity.name ? " at " : "",
              connection->address);
-    Credentials credentials = {identity.id, identity.role >= ROLE_OPERATOR, name};
-    self->client = gate->sink->opened(gate->sink, connection, &credentials);
+    Credentials credentials = {identity.id, identity.access_level >= ACCESS_OPERATOR, name};
+    self->client = listener->sink->opened(listener->sink, connection, &credentials);
 }
 
 static void on_frame(Connection *connection, Bytes payload) {
     ClientConnection *self = client_of(connection);
-    ClientSink *sink = self->gate->sink;
+    ClientSink *sink = self->listener->sink;
     self->heard_us = connection->loop->pass_began_us;
     const Enq__Request *request = codec_unpack_request(payload, sink->arena);
     if (!request)
@@ -105,7 +106,7 @@ static void on_frame(Connection *connection, Bytes payload) {
 
 static void on_wrote(Connection *connection) {
     ClientConnection *self = client_of(connection);
-    ClientSink *sink = self->gate->sink;
+    ClientSink *sink = self->listener->sink;
     if (sink->wrote && self->client)
         sink->wrote(sink, self->client);
 }
@@ -113,53 +114,54 @@ static void on_wrote(Connection *connection) {
 static void on_broken(Connection *connection, const char *problem) {
     ClientConnection *self = client_of(connection);
     if (problem)
-        platform_log(&self->gate->admission->daemon->platform, LOG_TOPIC_CLIENTS, LOG_WARNING_LEVEL,
-                     "closed %s: %s", connection->address, problem);
+        platform_log(&self->listener->admission->daemon->platform, LOG_TOPIC_CLIENTS,
+                     LOG_WARNING_LEVEL, "closed %s: %s", connection->address, problem);
     if (self->client)
-        self->gate->sink->closed(self->gate->sink, self->client);
+        self->listener->sink->closed(self->listener->sink, self->client);
 }
 
 static void on_released(Connection *connection) {
     ClientConnection *self = client_of(connection);
     if (self->is_counted)
-        atomic_fetch_sub(&self->gate->admission->admitted, 1);
+        atomic_fetch_sub(&self->listener->admission->admitted, 1);
     free(self);
 }
 
-void client_gate_accept(ClientGate *gate, int socket) {
+void client_listener_accept(ClientListener *listener, int socket) {
     static const ConnectionEvents events = {
         .frame = on_frame, .wrote = on_wrote, .broken = on_broken, .released = on_released};
     ClientConnection *self = allocate_zeroed(sizeof *self);
-    self->gate = gate;
-    connection_accept(&self->connection, gate->loop, socket, gate->admission->daemon->tls,
-                      ROLE_CLIENT, &events);
-    room_enter(&gate->newcomers, &self->connection);
+    self->listener = listener;
+    connection_accept(&self->connection, listener->loop, socket, listener->admission->daemon->tls,
+                      ACCESS_CLIENT, &events);
+    group_enter(&listener->newcomers, &self->connection);
 }
 
 // Each thread keeps to its share of a limit, but one client's worth always fits.
 static size_t share(const Admission *admission, size_t total, size_t least) {
-    return MAX_OF(total / admission->gate_count, least);
+    return MAX_OF(total / admission->listener_count, least);
 }
 
 size_t admission_input_share_bytes(const Admission *admission) {
     return share(admission, ALL_CLIENT_INPUT_BYTES_MAX, SHARE_INPUT_BYTES_MIN);
 }
 
-void client_gate_open(ClientGate *gate, Loop *loop, Admission *admission, ClientSink *sink) {
-    *gate = (ClientGate){.admission = admission, .sink = sink, .loop = loop};
-    RoomLimits newcomers = {share(admission, admission->capacity.newcomers, SHARE_CONNECTIONS_MIN),
-                            HANDSHAKE_MS_MAX, 0, 0};
-    RoomLimits admitted = {0, 0, admission_input_share_bytes(admission),
-                           share(admission, ALL_CLIENT_OUTPUT_BYTES_MAX, CLIENT_OUTPUT_BYTES_MAX)};
-    RoomLimits reserve = {share(admission, OPERATOR_CONNECTIONS_RESERVED, SHARE_CONNECTIONS_MIN), 0,
-                          SHARE_INPUT_BYTES_MIN, CLIENT_OUTPUT_BYTES_MAX};
-    room_init(&gate->newcomers, loop, newcomers);
-    room_init(&gate->admitted, loop, admitted);
-    room_init(&gate->reserve, loop, reserve);
+void client_listener_open(ClientListener *listener, Loop *loop, Admission *admission,
+                          ClientSink *sink) {
+    *listener = (ClientListener){.admission = admission, .sink = sink, .loop = loop};
+    GroupLimits newcomers = {share(admission, admission->capacity.newcomers, SHARE_CONNECTIONS_MIN),
+                             HANDSHAKE_MS_MAX, 0, 0};
+    GroupLimits admitted = {0, 0, admission_input_share_bytes(admission),
+                            share(admission, ALL_CLIENT_OUTPUT_BYTES_MAX, CLIENT_OUTPUT_BYTES_MAX)};
+    GroupLimits reserve = {share(admission, OPERATOR_CONNECTIONS_RESERVED, SHARE_CONNECTIONS_MIN),
+                           0, SHARE_INPUT_BYTES_MIN, CLIENT_OUTPUT_BYTES_MAX};
+    group_init(&listener->newcomers, loop, newcomers);
+    group_init(&listener->admitted, loop, admitted);
+    group_init(&listener->reserve, loop, reserve);
 }
 
-void client_gate_close(ClientGate *gate) {
-    room_close(&gate->newcomers);
-    room_close(&gate->admitted);
-    room_close(&gate->reserve);
+void client_listener_close(ClientListener *listener) {
+    group_close(&listener->newcomers);
+    group_close(&listener->admitted);
+    group_close(&listener->reserve);
 }
