@@ -5,6 +5,10 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+enum {
+    IDS_PER_RECOUNT_STEP = 8 * KIB
+};
+
 static inline uint64_t hash_of(uint64_t *numbers, size_t count) {
     for (size_t i = 0; i < count; i++)
         numbers[i] = htole64(numbers[i]);
@@ -70,16 +74,42 @@ uint64_t records_checksum(const Records *records) {
     return records->checksum + records->last_token;
 }
 
-uint64_t records_recompute_checksum(const Records *records) {
-    uint64_t sum = records->last_token;
-    POOL_EACH (&records->rows, id)
-        if (records_row_get(records, id))
-            sum += row_hash(records, id, records_row_at(records, id));
-    for (Kind kind = 0; kind < KIND_COUNT; kind++)
-        POOL_EACH (&records->entries[kind].pool, id)
-            if (records_entry_at(records, kind, id)->text)
-                sum += entry_hash(kind, id, records_entry_at(records, kind, id));
+void records_recount_begin(Records *records) {
+    records->recount = (Recount){.cursor = cursor_of(SECTION_ENTRIES, 0)};
+}
+
+void records_recount_end(Records *records) {
+    records->recount = (Recount){0};
+}
+
+static void recount_record(Records *records, unsigned section, uint32_t id) {
+    Recount *recount = &records->recount;
+    Kind kind = section - SECTION_ENTRIES;
+    if (section == SECTION_ROWS && records_row_get(records, id)) {
+        recount->checksum += row_hash(records, id, records_row_at(records, id));
+        recount->row_count++;
+    } else if (section != SECTION_ROWS && entries_get(&records->entries[kind], id)) {
+        recount->checksum += entry_hash(kind, id, records_entry_at(records, kind, id));
+    }
+}
+
+bool records_recount_step(Records *records, Drift *drift) {
+    Recount *recount = &records->recount;
+    unsigned section = recount->cursor >> 32;
+    uint32_t id = (uint32_t)recount->cursor;
+    for (size_t ids = 0; section < SECTION_END && ids < IDS_PER_RECOUNT_STEP; ids++) {
+        id = pool_next(records_pool(records, section), id);
+        if (id < pool_end(records_pool(records, section))) {
+            recount_record(records, section, id++);
+        } else {
+            section++;
+            id = 0;
+        }
+    }
+    recount->cursor = cursor_of(section, id);
+    *drift =
+        (Drift){recount->checksum - records->checksum, recount->row_count - records->row_count};
     for (size_t i = 0; i < OVERFLOWS_KEPT; i++)
-        sum += overflow_hash(&records->overflows[i]);
-    return sum;
+        drift->checksum += overflow_hash(&records->overflows[i]);
+    return section == SECTION_END;
 }

@@ -99,7 +99,8 @@ static void clear_entry(Records *records, EntryRef ref) {
     Entries *entries = &records->entries[ref_kind(ref)];
     const Entry *entry = entries_get(entries, ref_id(ref));
     if (entry) {
-        records->checksum -= entry_hash(ref_kind(ref), ref_id(ref), entry);
+        records_add_to_checksum(records, SECTION_ENTRIES + ref_kind(ref), ref_id(ref),
+                                -entry_hash(ref_kind(ref), ref_id(ref), entry));
         entries_clear(entries, ref_id(ref));
     }
 }
@@ -126,7 +127,8 @@ static bool apply_entry(Records *records, Reader *delta) {
     entry->session = session;
     entry->identity = identity;
     entry->published = true;
-    records->checksum += entry_hash(kind, ref_id(ref), entry);
+    records_add_to_checksum(records, SECTION_ENTRIES + kind, ref_id(ref),
+                            entry_hash(kind, ref_id(ref), entry));
     return true;
 }
 

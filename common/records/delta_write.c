@@ -5,10 +5,6 @@
 enum {
     ROW_NUMBERS_MAX = 16 + SLOT_COUNT * SLOT_TOKEN_COUNT,
     IDS_PER_SNAPSHOT_STEP = 64 * KIB,
-
-    SECTION_COUNTERS = 0,
-    SECTION_ENTRIES, // One for each kind.
-    SECTION_ROWS = SECTION_ENTRIES + KIND_COUNT,
 };
 
 static inline uint8_t *put(uint8_t *at, const void *bytes, size_t len) {
@@ -96,11 +92,6 @@ void write_handed_over(Buffer *out, const Records *records, RowId id, const Row 
     write_row(out, records, id, &alone);
 }
 
-static const Pool *pool_of(const Records *records, unsigned section) {
-    return section == SECTION_ROWS ? &records->rows
-                                   : &records->entries[section - SECTION_ENTRIES].pool;
-}
-
 static void write_record(Buffer *out, const Records *records, unsigned section, uint32_t id) {
     Kind kind = section - SECTION_ENTRIES;
     if (section == SECTION_ROWS && records_row_get(records, id))
@@ -124,8 +115,8 @@ static inline bool write_records(const Records *records, uint64_t *cursor, size_
     uint32_t id = (uint32_t)*cursor;
     size_t start = out->len;
     for (size_t ids = 0; section <= SECTION_ROWS && ids < IDS_PER_SNAPSHOT_STEP; ids++) {
-        id = pool_next(pool_of(records, section), id);
-        if (id < pool_end(pool_of(records, section))) {
+        id = pool_next(records_pool(records, section), id);
+        if (id < pool_end(records_pool(records, section))) {
             write(out, records, section, id++);
         } else {
             section++;

@@ -65,6 +65,20 @@ typedef struct {
 // A Kind and an id in one number, which is never 0.
 typedef uint32_t EntryRef;
 
+// A walk through all the records is at a section and an id in it.
+enum {
+    SECTION_COUNTERS = 0,
+    SECTION_ENTRIES, // One for each kind.
+    SECTION_ROWS = SECTION_ENTRIES + KIND_COUNT,
+    SECTION_END,
+};
+
+// The totals of the records before the cursor, kept up to date while it moves on.
+typedef struct {
+    uint64_t cursor; // 0 unless a recount is running.
+    uint64_t checksum, row_count;
+} Recount;
+
 struct Records {
     Pool rows;
     Pool histories;
@@ -73,6 +87,7 @@ struct Records {
     uint64_t last_token;
     uint64_t checksum;
     uint64_t row_count, handed_over_count;
+    Recount recount;
     Blobs blobs;
     Buffer *mirror;
     size_t history_count;
@@ -135,7 +150,19 @@ static inline uint64_t row_token(const Records *records, const Row *row) {
                             : row->token;
 }
 
-// A walk through all the records is at a section and an id in it.
 static inline uint64_t cursor_of(unsigned section, uint32_t id) {
     return (uint64_t)section << 32 | id;
+}
+
+static inline const Pool *records_pool(const Records *records, unsigned section) {
+    return section == SECTION_ROWS ? &records->rows
+                                   : &records->entries[section - SECTION_ENTRIES].pool;
+}
+
+// Call when the hash of a record changes.
+static inline void records_add_to_checksum(Records *records, unsigned section, uint32_t id,
+                                           uint64_t change) {
+    records->checksum += change;
+    if (cursor_of(section, id) < records->recount.cursor)
+        records->recount.checksum += change;
 }

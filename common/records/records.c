@@ -51,7 +51,9 @@ void records_mirror_handed_over(Records *records, Buffer *out) {
 
 void records_row_changed(Records *records, RowId id, RowDigest before, const Row *row) {
     RowDigest after = row ? row_digest(records, id, row) : (RowDigest){0};
-    records->checksum += after.hash - before.hash;
+    records_add_to_checksum(records, SECTION_ROWS, id, after.hash - before.hash);
+    if (cursor_of(SECTION_ROWS, id) < records->recount.cursor)
+        records->recount.row_count += after.exists - before.exists;
     records->row_count += after.exists - before.exists;
     records->handed_over_count += after.backup - before.backup;
     if (row)

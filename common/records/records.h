@@ -28,12 +28,21 @@ bool records_apply(Records *records, uint64_t tag, Reader *delta);
 // Start with *cursor at 0; returns true at the end.
 bool records_snapshot_step(const Records *records, uint64_t *cursor, size_t bytes, Buffer *out);
 
-uint64_t records_checksum(const Records *records);           // Kept incrementally.
-uint64_t records_recompute_checksum(const Records *records); // From every record.
+uint64_t records_checksum(const Records *records); // Kept incrementally.
 uint64_t records_row_count(const Records *records);
 uint64_t records_last_token(const Records *records);
 // For a new table, before it is indexed: later tokens are above `token`.
 void records_raise_token(Records *records, uint64_t token);
+
+// By how much the totals of the records, read one by one, exceed those kept incrementally.
+typedef struct {
+    uint64_t checksum, row_count;
+} Drift;
+
+// The records may change between the steps. *drift is valid once a step returns true.
+void records_recount_begin(Records *records);
+bool records_recount_step(Records *records, Drift *drift);
+void records_recount_end(Records *records);
 
 // From now on, appends to `out` the deltas that keep a table of only the handed-over slots in sync
 // with this one, whether it changes by table_apply or by a request. NULL stops that.

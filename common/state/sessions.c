@@ -30,9 +30,15 @@ static uint64_t profile_hash(uint32_t number, const SessionProfile *profile) {
     return XXH3_64bits_withSeed(profile->labels.data, profile->labels.len, seed);
 }
 
+static inline void add_to_checksum(Sessions *sessions, uint32_t number, uint64_t change) {
+    sessions->checksum += change;
+    if (number < sessions->recounted_end)
+        sessions->recounted_checksum += change;
+}
+
 static void forget(Sessions *sessions, uint32_t number, Lane lane, uint32_t slot) {
     CachedReply *cached = &sessions->by_number[number]->caches[lane][slot];
-    sessions->checksum -= cached_hash(number, lane, slot, cached);
+    add_to_checksum(sessions, number, -cached_hash(number, lane, slot, cached));
     if (cached->len > CACHED_INLINE_BYTES) {
         sessions->cache_bytes -= cached->len;
         free(cached_frame(cached).data);
@@ -70,7 +76,7 @@ void sessions_close(Sessions *sessions, uint32_t number, Buffer *deltas) {
         sessions->cache_bytes -= session->cache_slots[lane] * sizeof(CachedReply);
         free(session->caches[lane]);
     }
-    sessions->checksum -= profile_hash(number, &session->profile);
+    add_to_checksum(sessions, number, -profile_hash(number, &session->profile));
     free(session);
     sessions->by_number[number] = NULL;
     sessions->count--;
@@ -102,7 +108,7 @@ void sessions_open(Sessions *sessions, uint32_t number, const SessionProfile *pr
         memcpy(session + 1, profile->labels.data, profile->labels.len);
     sessions->by_number[number] = session;
     sessions->count++;
-    sessions->checksum += profile_hash(number, profile);
+    add_to_checksum(sessions, number, profile_hash(number, profile));
     if (deltas)
         write_open(deltas, number, profile);
 }
@@ -129,7 +135,7 @@ void sessions_cache(Sessions *sessions, uint32_t number, Lane lane, uint32_t slo
         sessions->cache_bytes += frame.len;
     }
     memcpy(data, frame.data, frame.len);
-    sessions->checksum += cached_hash(number, lane, slot, cached);
+    add_to_checksum(sessions, number, cached_hash(number, lane, slot, cached));
     if (deltas)
         write_cached(deltas, number, lane, slot, cached);
 }
@@ -193,16 +199,24 @@ bool sessions_snapshot_step(const Sessions *sessions, uint64_t *cursor, size_t b
     return *cursor >= sessions->number_end;
 }
 
-uint64_t sessions_recompute_checksum(const Sessions *sessions) {
-    uint64_t checksum = 0;
-    for (uint32_t number = 0; number < sessions->number_end; number++) {
+void sessions_recount_reset(Sessions *sessions) {
+    sessions->recounted_end = 0;
+    sessions->recounted_checksum = 0;
+}
+
+bool sessions_recount_step(Sessions *sessions, uint64_t *drift) {
+    for (size_t slots = 0;
+         sessions->recounted_end < sessions->number_end && slots < REPLY_SLOTS_MAX; slots++) {
+        uint32_t number = sessions->recounted_end++;
         const Session *session = sessions->by_number[number];
         if (!session)
             continue;
-        checksum += profile_hash(number, &session->profile);
+        sessions->recounted_checksum += profile_hash(number, &session->profile);
         for (Lane lane = 0; lane < LANE_COUNT; lane++)
-            for (uint32_t slot = 0; slot < session->cache_slots[lane]; slot++)
-                checksum += cached_hash(number, lane, slot, &session->caches[lane][slot]);
+            for (uint32_t slot = 0; slot < session->cache_slots[lane]; slot++, slots++)
+                sessions->recounted_checksum +=
+                    cached_hash(number, lane, slot, &session->caches[lane][slot]);
     }
-    return checksum;
+    *drift = sessions->recounted_checksum - sessions->checksum;
+    return sessions->recounted_end >= sessions->number_end;
 }

@@ -42,6 +42,8 @@ typedef struct {
     uint32_t count;
     size_t cache_bytes;
     uint64_t checksum;
+    uint32_t recounted_end; // A recount has passed the numbers below this.
+    uint64_t recounted_checksum;
 } Sessions;
 
 void sessions_free(Sessions *sessions);
@@ -64,4 +66,6 @@ Bytes cached_frame(const CachedReply *cached);
 
 bool sessions_apply(Sessions *sessions, uint64_t tag, Reader *delta);
 bool sessions_snapshot_step(const Sessions *sessions, uint64_t *cursor, size_t bytes, Buffer *out);
-uint64_t sessions_recompute_checksum(const Sessions *sessions);
+// As records_recount_step.
+bool sessions_recount_step(Sessions *sessions, uint64_t *drift);
+void sessions_recount_reset(Sessions *sessions);

@@ -76,7 +76,35 @@ uint64_t state_checksum(const State *state) {
     return records_checksum(state->records) + state->sessions.checksum + state->quarantine_ms;
 }
 
-uint64_t state_recompute_checksum(const State *state) {
-    return records_recompute_checksum(state->records) +
-           sessions_recompute_checksum(&state->sessions) + state->quarantine_ms;
+void state_recount_begin(State *state) {
+    state->before_recount =
+        (StateRecount){state_checksum(state), records_row_count(state->records)};
+    records_recount_begin(state->records);
+    sessions_recount_reset(&state->sessions);
+}
+
+void state_recount_abandon(State *state) {
+    records_recount_end(state->records);
+    sessions_recount_reset(&state->sessions);
+}
+
+// A change moves the incremental and the true totals alike, so their difference holds throughout.
+bool state_recount_step(State *state, StateRecount *result) {
+    Drift drift;
+    uint64_t sessions_drift;
+    if (!records_recount_step(state->records, &drift) ||
+        !sessions_recount_step(&state->sessions, &sessions_drift))
+        return false;
+    *result = (StateRecount){state->before_recount.checksum + drift.checksum + sessions_drift,
+                             state->before_recount.locks + drift.row_count};
+    state_recount_abandon(state);
+    return true;
+}
+
+uint64_t state_recompute_checksum(State *state) {
+    StateRecount result;
+    state_recount_begin(state);
+    while (!state_recount_step(state, &result))
+        continue;
+    return result.checksum;
 }

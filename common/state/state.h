@@ -6,11 +6,16 @@
 #include "common/state/sessions.h"
 
 typedef struct {
+    uint64_t checksum, locks;
+} StateRecount;
+
+typedef struct {
     Record record;  // Under which this copy was last written. Not part of the checksum.
     uint64_t batch; // The last batch in it. Not part of the checksum.
     Records *records;
     Sessions sessions;
-    uint64_t quarantine_ms; // Above 0 from an accepted loss until a server has sat it out.
+    uint64_t quarantine_ms;      // Above 0 from an accepted loss until a server has sat it out.
+    StateRecount before_recount; // The incremental totals when a recount began.
 } State;
 
 State *state_new(void);
@@ -35,4 +40,11 @@ typedef struct {
 bool state_snapshot_step(const State *state, SnapshotCursor *cursor, size_t bytes, Buffer *out);
 
 uint64_t state_checksum(const State *state);
-uint64_t state_recompute_checksum(const State *state);
+
+// Recomputes the totals from every record, in short steps between which the state may change. The
+// last step returns true, and sets *result to what the totals really were at the beginning.
+void state_recount_begin(State *state);
+bool state_recount_step(State *state, StateRecount *result);
+void state_recount_abandon(State *state);
+// All the steps at once, for a state that nobody waits for.
+uint64_t state_recompute_checksum(State *state);

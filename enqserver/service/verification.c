@@ -9,7 +9,7 @@ const char *verification_accept(Verification *verification, Order order) {
 }
 
 void verification_begin(Verification *verification) {
-    const State *state = verification->node->state;
+    State *state = verification->node->state;
     Enq__Verification *result = &verification->result;
     enq__verification__init(result);
     result->batch = state->batch;

@@ -124,7 +124,8 @@ uint64_t change_token_before(const Table *table, RowId id) {
 static void publish_entry(Table *table, Kind kind, uint32_t id) {
     Entry *entry = entry_at(table, kind, id);
     entry->published = true;
-    table->records->checksum += entry_hash(kind, id, entry);
+    records_add_to_checksum(table->records, SECTION_ENTRIES + kind, id,
+                            entry_hash(kind, id, entry));
     write_entry(table->service.deltas, kind, id, entry);
 }
 
@@ -132,7 +133,8 @@ void change_detach_owner(Table *table, Kind slot, uint32_t owner) {
     const Entry *entry = entry_at(table, slot, owner);
     if (!entry->session)
         return;
-    table->records->checksum -= entry_hash(slot, owner, entry);
+    records_add_to_checksum(table->records, SECTION_ENTRIES + slot, owner,
+                            -entry_hash(slot, owner, entry));
     detach_owner(table, slot, owner);
     publish_entry(table, slot, owner);
 }
@@ -140,7 +142,8 @@ void change_detach_owner(Table *table, Kind slot, uint32_t owner) {
 static void drop_entry(Table *table, Kind kind, uint32_t id) {
     const Entry *entry = entry_at(table, kind, id);
     if (entry->published) {
-        table->records->checksum -= entry_hash(kind, id, entry);
+        records_add_to_checksum(table->records, SECTION_ENTRIES + kind, id,
+                                -entry_hash(kind, id, entry));
         write_entry_delete(table->service.deltas, kind, id);
     }
     if (entry->indexed)

@@ -5,9 +5,9 @@
 enum {
     IDS_PER_STEP = 16 * KIB,
 
-    SECTION_ROWS = 0,
-    SECTION_ENTRIES, // One for each kind.
-    SECTION_END = SECTION_ENTRIES + KIND_COUNT,
+    STAGE_ROWS = 0,
+    STAGE_ENTRIES, // One for each kind.
+    STAGE_END = STAGE_ENTRIES + KIND_COUNT,
 };
 
 static inline bool adopt_entry(Table *table, Kind kind, uint32_t id) {
@@ -67,15 +67,15 @@ TableIndexStatus table_index_step(Table *table) {
     unsigned section = table->index_cursor >> 32;
     uint32_t id = (uint32_t)table->index_cursor;
     for (size_t ids = 0; ids < IDS_PER_STEP && table->index_status == TABLE_INDEX_MORE; ids++) {
-        Kind kind = section - SECTION_ENTRIES;
+        Kind kind = section - STAGE_ENTRIES;
         Pool *pool =
-            section == SECTION_ROWS ? &table->records->rows : &table->records->entries[kind].pool;
+            section == STAGE_ROWS ? &table->records->rows : &table->records->entries[kind].pool;
         id = pool_next(pool, id + 1);
         if (id >= pool_end(pool)) {
             id = 0;
-            if (++section == SECTION_END)
+            if (++section == STAGE_END)
                 table->index_status = TABLE_INDEX_DONE;
-        } else if (section != SECTION_ROWS) {
+        } else if (section != STAGE_ROWS) {
             sort_out_entry(table, kind, id);
         } else if (!adopt_row(table, id)) {
             table->index_status = TABLE_INDEX_INCONSISTENT;

@@ -32,6 +32,16 @@ Records *copy_handed_over(const Records *records) {
     return copy_with(records_snapshot_handed_over_step, records);
 }
 
+uint64_t recomputed_checksum(Records *records) {
+    Drift drift;
+    records_recount_begin(records);
+    while (!records_recount_step(records, &drift))
+        continue;
+    records_recount_end(records);
+    REQUIRE(drift.row_count == 0);
+    return records_checksum(records) + drift.checksum;
+}
+
 Table *index_fully(Records *records, uint64_t hash_key) {
     Table *table = table_new(records, hash_key);
     TableIndexStatus status = TABLE_INDEX_MORE;

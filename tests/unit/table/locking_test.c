@@ -278,7 +278,7 @@ Test(several, a_refused_request_leaves_no_trace_not_even_a_deleted_o) {
     IS(events(), "");
     TableUsage after = table_usage(f.table);
     cr_assert(f.delta_bytes == 0 && memcmp(&usage, &after, sizeof usage) == 0);
-    cr_assert_eq(records_recompute_checksum(table_records(f.table)), records_checksum(f.replica));
+    cr_assert_eq(recomputed_checksum(table_records(f.table)), records_checksum(f.replica));
 }
 
 Test(several, unlocks_apply_last) {

@@ -48,7 +48,7 @@ Test(records, a_leftover_entry_binds_nobody_and_goes_with_the_next_change) {
     fail_over();
     cr_assert_eq(records_checksum(table_records(f.table)), checksum);
     GRANT("u", "E 1,-E 1");
-    cr_assert_eq(records_recompute_checksum(f.replica), records_last_token(table_records(f.table)));
+    cr_assert_eq(recomputed_checksum(f.replica), records_last_token(table_records(f.table)));
 }
 
 Test(records, a_cut_delta_is_refused_and_changes_nothing) {
@@ -56,7 +56,7 @@ Test(records, a_cut_delta_is_refused_and_changes_nothing) {
     for (size_t i = 0; i < ARRAY_COUNT(deltas); i++)
         for (size_t len = 1; len < deltas[i].len; len++)
             cr_assert_not(apply_deltas(f.replica, bytes_of(deltas[i].data, len)));
-    cr_assert_eq(records_recompute_checksum(f.replica), 0);
+    cr_assert_eq(recomputed_checksum(f.replica), 0);
 }
 
 Test(records, ids_and_text_are_checked) {
@@ -100,7 +100,7 @@ Test(records, any_damaged_byte_is_refused_or_leaves_a_table_that_can_be_used) {
             table_serve(table, &(TableService){.bytes_max = MIB, .deltas = &f.deltas});
             table_lock(table, &f.caller, request_of("d/u", "E @@,-S 1"));
             table_release_session(table, 1);
-            cr_assert_eq(records_checksum(records), records_recompute_checksum(records));
+            cr_assert_eq(records_checksum(records), recomputed_checksum(records));
         }
         table_free(table);
         records_free(records);
@@ -151,5 +151,24 @@ Test(records, a_large_table_is_copied_indexed_and_emptied) {
     cr_assert_eq(table_usage(f.table).owners.now, 20003);
     waiters_release_session(f.waiters, 1);
     settle();
-    cr_assert_eq(records_recompute_checksum(f.replica), records_last_token(table_records(f.table)));
+    cr_assert_eq(recomputed_checksum(f.replica), records_last_token(table_records(f.table)));
+}
+
+Test(records, a_recount_goes_on_under_changes_and_finds_a_damaged_row) {
+    for (unsigned damaged = 0; damaged <= 1; damaged++) {
+        for (unsigned i = 0; i < 30000; i++)
+            GRANT(text("o%u-%u", damaged, i / 2), text("E %u-%u", damaged, i));
+        records_row_at(f.replica, 20000)->key.place[0] ^= damaged;
+        Drift drift;
+        unsigned steps = 0;
+        records_recount_begin(f.replica);
+        for (; !records_recount_step(f.replica, &drift); steps++) {
+            IS(release(NULL, text("o%u-%u", damaged, steps)), "OK");
+            IS(release(NULL, text("o%u-%u", damaged, 14999 - steps)), "OK");
+            GRANT(text("new%u", steps), text("E new-%u-%u", damaged, steps));
+        }
+        cr_assert_gt(steps, 3);
+        cr_assert_eq(drift.checksum != 0, damaged);
+        cr_assert_eq(drift.row_count, 0);
+    }
 }

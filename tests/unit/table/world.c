@@ -65,7 +65,7 @@ void check_all_rows(World *world) {
         all[i] = "\uFFFF"[i % 3];
     Enq__Lock lock = {.name = bytes_of_string("VBAK"), .argument = bytes_of(all, sizeof all)};
     check_overlapping(world, &lock, 0);
-    CHECK(records_recompute_checksum(table_records(world->table)) ==
+    CHECK(recomputed_checksum(table_records(world->table)) ==
           records_checksum(table_records(world->table)));
 }
 
@@ -101,8 +101,7 @@ void replicate(World *world) {
     CHECK(apply_deltas(world->filling, buffer_bytes(&world->deltas)));
     world->deltas.len = world->mirrored.len = 0;
     if (filled) {
-        CHECK(records_recompute_checksum(world->filling) ==
-              records_checksum(table_records(world->table)));
+        CHECK(recomputed_checksum(world->filling) == records_checksum(table_records(world->table)));
         records_free(world->replica);
         world->replica = world->filling;
         world->filling = records_new();
