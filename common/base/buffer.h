@@ -37,7 +37,7 @@ void buffer_free(Buffer *buffer);
 // Drops the first `count` bytes. A large buffer that becomes empty gives its memory back.
 void buffer_consume(Buffer *buffer, size_t count);
 
-// Returns room for `extra` more bytes; the caller adds what it wrote to `len`.
+// Returns space for `extra` more bytes; the caller adds what it wrote to `len`.
 static inline uint8_t *buffer_reserve(Buffer *buffer, size_t extra) {
     if (buffer->capacity - buffer->len < extra || !buffer->data)
         buffer_grow(buffer, extra);

@@ -60,16 +60,18 @@ static void keep_labels(enq_client *client, const enq_labels *given) {
         labels->process.len ? arena_copy(arena, labels->process) : default_process(arena);
 }
 
-static enq_result find_hosts(Lines *lines, const enq_options *options, const RawOptions *raw) {
+static enq_result find_hosts(Connections *connections, const enq_options *options,
+                             const RawOptions *raw) {
     const char *problem =
-        raw->socket_path ? hosts_local(raw->socket_path, &lines->endpoints, &lines->endpoint_count)
-                         : hosts_parse(is_set(options->hosts) ? options->hosts : "127.0.0.1",
-                                       options->port ? options->port : DEFAULT_PORT,
-                                       since_boot_us(), &lines->endpoints, &lines->endpoint_count);
+        raw->socket_path
+            ? hosts_local(raw->socket_path, &connections->endpoints, &connections->endpoint_count)
+            : hosts_parse(is_set(options->hosts) ? options->hosts : "127.0.0.1",
+                          options->port ? options->port : DEFAULT_PORT, since_boot_us(),
+                          &connections->endpoints, &connections->endpoint_count);
     return problem ? reply_because(ENQ_INVALID, "%s", problem) : ENQ_OK;
 }
 
-static enq_result load_certificates(Lines *lines, const enq_options *options) {
+static enq_result load_certificates(Connections *connections, const enq_options *options) {
     TlsFiles files = {options->tls_ca, options->tls_certificate, options->tls_key};
     int given = is_set(files.ca) + is_set(files.cert) + is_set(files.key);
     if (given == 0)
@@ -77,26 +79,27 @@ static enq_result load_certificates(Lines *lines, const enq_options *options) {
     if (given < 3)
         return reply_because(ENQ_INVALID, "TLS needs a CA, a certificate and a key");
     char problem[TLS_PROBLEM_BYTES];
-    lines->tls = tls_context_new(&files, problem);
-    return lines->tls ? ENQ_OK : reply_because(ENQ_INVALID, "%s", problem);
+    connections->tls = tls_context_new(&files, problem);
+    return connections->tls ? ENQ_OK : reply_because(ENQ_INVALID, "%s", problem);
 }
 
 static enq_result start(enq_client *client, const enq_options *options, const RawOptions *raw) {
-    Lines *lines = &client->lines;
-    for (unsigned i = 0; i < lines->endpoint_count; i++)
-        client->host_names[i] = lines->endpoints[i].label;
+    Connections *connections = &client->connections;
+    for (unsigned i = 0; i < connections->endpoint_count; i++)
+        client->host_names[i] = connections->endpoints[i].label;
     client->timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
     client->is_observer = raw->observe || raw->socket_path;
     keep_labels(client, &options->labels);
-    ClientSettings settings = {.host_count = lines->endpoint_count,
+    ClientSettings settings = {.host_count = connections->endpoint_count,
                                .host_names = client->host_names,
                                .lease_ms = options->lease_ms,
                                .labels = &client->labels,
                                .observe = client->is_observer,
                                .fail_fast = raw->fail_fast,
                                .unasked = raw->unasked};
-    lines_init(lines);
-    client->core = lines->core = client_core_new(&settings, &lines->driver, since_boot_us());
+    server_connections_init(connections);
+    client->core = connections->core =
+        client_core_new(&settings, &connections->driver, since_boot_us());
     errno = pump_start(client);
     if (errno)
         return reply_because(ENQ_LIMIT_EXCEEDED, "cannot start the background thread: %s",
@@ -106,7 +109,7 @@ static enq_result start(enq_client *client, const enq_options *options, const Ra
 
 static void free_client(enq_client *client) {
     pump_stop(client);
-    lines_free(&client->lines);
+    server_connections_free(&client->connections);
     if (client->core)
         client_core_free(client->core);
     arena_free(&client->scratch);
@@ -122,9 +125,9 @@ enq_result raw_open(const enq_options *options, const RawOptions *raw, enq_clien
         return reply_because(ENQ_INVALID, "set the options' size to sizeof(enq_options)");
     enq_client *client = allocate_zeroed(sizeof *client);
     pump_init(client, options);
-    enq_result result = find_hosts(&client->lines, options, raw);
+    enq_result result = find_hosts(&client->connections, options, raw);
     if (!result && !raw->socket_path)
-        result = load_certificates(&client->lines, options);
+        result = load_certificates(&client->connections, options);
     if (!result)
         result = start(client, options, raw);
     if (result)
@@ -167,7 +170,7 @@ enq_result enq_close(enq_client *client, uint32_t timeout_ms) {
 
 static ClientStatus current_status(enq_client *client) {
     if (!pump_enter(client))
-        return (ClientStatus){.state = ENQ_LOST, .line = -1};
+        return (ClientStatus){.state = ENQ_LOST, .connection = -1};
     pump_read_clock(client);
     ClientStatus status = client_core_status(client->core);
     pump_leave(client);
@@ -180,7 +183,8 @@ enq_state enq_session_state(enq_client *client) {
 
 RawSession raw_session(enq_client *client) {
     ClientStatus status = current_status(client);
-    const char *server = status.line < 0 ? NULL : client->host_names[status.line / LINES_PER_HOST];
+    const char *server =
+        status.connection < 0 ? NULL : client->host_names[status.connection / CONNECTIONS_PER_HOST];
     return (RawSession){server, status.session, status.lease_ms, status.table_id, status.epoch};
 }
 

@@ -23,8 +23,8 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 #define ENQ_WILDCARD "\xEF\xBF\xBF" // U+FFFF: any one character of an argument.
-#define ENQ_OWNER_SIZE 65           // Room for any owner id.
-#define ENQ_ARGUMENT_SIZE 601       // Room for any argument.
+#define ENQ_OWNER_SIZE 65           // Holds any owner id.
+#define ENQ_ARGUMENT_SIZE 601       // Holds any argument.
 
 typedef enum enq_result {
     ENQ_OK = 0,

@@ -4,7 +4,7 @@
 #include "common/base/arena.h"
 #include "common/base/clock.h"
 #include "common/base/memory.h"
-#include "proto/libenq/lines.h"
+#include "proto/libenq/connections.h"
 #include "proto/libenq/raw.h"
 
 #include <pthread.h>
@@ -28,12 +28,12 @@ typedef struct {
 } Sharing;
 
 struct enq_client {
-    Lines lines;
+    Connections connections;
     ClientCore *core;
     uint32_t timeout_ms;
     bool is_observer;
     bool is_shared; // It has no `watch` callback, so it has a mutex and a background thread.
-    unsigned forks; // Of this process's line, when the client was opened.
+    unsigned forks; // Of this process's ancestry, when the client was opened.
     Arena scratch;  // For the request being started.
     Sharing sharing;
     Enq__Labels labels;

@@ -30,12 +30,12 @@ static void watch_for_forks(void) {
 }
 
 void pump_read_clock(enq_client *client) {
-    client->lines.now_us = since_boot_us();
-    client_core_set_time(client->core, client->lines.now_us);
+    client->connections.now_us = since_boot_us();
+    client_core_set_time(client->core, client->connections.now_us);
 }
 
 int pump_ms_until(const enq_client *client, uint64_t until_us) {
-    uint64_t now_us = client->lines.now_us;
+    uint64_t now_us = client->connections.now_us;
     if (until_us <= now_us)
         return 0;
     return (int)MIN_OF((until_us - now_us - 1) / US_PER_MS + 1, INT_MAX);
@@ -60,7 +60,7 @@ static void wake(const Poller *poller) {
 
 void pump_flush(enq_client *client, bool finished_a_call) {
     Sharing *sharing = &client->sharing;
-    lines_flush(&client->lines);
+    server_connections_flush(&client->connections);
     Poller *poller = sharing->leader.is_polling ? &sharing->leader : &sharing->background;
     if (poller->is_polling && (finished_a_call || sharing->sockets_changed ||
                                client_core_due_us(client->core) < poller->until_us))
@@ -76,16 +76,17 @@ static void note_changed_sockets(void *context, int fd, int events) {
 // ---- One pass ----
 
 typedef struct {
-    struct pollfd fds[1 + LINES_MAX]; // The wake-up first.
+    struct pollfd fds[1 + DIALLED_MAX]; // The wake-up first.
     nfds_t count;
 } PollSet;
 
-static void add_sockets(PollSet *set, const Lines *lines) {
-    for (const Line *line = lines->lines; line < lines->lines + lines->count; line++) {
-        short events = (short)((line->watched & ENQ_READABLE ? POLLIN : 0) |
-                               (line->watched & ENQ_WRITABLE ? POLLOUT : 0));
+static void add_sockets(PollSet *set, const Connections *connections) {
+    for (const Connection *connection = connections->all;
+         connection < connections->all + connections->count; connection++) {
+        short events = (short)((connection->watched & ENQ_READABLE ? POLLIN : 0) |
+                               (connection->watched & ENQ_WRITABLE ? POLLOUT : 0));
         if (events)
-            set->fds[set->count++] = (struct pollfd){.fd = line->socket, .events = events};
+            set->fds[set->count++] = (struct pollfd){.fd = connection->socket, .events = events};
     }
 }
 
@@ -102,11 +103,11 @@ static bool sleep_in_poll(enq_client *client, PollSet *set, int timeout_ms) {
 
 // Input comes before the timers, so that after a stall nothing times out whose answer is there.
 static bool make_pass(enq_client *client, Poller *poller, uint64_t until_us) {
-    lines_flush(&client->lines);
+    server_connections_flush(&client->connections);
     PollSet set;
     set.fds[0] = (struct pollfd){.fd = poller->wake, .events = POLLIN};
     set.count = 1;
-    add_sockets(&set, &client->lines);
+    add_sockets(&set, &client->connections);
     client->sharing.sockets_changed = false;
     uint64_t due_us = client_core_due_us(client->core);
     poller->until_us = MIN_OF(until_us, due_us);
@@ -120,10 +121,10 @@ static bool make_pass(enq_client *client, Poller *poller, uint64_t until_us) {
         short ready = set.fds[i].revents;
         int events = (ready & ~POLLOUT ? ENQ_READABLE : 0) | (ready & ~POLLIN ? ENQ_WRITABLE : 0);
         if (events)
-            lines_ready(&client->lines, set.fds[i].fd, events);
+            server_connections_ready(&client->connections, set.fds[i].fd, events);
     }
     client_core_end_pass(client->core);
-    lines_flush(&client->lines);
+    server_connections_flush(&client->connections);
     return undisturbed;
 }
 
@@ -138,7 +139,7 @@ static bool lead(enq_client *client, uint64_t until_us) {
     Sharing *sharing = &client->sharing;
     dismiss_background(sharing);
     bool undisturbed = make_pass(client, &sharing->leader, until_us);
-    sharing->led_at_us = client->lines.now_us;
+    sharing->led_at_us = client->connections.now_us;
     if (client->is_shared)
         pthread_cond_broadcast(&sharing->passed);
     return undisturbed;
@@ -158,7 +159,7 @@ bool pump_wait(enq_client *client, uint64_t until_us) {
         follow(client, until_us);
     else if (!lead(client, until_us))
         return false;
-    return client->lines.now_us < until_us;
+    return client->connections.now_us < until_us;
 }
 
 // ---- The background thread ----
@@ -194,8 +195,8 @@ void pump_init(enq_client *client, const enq_options *options) {
     pthread_once(&once, watch_for_forks);
     client->forks = forks;
     client->is_shared = !options->watch;
-    client->lines.watch = options->watch ? options->watch : note_changed_sockets;
-    client->lines.watch_context = options->watch ? options->watch_context : &client->sharing;
+    client->connections.watch = options->watch ? options->watch : note_changed_sockets;
+    client->connections.watch_context = options->watch ? options->watch_context : &client->sharing;
     client->sharing = (Sharing){.mutex = PTHREAD_MUTEX_INITIALIZER,
                                 .passed = PTHREAD_COND_INITIALIZER,
                                 .leader.wake = -1,
@@ -208,7 +209,7 @@ int pump_start(enq_client *client) {
     client_core_end_pass(client->core);
     if (!client->is_shared)
         return 0;
-    sharing->led_at_us = client->lines.now_us;
+    sharing->led_at_us = client->connections.now_us;
     sharing->leader.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     sharing->background.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (sharing->leader.wake < 0 || sharing->background.wake < 0)
@@ -243,6 +244,6 @@ void pump_disinherit(enq_client *client) {
         return;
     close_if_open(client->sharing.leader.wake);
     close_if_open(client->sharing.background.wake);
-    for (unsigned i = 0; i < client->lines.count; i++)
-        close_if_open(client->lines.lines[i].socket);
+    for (unsigned i = 0; i < client->connections.count; i++)
+        close_if_open(client->connections.all[i].socket);
 }

@@ -3,7 +3,7 @@
 
 static uint64_t deadline_after(enq_client *client, int timeout_ms) {
     pump_read_clock(client);
-    return timeout_ms < 0 ? NEVER : client->lines.now_us + (uint64_t)timeout_ms * US_PER_MS;
+    return timeout_ms < 0 ? NEVER : client->connections.now_us + (uint64_t)timeout_ms * US_PER_MS;
 }
 
 enq_result enq_wait(enq_client *client, enq_call call, int timeout_ms) {
@@ -81,6 +81,6 @@ void enq_process(enq_client *client, int fd, int events) {
         return;
     pump_read_clock(client);
     if (fd >= 0)
-        lines_ready(&client->lines, fd, events);
+        server_connections_ready(&client->connections, fd, events);
     client_core_end_pass(client->core);
 }

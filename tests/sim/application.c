@@ -25,7 +25,7 @@ static Application *application_of(ClientDriver *driver) {
 static void dial(ClientDriver *driver, unsigned line) {
     Application *application = application_of(driver);
     application->lines[line] =
-        link_dial(&application->process, line / LINES_PER_HOST, PORT_CLIENTS, line);
+        link_dial(&application->process, line / CONNECTIONS_PER_HOST, PORT_CLIENTS, line);
 }
 
 static void send_frame(ClientDriver *driver, unsigned line, Bytes frame) {

@@ -30,7 +30,7 @@ typedef struct {
     ClientCore *core;
     Tenancy *session;
     bool was_safe; // At the start of this pass.
-    Link *lines[HOSTS_MAX * LINES_PER_HOST];
+    Link *lines[HOSTS_MAX * CONNECTIONS_PER_HOST];
     Errand errands[CALLS_IN_FLIGHT_MAX];
     size_t errand_end;
 } Application;

@@ -19,7 +19,7 @@ static uint64_t wait_left_us(const ClientCore *core, const Call *call) {
 }
 
 static void send_call(ClientCore *core, Call *call) {
-    if (core->line == NO_LINE || call->resume_us)
+    if (core->connection == NO_CONNECTION || call->resume_us)
         return;
     Envelope *envelope = &call->envelope;
     envelope->wait_ms = (uint32_t)((wait_left_us(core, call) + US_PER_MS - 1) / US_PER_MS);
@@ -32,7 +32,7 @@ static void send_call(ClientCore *core, Call *call) {
     }
     call->maybe_ran = true;
     codec_pack_frame(&core->frame, envelope, buffer_bytes(&call->body));
-    core->driver->send(core->driver, core->line, buffer_bytes(&core->frame));
+    core->driver->send(core->driver, core->connection, buffer_bytes(&core->frame));
 }
 
 static void expect_nothing(Calls *calls, Call *call) {
@@ -57,14 +57,14 @@ static void stop(Calls *calls, Call *call) {
 
 static void finish(ClientCore *core, Call *call, Received received) {
     stop(&core->calls, call);
-    slots_answer(core, call, received);
-    slots_recycle_if_over(&core->calls, call);
+    reply_slots_answer(core, call, received);
+    reply_slots_recycle_if_over(&core->calls, call);
 }
 
 static void finish_locally(ClientCore *core, Call *call, enq_result result, const char *message) {
     stop(&core->calls, call);
-    slots_answer_locally(core, call, result, message);
-    slots_recycle_if_over(&core->calls, call);
+    reply_slots_answer_locally(core, call, result, message);
+    reply_slots_recycle_if_over(&core->calls, call);
 }
 
 static bool is_command(const Enq__Request *request) {
@@ -97,13 +97,13 @@ enq_result client_core_start(ClientCore *core, const Enq__Request *request, Call
                              enq_call *name) {
     if (core->session.lost)
         return ENQ_SESSION_LOST;
-    Call *call = slots_claim(&core->calls);
+    Call *call = reply_slots_claim(&core->calls);
     if (!call)
         return ENQ_LIMIT_EXCEEDED;
     codec_pack_body(&call->body, request);
     if (call->body.len > CLIENT_FRAME_BYTES_MAX - ENVELOPE_BYTES_MAX) {
         buffer_free(&call->body);
-        slots_unclaim(&core->calls, call);
+        reply_slots_unclaim(&core->calls, call);
         return ENQ_INVALID;
     }
     call->options = options;
@@ -174,7 +174,7 @@ static void answer(ClientCore *core, Call *call, Received received) {
 bool calls_received(ClientCore *core, Received received) {
     const Enq__Reply *reply = received.reply;
     uint32_t slot = reply->id % REPLY_SLOTS_MAX;
-    Call *call = slot < core->calls.slot_count ? core->calls.by_slot[slot] : NULL;
+    Call *call = slot < core->calls.reply_slot_count ? core->calls.by_reply_slot[slot] : NULL;
     if (!call || call->envelope.id != reply->id || call->replies_due == 0)
         return false;
     // These two are about the session, unless an observer or an operator's command gets them.
@@ -197,7 +197,7 @@ static void give_up(ClientCore *core, Call *call, Enq__GiveUp how) {
 }
 
 void client_core_cancel(ClientCore *core, enq_call name) {
-    Call *call = slots_find_claimed(&core->calls, name);
+    Call *call = reply_slots_find_claimed(&core->calls, name);
     if (!call || call->answered)
         return;
     if (!call->maybe_ran) {
@@ -222,7 +222,7 @@ static void let_go(ClientCore *core, Call *call) {
 }
 
 bool client_core_abandon(ClientCore *core, enq_call name) {
-    Call *call = slots_find_claimed(&core->calls, name);
+    Call *call = reply_slots_find_claimed(&core->calls, name);
     if (!call)
         return false;
     bool is_granted = !call->running && call->result == ENQ_OK && call->token != 0;
@@ -230,7 +230,7 @@ bool client_core_abandon(ClientCore *core, enq_call name) {
         run(&core->calls, call);
     if (call->running)
         let_go(core, call);
-    slots_unclaim(&core->calls, call);
+    reply_slots_unclaim(&core->calls, call);
     return true;
 }
 
@@ -243,8 +243,8 @@ static void time_out(ClientCore *core, Call *call) {
     buffer_append(&text, opening, strlen(opening));
     search_describe(core, &text);
     buffer_append(&text, "", 1);
-    slots_answer_locally(core, call, is_unknown ? ENQ_OUTCOME_UNKNOWN : ENQ_UNREACHABLE,
-                         (const char *)text.data);
+    reply_slots_answer_locally(core, call, is_unknown ? ENQ_OUTCOME_UNKNOWN : ENQ_UNREACHABLE,
+                               (const char *)text.data);
     buffer_free(&text);
     let_go(core, call);
 }

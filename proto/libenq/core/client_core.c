@@ -10,18 +10,18 @@ ClientCore *client_core_new(const ClientSettings *settings, ClientDriver *driver
     core->settings.fail_fast |= settings->observe;
     core->driver = driver;
     core->now_us = now_us;
-    core->line = NO_LINE;
+    core->connection = NO_CONNECTION;
     core->hosts = allocate_zeroed(settings->host_count * sizeof(Host));
     for (unsigned i = 0; i < settings->host_count; i++)
-        core->hosts[i].line = i * LINES_PER_HOST;
-    slots_init(&core->calls);
+        core->hosts[i].connection = i * CONNECTIONS_PER_HOST;
+    reply_slots_init(&core->calls);
     events_init(&core->events);
     search_begin(core);
     return core;
 }
 
 void client_core_free(ClientCore *core) {
-    slots_free(&core->calls);
+    reply_slots_free(&core->calls);
     events_free(&core->events);
     buffer_free(&core->session.key);
     buffer_free(&core->frame);
@@ -50,37 +50,38 @@ uint64_t client_core_end_pass(ClientCore *core) {
     return client_core_due_us(core);
 }
 
-static Host *host_of(const ClientCore *core, unsigned line) {
-    return &core->hosts[line / LINES_PER_HOST];
+static Host *host_of(const ClientCore *core, unsigned connection) {
+    return &core->hosts[connection / CONNECTIONS_PER_HOST];
 }
 
-static bool is_open(const ClientCore *core, unsigned line) {
-    const Host *host = host_of(core, line);
-    return core->line == (int)line || (host->line == line && host->phase != HOST_CLOSED);
+static bool is_open(const ClientCore *core, unsigned connection) {
+    const Host *host = host_of(core, connection);
+    return core->connection == (int)connection ||
+           (host->connection == connection && host->phase != HOST_CLOSED);
 }
 
-void client_core_secured(ClientCore *core, unsigned line) {
-    Host *host = host_of(core, line);
+void client_core_secured(ClientCore *core, unsigned connection) {
+    Host *host = host_of(core, connection);
     if (host->phase == HOST_GREETED)
         host->due_us = core->now_us + host->patience_us;
 }
 
-void client_core_broke(ClientCore *core, unsigned line, const char *problem) {
-    REQUIRE(is_open(core, line));
+void client_core_broke(ClientCore *core, unsigned connection, const char *problem) {
+    REQUIRE(is_open(core, connection));
     core->wants_pass = true;
-    if (core->line == (int)line)
+    if (core->connection == (int)connection)
         search_after_break(core, problem);
     else
-        search_failed(core, host_of(core, line), problem);
+        search_failed(core, host_of(core, connection), problem);
 }
 
-void client_core_rejected(ClientCore *core, unsigned line, const char *problem) {
-    host_of(core, line)->rejected = true;
-    client_core_broke(core, line, problem);
+void client_core_rejected(ClientCore *core, unsigned connection, const char *problem) {
+    host_of(core, connection)->rejected = true;
+    client_core_broke(core, connection, problem);
 }
 
 // False if the payload is no reply.
-static bool route(ClientCore *core, unsigned line, Bytes payload) {
+static bool route(ClientCore *core, unsigned connection, Bytes payload) {
     Enq__Reply plain = ENQ__REPLY__INIT;
     Received received = {.reply = &plain};
     if (!codec_unpack_plain_reply(payload, &plain)) {
@@ -90,26 +91,26 @@ static bool route(ClientCore *core, unsigned line, Bytes payload) {
     }
     if (!received.reply)
         return false;
-    if (core->line != (int)line)
-        search_received(core, host_of(core, line), received);
+    if (core->connection != (int)connection)
+        search_received(core, host_of(core, connection), received);
     else if (!calls_received(core, received))
         session_received(core, received);
     return true;
 }
 
-size_t client_core_received(ClientCore *core, unsigned line, Bytes input) {
+size_t client_core_received(ClientCore *core, unsigned connection, Bytes input) {
     Bytes rest = input;
-    while (rest.len > 0 && is_open(core, line)) {
+    while (rest.len > 0 && is_open(core, connection)) {
         Bytes payload;
         FrameStatus status = frame_next(&rest, REPLY_FRAME_BYTES_MAX, &payload);
         if (status == FRAME_PARTIAL) {
-            if (core->line == (int)line)
+            if (core->connection == (int)connection)
                 session_heard(core);
             break;
         }
-        if (status == FRAME_TOO_LONG || !route(core, line, payload)) {
-            core->driver->close(core->driver, line);
-            client_core_broke(core, line, "it does not speak enq's protocol");
+        if (status == FRAME_TOO_LONG || !route(core, connection, payload)) {
+            core->driver->close(core->driver, connection);
+            client_core_broke(core, connection, "it does not speak enq's protocol");
         }
     }
     return input.len - rest.len;
@@ -120,7 +121,7 @@ ClientStatus client_core_status(const ClientCore *core) {
     bool is_busy = !TAILQ_EMPTY(&core->calls.running) && !core->settings.observe;
     return (ClientStatus){
         .state = session_state(core),
-        .line = core->line,
+        .connection = core->connection,
         .session = session->number,
         .lease_ms = session->lease_ms,
         .table_id = session->table_id,

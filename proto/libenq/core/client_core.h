@@ -1,8 +1,9 @@
-// A client's decisions: finding the serving server, the session's lease, ids, slots and retries.
-// Events and the time go in; effects come out through ClientDriver. One thread calls at a time.
+// A client's decisions: finding the serving server, the session's lease, ids, reply slots and
+// retries. Events and the time go in; effects come out through ClientDriver. One thread calls at a
+// time.
 //
 // A driver's pass is: client_core_set_time, the events and new calls, client_core_end_pass, one
-// write per line, and then collecting what has finished.
+// write per connection, and then collecting what has finished.
 #pragma once
 
 #include "common/base/buffer.h"
@@ -14,21 +15,22 @@
 
 typedef struct ClientCore ClientCore;
 
-// A line is a place for one connection. Each host has two, so that a silent connection can be
-// kept while a fresh one is tried.
+// Connections are numbered. Each host has two numbers, so that a silent connection can be kept
+// while a fresh one is tried.
 enum {
-    LINES_PER_HOST = 2
+    CONNECTIONS_PER_HOST = 2
 };
 
 // No effect calls back into the core before it returns.
 typedef struct ClientDriver ClientDriver;
 struct ClientDriver {
-    // Starts connecting to host `line / LINES_PER_HOST`. Sends may follow at once, and wait.
-    void (*dial)(ClientDriver *driver, unsigned line);
+    // Starts connecting to host `connection / CONNECTIONS_PER_HOST`. Sends may follow at once, and
+    // wait.
+    void (*dial)(ClientDriver *driver, unsigned connection);
     // Queues a copy of one whole frame.
-    void (*send)(ClientDriver *driver, unsigned line, Bytes frame);
+    void (*send)(ClientDriver *driver, unsigned connection, Bytes frame);
     // The core gets no further event from this connection.
-    void (*close)(ClientDriver *driver, unsigned line);
+    void (*close)(ClientDriver *driver, unsigned connection);
 };
 
 typedef struct {
@@ -51,14 +53,15 @@ uint64_t client_core_end_pass(ClientCore *core);
 uint64_t client_core_due_us(const ClientCore *core);
 
 // Takes the whole frames at the start of `input`, and returns their length; give it the rest again
-// with what follows. It may close the line meanwhile; `input` must stay valid until it returns.
-size_t client_core_received(ClientCore *core, unsigned line, Bytes input);
+// with what follows. It may close the connection meanwhile; `input` must stay valid until it
+// returns.
+size_t client_core_received(ClientCore *core, unsigned connection, Bytes input);
 // The TLS handshake is done. It may have taken long in a rush, and the Hello only leaves now.
-void client_core_secured(ClientCore *core, unsigned line);
+void client_core_secured(ClientCore *core, unsigned connection);
 // The connection failed or broke, and the driver closed it. `problem` is for people, and copied.
-void client_core_broke(ClientCore *core, unsigned line, const char *problem);
+void client_core_broke(ClientCore *core, unsigned connection, const char *problem);
 // The same, for a cause that trying again will not cure, such as a bad certificate.
-void client_core_rejected(ClientCore *core, unsigned line, const char *problem);
+void client_core_rejected(ClientCore *core, unsigned connection, const char *problem);
 
 typedef struct {
     uint64_t tag;        // 0 to collect with client_core_take, else with client_core_next.
@@ -67,7 +70,8 @@ typedef struct {
 } CallOptions;
 
 // Copies the request's body, which is anything but a Hello; a Goodbye ends the session. Fails with
-// ENQ_SESSION_LOST, ENQ_LIMIT_EXCEEDED (no slot is free) or ENQ_INVALID (too long for a frame).
+// ENQ_SESSION_LOST, ENQ_LIMIT_EXCEEDED (no reply slot is free) or ENQ_INVALID (too long for a
+// frame).
 enq_result client_core_start(ClientCore *core, const Enq__Request *request, CallOptions options,
                              enq_call *name);
 void client_core_cancel(ClientCore *core, enq_call name);
@@ -92,7 +96,7 @@ bool client_core_next(ClientCore *core, ClientEvent *event);
 
 typedef struct {
     enq_state state; // At the time last set.
-    int line;        // Where the session is attached, or -1.
+    int connection;  // Where the session is attached, or -1.
     uint32_t session, lease_ms;
     uint64_t table_id, epoch;
     bool leaves_something; // It may hold locks, or has calls that the server has yet to answer.

@@ -11,16 +11,16 @@
 #include <sys/queue.h>
 
 enum {
-    NO_LINE = -1,
+    NO_CONNECTION = -1,
     PROBLEM_BYTES = 200,
 };
 
 // A call has two lives. It is *running* until the server has given its last answer, and *claimed*
-// until the caller has collected or abandoned it. Its slot is reused only when both are over, so
-// that a grant can be undone for as long as the caller does not know of it.
+// until the caller has collected or abandoned it. Its reply slot is reused only when both are over,
+// so that a grant can be undone for as long as the caller does not know of it.
 typedef struct Call Call;
 struct Call {
-    enq_call name; // Its first id, or 0 while the slot is free.
+    enq_call name; // Its first id, or 0 while the reply slot is free.
     Envelope envelope;
     CallOptions options;
     Buffer body;
@@ -48,8 +48,8 @@ struct Call {
 typedef TAILQ_HEAD(CallList, Call) CallList;
 
 typedef struct {
-    Call **by_slot;
-    uint32_t slot_count;
+    Call **by_reply_slot;
+    uint32_t reply_slot_count;
     CallList running; // By id, which is the order in which they must run.
     CallList answered, free;
     uint32_t prompt_count, waiting_count;
@@ -65,7 +65,7 @@ typedef enum {
 // The search's attempt on one host.
 typedef struct {
     HostPhase phase;
-    unsigned line;
+    unsigned connection;
     uint64_t hello_id, hello_sent_us;
     uint64_t due_us;
     uint32_t patience_us;
@@ -102,7 +102,7 @@ struct ClientCore {
     uint64_t sequence;
     bool wants_pass;
 
-    int line; // The connection that calls go to.
+    int connection; // The one that calls go to.
     bool has_connected, searching;
     uint64_t search_began_us;
     Host *hosts;
@@ -115,7 +115,7 @@ struct ClientCore {
     Arena arena;
 };
 
-// A reply carries only the id, so the id carries the slot.
+// A reply carries only the id, so the id carries the reply slot.
 static inline uint64_t next_id(ClientCore *core, uint32_t slot) {
     return ++core->sequence * REPLY_SLOTS_MAX + slot;
 }
@@ -136,16 +136,17 @@ void calls_time_out_all(ClientCore *core);
 void calls_refuse_all(ClientCore *core, Received refusal);
 void calls_end_with_session(ClientCore *core);
 
-// slots.c: a call's life with its caller
-void slots_init(Calls *calls);
-void slots_free(Calls *calls);
-Call *slots_claim(Calls *calls);
-Call *slots_find_claimed(const Calls *calls, enq_call name);
+// reply_slots.c: a call's life with its caller
+void reply_slots_init(Calls *calls);
+void reply_slots_free(Calls *calls);
+Call *reply_slots_claim(Calls *calls);
+Call *reply_slots_find_claimed(const Calls *calls, enq_call name);
 // Hands the result to the caller, or reports it as late if the caller has gone.
-void slots_answer(ClientCore *core, Call *call, Received received);
-void slots_answer_locally(ClientCore *core, Call *call, enq_result result, const char *message);
-void slots_unclaim(Calls *calls, Call *call);
-void slots_recycle_if_over(Calls *calls, Call *call);
+void reply_slots_answer(ClientCore *core, Call *call, Received received);
+void reply_slots_answer_locally(ClientCore *core, Call *call, enq_result result,
+                                const char *message);
+void reply_slots_unclaim(Calls *calls, Call *call);
+void reply_slots_recycle_if_over(Calls *calls, Call *call);
 
 // search.c
 void search_begin(ClientCore *core);

@@ -10,7 +10,9 @@
          (host)++)
 
 static Host *current_host(const ClientCore *core) {
-    return core->line == NO_LINE ? NULL : &core->hosts[core->line / LINES_PER_HOST];
+    return core->connection == NO_CONNECTION
+               ? NULL
+               : &core->hosts[core->connection / CONNECTIONS_PER_HOST];
 }
 
 static void note(Host *host, const char *problem, const char *cause) {
@@ -19,7 +21,7 @@ static void note(Host *host, const char *problem, const char *cause) {
 
 static void close_attempt(ClientCore *core, Host *host) {
     if (host->phase != HOST_CLOSED)
-        core->driver->close(core->driver, host->line);
+        core->driver->close(core->driver, host->connection);
     host->phase = HOST_CLOSED;
 }
 
@@ -46,7 +48,7 @@ void search_end(ClientCore *core) {
 }
 
 static void forget_connection(ClientCore *core) {
-    core->line = NO_LINE;
+    core->connection = NO_CONNECTION;
     core->session.beat_id = 0;
     calls_forget_connection(core);
 }
@@ -62,7 +64,7 @@ void search_after_break(ClientCore *core, const char *problem) {
 }
 
 void search_hang_up(ClientCore *core, const char *problem) {
-    core->driver->close(core->driver, core->line);
+    core->driver->close(core->driver, core->connection);
     search_after_break(core, problem);
 }
 
@@ -78,7 +80,7 @@ static bool is_hopeless(const ClientCore *core) {
             return false;
         rejected |= host->rejected;
     }
-    return core->line == NO_LINE &&
+    return core->connection == NO_CONNECTION &&
            (core->settings.fail_fast || (rejected && core->session.key.len == 0));
 }
 
@@ -114,16 +116,16 @@ static void greet(ClientCore *core, Host *host) {
     host->due_us = core->now_us + host->patience_us;
     core->frame.len = 0;
     frame_append(&core->frame, &request.base);
-    core->driver->send(core->driver, host->line, buffer_bytes(&core->frame));
+    core->driver->send(core->driver, host->connection, buffer_bytes(&core->frame));
 }
 
 static void attach(ClientCore *core, Host *host, Received received) {
-    if (core->line != NO_LINE) {
-        core->driver->close(core->driver, core->line);
+    if (core->connection != NO_CONNECTION) {
+        core->driver->close(core->driver, core->connection);
         forget_connection(core);
     }
-    core->line = (int)host->line;
-    host->line ^= 1;
+    core->connection = (int)host->connection;
+    host->connection ^= 1;
     host->phase = HOST_CLOSED;
     search_end(core);
     if (core->settings.unasked && core->has_connected)
@@ -175,7 +177,7 @@ static void take_hello_answer(ClientCore *core, Host *host, Received received) {
 
 void search_received(ClientCore *core, Host *host, Received received) {
     const Enq__Reply *reply = received.reply;
-    // A server that has no room refuses before it has read the Hello.
+    // A server that is full refuses before it has read the Hello.
     bool answers_hello = reply->id == host->hello_id || (reply->id == 0 && reply->result);
     if (host->phase == HOST_GREETED && answers_hello)
         take_hello_answer(core, host, received);
@@ -195,7 +197,7 @@ void search_run_timers(ClientCore *core) {
             host->patience_us = MIN_OF(host->patience_us * 2, PATIENCE_US_MAX);
         }
         if (host->phase == HOST_CLOSED)
-            core->driver->dial(core->driver, host->line);
+            core->driver->dial(core->driver, host->connection);
         greet(core, host);
     }
 }

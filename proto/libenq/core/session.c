@@ -48,9 +48,9 @@ void session_renewed(ClientCore *core, uint64_t sent_us) {
 void session_lose(ClientCore *core) {
     core->session.lost = true;
     search_end(core);
-    if (core->line != NO_LINE)
-        core->driver->close(core->driver, core->line);
-    core->line = NO_LINE;
+    if (core->connection != NO_CONNECTION)
+        core->driver->close(core->driver, core->connection);
+    core->connection = NO_CONNECTION;
     calls_end_with_session(core);
 }
 
@@ -92,7 +92,7 @@ uint64_t session_beat_interval_us(const ClientCore *core) {
 }
 
 static bool is_attached(const ClientCore *core) {
-    return core->line != NO_LINE && !core->settings.observe;
+    return core->connection != NO_CONNECTION && !core->settings.observe;
 }
 
 static uint64_t beat_due_us(const ClientCore *core) {
@@ -115,7 +115,7 @@ static void send_beat(ClientCore *core) {
     session->beat_sent_us = core->now_us;
     Envelope envelope = {.id = session->beat_id, .kind = ENQ__REQUEST__BODY_HEARTBEAT};
     codec_pack_frame(&core->frame, &envelope, bytes_of(NULL, 0));
-    core->driver->send(core->driver, core->line, buffer_bytes(&core->frame));
+    core->driver->send(core->driver, core->connection, buffer_bytes(&core->frame));
 }
 
 void session_run_timers(ClientCore *core) {

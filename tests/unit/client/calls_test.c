@@ -4,13 +4,13 @@
 TestSuite(calls, .init = script_begin_attached, .fini = script_end, .timeout = 20);
 
 static void fail_over_after_ms(unsigned ms) {
-    break_line(A);
+    break_connection(A);
     pass_ms(ms);
     take_trace();
     welcome(B, 6);
 }
 
-// Leaves the call timed out on line A, with its UNDO sent.
+// Leaves the call timed out on connection A, with its UNDO sent.
 static enq_call time_out_a_lock(void) {
     enq_call call = start_lock("a", 0);
     pass_ms(TIMEOUT_MS - 1);
@@ -67,7 +67,7 @@ Test(calls, a_call_past_the_last_slot_is_refused) {
 }
 
 Test(calls, a_call_that_was_never_sent_is_unreachable_and_never_will_be) {
-    break_line(A);
+    break_connection(A);
     enq_call call = start_lock("a", 0);
     pass_ms(TIMEOUT_MS);
     cr_assert_eq(result_of(call), ENQ_UNREACHABLE);
@@ -103,7 +103,7 @@ Test(calls, an_undo_keeps_its_slot_and_is_repeated_after_a_reconnect) {
 }
 
 Test(calls, keep_trying_outlasts_the_timeout) {
-    break_line(A);
+    break_connection(A);
     enq_call call = start_lock_with("a", (Enq__LockRequest){0}, (CallOptions){.keep_trying = true});
     pass_ms(TIMEOUT_MS);
     cr_assert_eq(result_of(call), ENQ_OUTCOME_UNKNOWN);

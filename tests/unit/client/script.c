@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 enum {
-    LINES = 8
+    CONNECTIONS = 8
 };
 
 ClientCore *core;
@@ -18,7 +18,7 @@ static Arena arena;
 static struct {
     bool open;
     uint64_t hello_id, heartbeat_id;
-} lines[LINES];
+} connections[CONNECTIONS];
 
 __attribute__((format(printf, 1, 2))) static void note(const char *format, ...) {
     va_list arguments;
@@ -31,18 +31,18 @@ static const char *comma(void) {
     return trace.len ? ", " : "";
 }
 
-static void dial(ClientDriver *driver, unsigned line) {
+static void dial(ClientDriver *driver, unsigned connection) {
     (void)driver;
-    cr_assert(!lines[line].open);
-    lines[line].open = true;
-    note("%sdial %u", comma(), line);
+    cr_assert(!connections[connection].open);
+    connections[connection].open = true;
+    note("%sdial %u", comma(), connection);
 }
 
-static void close_line(ClientDriver *driver, unsigned line) {
+static void close_connection(ClientDriver *driver, unsigned connection) {
     (void)driver;
-    cr_assert(lines[line].open);
-    lines[line].open = false;
-    note("%sclose %u", comma(), line);
+    cr_assert(connections[connection].open);
+    connections[connection].open = false;
+    note("%sclose %u", comma(), connection);
 }
 
 static void note_lock(const Enq__LockRequest *lock) {
@@ -52,21 +52,22 @@ static void note_lock(const Enq__LockRequest *lock) {
         note(" wait=%u", lock->wait_ms);
 }
 
-static void send_frame(ClientDriver *driver, unsigned line, Bytes frame) {
+static void send_frame(ClientDriver *driver, unsigned connection, Bytes frame) {
     (void)driver;
     Bytes payload;
-    if (!lines[line].open || frame_next(&frame, CLIENT_FRAME_BYTES_MAX, &payload) || frame.len)
-        cr_assert_fail("not one frame on an open line");
+    if (!connections[connection].open || frame_next(&frame, CLIENT_FRAME_BYTES_MAX, &payload) ||
+        frame.len)
+        cr_assert_fail("not one frame on an open connection");
     const Enq__Request *request = frame_decode(&enq__request__descriptor, payload, &arena);
     last_sent = request;
-    note("%s%u<%s", comma(), line,
+    note("%s%u<%s", comma(), connection,
          protobuf_c_message_descriptor_get_field(&enq__request__descriptor, request->body_case)
              ->name);
     if (request->body_case == ENQ__REQUEST__BODY_HELLO) {
-        lines[line].hello_id = request->id;
+        connections[connection].hello_id = request->id;
         note("%s", request->hello->session_key.len ? " again" : "");
     } else if (request->body_case == ENQ__REQUEST__BODY_HEARTBEAT) {
-        lines[line].heartbeat_id = request->id;
+        connections[connection].heartbeat_id = request->id;
     } else if (request->body_case == ENQ__REQUEST__BODY_LOCK) {
         note_lock(request->lock);
     }
@@ -74,7 +75,7 @@ static void send_frame(ClientDriver *driver, unsigned line, Bytes frame) {
 }
 
 void script_begin(ClientSettings settings) {
-    static ClientDriver driver = {dial, send_frame, close_line};
+    static ClientDriver driver = {dial, send_frame, close_connection};
     now_us = 1000 * US_PER_MS;
     core = client_core_new(&settings, &driver, now_us);
 }
@@ -116,46 +117,47 @@ const char *trace_after_pass(void) {
     return take_trace();
 }
 
-void deliver(unsigned line, Enq__Reply reply, const Enq__Detail *detail) {
-    cr_assert(lines[line].open);
+void deliver(unsigned connection, Enq__Reply reply, const Enq__Detail *detail) {
+    cr_assert(connections[connection].open);
     reply.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&enq__reply__descriptor);
     Enq__Detail copy = detail ? *detail : (Enq__Detail){0};
     copy.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&enq__detail__descriptor);
     reply.detail = detail ? &copy : NULL;
     Buffer frame = {0};
     frame_append(&frame, &reply.base);
-    cr_assert_eq(client_core_received(core, line, buffer_bytes(&frame)), frame.len);
+    cr_assert_eq(client_core_received(core, connection, buffer_bytes(&frame)), frame.len);
     buffer_free(&frame);
 }
 
-void reply_to(unsigned line, uint64_t id, Enq__Result result, uint64_t token) {
-    deliver(line, (Enq__Reply){.id = id, .result = result, .token = token}, NULL);
+void reply_to(unsigned connection, uint64_t id, Enq__Result result, uint64_t token) {
+    deliver(connection, (Enq__Reply){.id = id, .result = result, .token = token}, NULL);
 }
 
-void answer_hello(unsigned line, Enq__Result result) {
-    reply_to(line, lines[line].hello_id, result, 0);
+void answer_hello(unsigned connection, Enq__Result result) {
+    reply_to(connection, connections[connection].hello_id, result, 0);
 }
 
-void welcome(unsigned line, uint64_t epoch) {
+void welcome(unsigned connection, uint64_t epoch) {
     Enq__Welcome message = ENQ__WELCOME__INIT;
     message.session_key = bytes_of_string("key");
     message.lease_ms = LEASE_MS;
     message.epoch = epoch;
-    deliver(line, (Enq__Reply){.id = lines[line].hello_id}, &(Enq__Detail){.welcome = &message});
+    deliver(connection, (Enq__Reply){.id = connections[connection].hello_id},
+            &(Enq__Detail){.welcome = &message});
 }
 
-void answer_heartbeat(unsigned line) {
-    reply_to(line, lines[line].heartbeat_id, ENQ__RESULT__OK, 0);
+void answer_heartbeat(unsigned connection) {
+    reply_to(connection, connections[connection].heartbeat_id, ENQ__RESULT__OK, 0);
 }
 
-void announce_serving(unsigned line) {
-    deliver(line, (Enq__Reply){0}, &(Enq__Detail){.now_serving = true});
+void announce_serving(unsigned connection) {
+    deliver(connection, (Enq__Reply){0}, &(Enq__Detail){.now_serving = true});
 }
 
-void break_line(unsigned line) {
-    cr_assert(lines[line].open);
-    lines[line].open = false;
-    client_core_broke(core, line, "reset");
+void break_connection(unsigned connection) {
+    cr_assert(connections[connection].open);
+    connections[connection].open = false;
+    client_core_broke(core, connection, "reset");
 }
 
 enq_call start_call(const Enq__Request *request, CallOptions options) {

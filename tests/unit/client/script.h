@@ -1,5 +1,5 @@
 // A client core under a scripted clock and network. Its effects are written down as a trace:
-// "dial 0", "0<hello", "0<lock a wait=50 undo", "close 0", where the number is the line.
+// "dial 0", "0<hello", "0<lock a wait=50 undo", "close 0", where the number is the connection.
 #pragma once
 
 #include "common/base/limits.h"
@@ -10,15 +10,16 @@
 enum {
     LEASE_MS = 10000,
     TIMEOUT_MS = 3000,
-    A = 0, // The first line of each host.
-    B = LINES_PER_HOST,
+    A = 0, // The first connection of each host.
+    B = CONNECTIONS_PER_HOST,
 };
 
 extern ClientCore *core;
 extern const Enq__Request *last_sent;
 
 void script_begin(ClientSettings settings);
-// Two hosts, with the session welcomed on line A in epoch 5, and the trace and events cleared.
+// Two hosts, with the session welcomed on connection A in epoch 5, and the trace and events
+// cleared.
 void script_begin_attached(void);
 void script_end(void);
 
@@ -29,13 +30,13 @@ const char *take_trace(void);
 #define EXPECT_TRACE(expected) cr_assert_str_eq(trace_after_pass(), expected)
 const char *trace_after_pass(void);
 
-void deliver(unsigned line, Enq__Reply reply, const Enq__Detail *detail);
-void reply_to(unsigned line, uint64_t id, Enq__Result result, uint64_t token);
-void answer_hello(unsigned line, Enq__Result result);
-void welcome(unsigned line, uint64_t epoch);
-void answer_heartbeat(unsigned line);
-void announce_serving(unsigned line);
-void break_line(unsigned line);
+void deliver(unsigned connection, Enq__Reply reply, const Enq__Detail *detail);
+void reply_to(unsigned connection, uint64_t id, Enq__Result result, uint64_t token);
+void answer_hello(unsigned connection, Enq__Result result);
+void welcome(unsigned connection, uint64_t epoch);
+void answer_heartbeat(unsigned connection);
+void announce_serving(unsigned connection);
+void break_connection(unsigned connection);
 
 enq_call start_call(const Enq__Request *request, CallOptions options);
 enq_call start_lock_with(const char *argument, Enq__LockRequest lock, CallOptions options);

@@ -26,9 +26,9 @@ Test(first_search, fail_fast_waits_for_the_last_host) {
     script_begin((ClientSettings){.host_count = 2, .fail_fast = true});
     enq_call call = start_lock("a", 0);
     pass_ms(0);
-    break_line(A);
+    break_connection(A);
     cr_assert_eq(result_of(call), ENQ_PENDING);
-    break_line(B);
+    break_connection(B);
     cr_assert_eq(result_of(call), ENQ_UNREACHABLE);
 }
 
@@ -58,7 +58,7 @@ Test(first_search, a_host_that_never_answers_gets_more_and_more_patience) {
 
 Test(search, a_crash_is_followed_by_a_hello_the_moment_the_standby_serves) {
     start_lock("a", 0);
-    break_line(A);
+    break_connection(A);
     EXPECT_TRACE("0<lock a, dial 2, 2<hello again");
     answer_hello(B, ENQ__RESULT__NOT_SERVING);
     announce_serving(B);
@@ -89,7 +89,7 @@ Test(search, a_server_that_was_only_slow_is_kept) {
 Test(search, a_long_silent_server_is_dialled_afresh) {
     start_lock("a", 0);
     pass_ms(100);
-    break_line(B);
+    break_connection(B);
     pass_ms(2);
     answer_hello(B, ENQ__RESULT__NOT_SERVING);
     take_trace();
@@ -105,7 +105,7 @@ Test(search, a_welcome_from_a_lower_epoch_is_ignored) {
     take_trace();
     welcome(B, 4);
     EXPECT_TRACE("close 2");
-    cr_assert_eq(client_core_status(core).line, A);
+    cr_assert_eq(client_core_status(core).connection, A);
 }
 
 Test(search, a_waiter_notices_a_frozen_server) {

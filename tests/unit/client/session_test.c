@@ -7,10 +7,10 @@ static enq_state state(void) {
     return client_core_status(core).state;
 }
 
-static void send_notice(unsigned line, uint64_t number) {
+static void send_notice(unsigned connection, uint64_t number) {
     Enq__Notice notice = ENQ__NOTICE__INIT;
     notice.number = number;
-    deliver(line, (Enq__Reply){0}, &(Enq__Detail){.notice = &notice});
+    deliver(connection, (Enq__Reply){0}, &(Enq__Detail){.notice = &notice});
 }
 
 Test(session, doubt_counts_from_the_sending_of_the_last_answered_request) {
@@ -66,7 +66,7 @@ Test(session, doubt_ends_when_a_takeover_kept_the_session) {
 
 Test(session, a_session_that_the_server_does_not_know_is_never_recreated) {
     enq_call call = start_lock("a", 0);
-    break_line(A);
+    break_connection(A);
     trace_after_pass();
     answer_hello(B, ENQ__RESULT__SESSION_LOST);
     pass_ms(60000);
@@ -86,7 +86,7 @@ Test(session, a_detached_lock_may_outlive_the_lost_session) {
 Test(session, a_goodbye_whose_answer_was_lost_succeeds) {
     enq_call call =
         start_call(&(Enq__Request){.body_case = ENQ__REQUEST__BODY_GOODBYE}, (CallOptions){0});
-    break_line(A);
+    break_connection(A);
     pass_ms(0);
     answer_hello(B, ENQ__RESULT__SESSION_LOST);
     cr_assert_eq(result_of(call), ENQ_OK);
@@ -103,7 +103,7 @@ Test(session, only_a_session_with_locks_of_its_own_leaves_something) {
 
 Test(session, each_notice_is_reported_once_and_so_is_a_gap) {
     send_notice(A, 1);
-    break_line(A);
+    break_connection(A);
     pass_ms(0);
     cr_assert_eq(last_sent->hello->notices_seen, 1);
     welcome(B, 6);

@@ -1,40 +1,41 @@
-// The slots that calls live in, and how their answers reach the caller.
+// The reply slots that calls live in, and how their answers reach the caller.
 #include "common/wire/frame.h"
 #include "proto/libenq/core/internal.h"
 
 #include <stdlib.h>
 
-void slots_init(Calls *calls) {
+void reply_slots_init(Calls *calls) {
     TAILQ_INIT(&calls->running);
     TAILQ_INIT(&calls->answered);
     TAILQ_INIT(&calls->free);
     calls->due_us = NEVER;
 }
 
-void slots_free(Calls *calls) {
-    for (uint32_t slot = 0; slot < calls->slot_count; slot++) {
-        buffer_free(&calls->by_slot[slot]->body);
-        buffer_free(&calls->by_slot[slot]->reply);
-        free(calls->by_slot[slot]);
+void reply_slots_free(Calls *calls) {
+    for (uint32_t slot = 0; slot < calls->reply_slot_count; slot++) {
+        buffer_free(&calls->by_reply_slot[slot]->body);
+        buffer_free(&calls->by_reply_slot[slot]->reply);
+        free(calls->by_reply_slot[slot]);
     }
-    free(calls->by_slot);
+    free(calls->by_reply_slot);
 }
 
 static Call *add_slot(Calls *calls) {
-    uint32_t slot = calls->slot_count++;
+    uint32_t slot = calls->reply_slot_count++;
     if ((slot & (slot - 1)) == 0)
-        calls->by_slot = reallocate(calls->by_slot, MAX_OF(slot * 2, 1) * sizeof(Call *));
-    Call *call = calls->by_slot[slot] = allocate_zeroed(sizeof(Call));
+        calls->by_reply_slot =
+            reallocate(calls->by_reply_slot, MAX_OF(slot * 2, 1) * sizeof(Call *));
+    Call *call = calls->by_reply_slot[slot] = allocate_zeroed(sizeof(Call));
     call->envelope.slot = slot;
     return call;
 }
 
-// The slot freed last comes first, which keeps the server's memory of the session small.
-Call *slots_claim(Calls *calls) {
+// The reply slot freed last comes first, which keeps the server's memory of the session small.
+Call *reply_slots_claim(Calls *calls) {
     Call *call = TAILQ_FIRST(&calls->free);
     if (call)
         TAILQ_REMOVE(&calls->free, call, in_answered);
-    else if (calls->slot_count < REPLY_SLOTS_MAX)
+    else if (calls->reply_slot_count < REPLY_SLOTS_MAX)
         call = add_slot(calls);
     else
         return NULL;
@@ -42,27 +43,27 @@ Call *slots_claim(Calls *calls) {
     return call;
 }
 
-Call *slots_find_claimed(const Calls *calls, enq_call name) {
+Call *reply_slots_find_claimed(const Calls *calls, enq_call name) {
     uint32_t slot = name % REPLY_SLOTS_MAX;
-    Call *call = slot < calls->slot_count ? calls->by_slot[slot] : NULL;
+    Call *call = slot < calls->reply_slot_count ? calls->by_reply_slot[slot] : NULL;
     return call && call->claimed && call->name == name ? call : NULL;
 }
 
-void slots_recycle_if_over(Calls *calls, Call *call) {
+void reply_slots_recycle_if_over(Calls *calls, Call *call) {
     if (call->running || call->claimed)
         return;
     call->name = 0;
     TAILQ_INSERT_HEAD(&calls->free, call, in_answered);
 }
 
-void slots_unclaim(Calls *calls, Call *call) {
+void reply_slots_unclaim(Calls *calls, Call *call) {
     if (call->answered && call->options.tag)
         TAILQ_REMOVE(&calls->answered, call, in_answered);
     call->claimed = call->answered = false;
-    slots_recycle_if_over(calls, call);
+    reply_slots_recycle_if_over(calls, call);
 }
 
-void slots_answer(ClientCore *core, Call *call, Received received) {
+void reply_slots_answer(ClientCore *core, Call *call, Received received) {
     const Enq__Reply *reply = received.reply;
     if (!call->claimed || call->answered) {
         events_push(&core->events, (ClientEvent){.kind = ENQ_LATE_ANSWER,
@@ -84,7 +85,8 @@ void slots_answer(ClientCore *core, Call *call, Received received) {
         TAILQ_INSERT_TAIL(&core->calls.answered, call, in_answered);
 }
 
-void slots_answer_locally(ClientCore *core, Call *call, enq_result result, const char *message) {
+void reply_slots_answer_locally(ClientCore *core, Call *call, enq_result result,
+                                const char *message) {
     Enq__Detail detail = ENQ__DETAIL__INIT;
     detail.message = (char *)message;
     Enq__Reply reply = ENQ__REPLY__INIT;
@@ -92,7 +94,7 @@ void slots_answer_locally(ClientCore *core, Call *call, enq_result result, const
     reply.detail = &detail;
     core->frame.len = 0;
     message_append(&core->frame, &reply.base);
-    slots_answer(core, call, (Received){&reply, buffer_bytes(&core->frame)});
+    reply_slots_answer(core, call, (Received){&reply, buffer_bytes(&core->frame)});
 }
 
 static void collect(Calls *calls, Call *call, ClientEvent *answer) {
@@ -103,11 +105,11 @@ static void collect(Calls *calls, Call *call, ClientEvent *answer) {
                             .token = call->token,
                             .count = call->count,
                             .reply = buffer_bytes(&call->reply)};
-    slots_unclaim(calls, call);
+    reply_slots_unclaim(calls, call);
 }
 
 enq_result client_core_take(ClientCore *core, enq_call name, ClientEvent *answer) {
-    Call *call = slots_find_claimed(&core->calls, name);
+    Call *call = reply_slots_find_claimed(&core->calls, name);
     if (!call || call->options.tag)
         return ENQ_INVALID;
     if (!call->answered)

@@ -6,19 +6,19 @@
 #include "proto/libenq/hosts.h"
 
 enum {
-    LINES_MAX = SERVER_HOSTS_MAX * LINES_PER_HOST
+    DIALLED_MAX = SERVER_HOSTS_MAX * CONNECTIONS_PER_HOST
 };
 
 typedef enum {
-    LINE_CLOSED,
-    LINE_STILLBORN, // The dial failed at once, and the core has yet to hear of it.
-    LINE_CONNECTING,
-    LINE_SHAKING_HANDS,
-    LINE_OPEN,
-} LinePhase;
+    CONNECTION_CLOSED,
+    CONNECTION_STILLBORN, // The dial failed at once, and the core has yet to hear of it.
+    CONNECTION_CONNECTING,
+    CONNECTION_SHAKING_HANDS,
+    CONNECTION_OPEN,
+} ConnectionPhase;
 
 typedef struct {
-    LinePhase phase;
+    ConnectionPhase phase;
     int socket;  // -1 without one.
     int watched; // ENQ_READABLE and ENQ_WRITABLE.
     int error;   // Of the last dial; 0 if the host had no address.
@@ -26,7 +26,7 @@ typedef struct {
     TlsStream *tls;
     Buffer in, out;
     size_t out_sent;
-} Line;
+} Connection;
 
 typedef struct {
     ClientDriver driver;
@@ -35,17 +35,17 @@ typedef struct {
     Endpoint *endpoints;
     unsigned endpoint_count;
     TlsContext *tls; // Or NULL.
-    Line *lines;
+    Connection *all;
     unsigned count;
-    uint32_t unflushed; // A bit for each line.
+    uint32_t unflushed; // A bit for each connection.
     void (*watch)(void *context, int fd, int events);
     void *watch_context;
-} Lines;
+} Connections;
 
 // Set the endpoints first.
-void lines_init(Lines *lines);
-void lines_free(Lines *lines);
-// Does nothing if no line has this socket.
-void lines_ready(Lines *lines, int socket, int events);
-// One write for each line that has output.
-void lines_flush(Lines *lines);
+void server_connections_init(Connections *connections);
+void server_connections_free(Connections *connections);
+// Does nothing if no connection has this socket.
+void server_connections_ready(Connections *connections, int socket, int events);
+// One write for each connection that has output.
+void server_connections_flush(Connections *connections);

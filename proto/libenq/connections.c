@@ -1,0 +1,254 @@
+#include "proto/libenq/connections.h"
+
+#include "common/base/memory.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    READ_BYTES = 16 * KIB,
+    ERROR_TEXT_BYTES = 128,
+};
+
+_Static_assert(DIALLED_MAX <= 32, "`unflushed` has a bit for each connection");
+
+static unsigned number_of(const Connections *connections, const Connection *connection) {
+    return (unsigned)(connection - connections->all);
+}
+
+static Endpoint *endpoint_of(const Connections *connections, const Connection *connection) {
+    return &connections->endpoints[number_of(connections, connection) / CONNECTIONS_PER_HOST];
+}
+
+static void watch(Connections *connections, Connection *connection, int events) {
+    if (connection->watched != events)
+        connections->watch(connections->watch_context, connection->socket, events);
+    connection->watched = events;
+}
+
+static void close_socket(Connections *connections, Connection *connection) {
+    if (connection->socket < 0)
+        return;
+    watch(connections, connection, 0);
+    tls_stream_free(connection->tls);
+    close(connection->socket);
+    connection->tls = NULL;
+    connection->socket = -1;
+}
+
+// The input stays allocated, because the core may be reading it.
+static void close_connection(Connections *connections, Connection *connection) {
+    close_socket(connections, connection);
+    connection->phase = CONNECTION_CLOSED;
+    connection->in.len = connection->out.len = connection->out_sent = 0;
+}
+
+static void fail(Connections *connections, Connection *connection, const char *problem,
+                 bool is_for_good) {
+    close_connection(connections, connection);
+    if (is_for_good)
+        client_core_rejected(connections->core, number_of(connections, connection), problem);
+    else
+        client_core_broke(connections->core, number_of(connections, connection), problem);
+}
+
+static void fail_with_error(Connections *connections, Connection *connection, int error) {
+    char text[ERROR_TEXT_BYTES];
+    fail(connections, connection, strerror_r(error, text, sizeof text), false);
+}
+
+static void fail_with_tls(Connections *connections, Connection *connection) {
+    fail(connections, connection, tls_problem(connection->tls), tls_was_refused(connection->tls));
+}
+
+// ---- Connecting ----
+
+static bool start_connecting(Connections *connections, Connection *connection) {
+    Endpoint *endpoint = endpoint_of(connections, connection);
+    socklen_t len = 0;
+    connection->address = endpoint->next_address++;
+    const struct sockaddr *address = endpoint_address(endpoint, connection->address, &len);
+    connection->socket = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (connection->socket < 0)
+        return false;
+    if (address->sa_family != AF_UNIX)
+        setsockopt(connection->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    return connect(connection->socket, address, len) == 0 || errno == EINPROGRESS;
+}
+
+static void try_next_address(Connections *connections, Connection *connection) {
+    while (connection->addresses_left > 0) {
+        connection->addresses_left--;
+        if (start_connecting(connections, connection)) {
+            connection->phase = CONNECTION_CONNECTING;
+            watch(connections, connection, ENQ_WRITABLE);
+            return;
+        }
+        connection->error = errno;
+        close_socket(connections, connection);
+    }
+    connection->phase = CONNECTION_STILLBORN;
+    connections->unflushed |= 1U << number_of(connections, connection);
+}
+
+static void open_connection(Connections *connections, Connection *connection) {
+    connection->phase = CONNECTION_OPEN;
+    watch(connections, connection, ENQ_READABLE);
+    connections->unflushed |= 1U << number_of(connections, connection);
+}
+
+static void shake_hands(Connections *connections, Connection *connection) {
+    TlsProgress progress = tls_handshake(connection->tls);
+    if (progress == TLS_DONE) {
+        client_core_secured(connections->core, number_of(connections, connection));
+        open_connection(connections, connection);
+    } else if (progress == TLS_FAILED) {
+        fail_with_tls(connections, connection);
+    } else {
+        watch(connections, connection, progress == TLS_WANTS_READ ? ENQ_READABLE : ENQ_WRITABLE);
+    }
+}
+
+static void finish_connecting(Connections *connections, Connection *connection) {
+    getsockopt(connection->socket, SOL_SOCKET, SO_ERROR, &connection->error,
+               &(socklen_t){sizeof(int)});
+    if (connection->error) {
+        close_socket(connections, connection);
+        try_next_address(connections, connection);
+        return;
+    }
+    Endpoint *endpoint = endpoint_of(connections, connection);
+    endpoint->next_address = connection->address;
+    if (!connections->tls) {
+        open_connection(connections, connection);
+        return;
+    }
+    connection->phase = CONNECTION_SHAKING_HANDS;
+    connection->tls = tls_stream_dial(connections->tls, connection->socket, endpoint->name);
+    if (connection->tls)
+        shake_hands(connections, connection);
+    else
+        fail_with_error(connections, connection, ENOMEM);
+}
+
+// ---- Reading and writing ----
+
+static void read_connection(Connections *connections, Connection *connection) {
+    do {
+        uint8_t *space = buffer_reserve(&connection->in, READ_BYTES);
+        size_t capacity = connection->in.capacity - connection->in.len;
+        ssize_t got = connection->tls ? tls_read(connection->tls, space, capacity)
+                                      : recv(connection->socket, space, capacity, 0);
+        if (got > 0) {
+            connection->in.len += (size_t)got;
+            size_t used =
+                client_core_received(connections->core, number_of(connections, connection),
+                                     buffer_bytes(&connection->in));
+            if (connection->phase == CONNECTION_OPEN)
+                buffer_consume(&connection->in, used);
+        } else if (got == 0) {
+            fail(connections, connection, "it closed the connection", false);
+        } else if (errno == EAGAIN || errno == EINTR) {
+            return;
+        } else if (connection->tls && errno == EPROTO) {
+            fail_with_tls(connections, connection);
+        } else {
+            fail_with_error(connections, connection, errno);
+        }
+    } while (connection->tls && tls_has_pending(connection->tls));
+}
+
+static void write_connection(Connections *connections, Connection *connection) {
+    const uint8_t *unsent = connection->out.data + connection->out_sent;
+    size_t len = connection->out.len - connection->out_sent;
+    ssize_t put = connection->tls ? tls_write(connection->tls, unsent, len)
+                                  : send(connection->socket, unsent, len, MSG_NOSIGNAL);
+    if (put < 0 && errno != EAGAIN && errno != EINTR) {
+        // Reading finds the break, after whatever the server said last.
+        shutdown(connection->socket, SHUT_RDWR);
+        put = (ssize_t)len;
+    }
+    connection->out_sent += (size_t)MAX_OF(put, 0);
+    if (connection->out_sent * 2 >= connection->out.len) {
+        buffer_consume(&connection->out, connection->out_sent);
+        connection->out_sent = 0;
+    }
+    watch(connections, connection,
+          connection->out.len > 0 ? ENQ_READABLE | ENQ_WRITABLE : ENQ_READABLE);
+}
+
+void server_connections_flush(Connections *connections) {
+    while (connections->unflushed) {
+        Connection *connection = &connections->all[__builtin_ctz(connections->unflushed)];
+        connections->unflushed &= connections->unflushed - 1;
+        if (connection->phase == CONNECTION_OPEN && connection->out.len > 0)
+            write_connection(connections, connection);
+        else if (connection->phase == CONNECTION_STILLBORN && connection->error)
+            fail_with_error(connections, connection, connection->error);
+        else if (connection->phase == CONNECTION_STILLBORN)
+            fail(connections, connection, "the name is not known", true);
+    }
+}
+
+void server_connections_ready(Connections *connections, int socket, int events) {
+    Connection *connection = connections->all, *end = connection + connections->count;
+    while (connection < end && connection->socket != socket)
+        connection++;
+    if (connection == end)
+        return;
+    if (connection->phase == CONNECTION_CONNECTING) {
+        if (events & ENQ_WRITABLE)
+            finish_connecting(connections, connection);
+    } else if (connection->phase == CONNECTION_SHAKING_HANDS) {
+        shake_hands(connections, connection);
+    } else {
+        if (events & ENQ_WRITABLE)
+            connections->unflushed |= 1U << number_of(connections, connection);
+        if (events & ENQ_READABLE)
+            read_connection(connections, connection);
+    }
+}
+
+// ---- The core's effects ----
+
+static void dial_effect(ClientDriver *driver, unsigned number) {
+    Connections *connections = (Connections *)driver;
+    Connection *connection = &connections->all[number];
+    Endpoint *endpoint = endpoint_of(connections, connection);
+    connection->error = 0;
+    connection->addresses_left = endpoint_refresh(endpoint, connections->now_us);
+    endpoint->next_address %= MAX_OF(connection->addresses_left, 1);
+    try_next_address(connections, connection);
+}
+
+static void send_effect(ClientDriver *driver, unsigned number, Bytes frame) {
+    Connections *connections = (Connections *)driver;
+    buffer_append(&connections->all[number].out, frame.data, frame.len);
+    connections->unflushed |= 1U << number;
+}
+
+static void close_effect(ClientDriver *driver, unsigned number) {
+    Connections *connections = (Connections *)driver;
+    close_connection(connections, &connections->all[number]);
+}
+
+void server_connections_init(Connections *connections) {
+    connections->driver = (ClientDriver){dial_effect, send_effect, close_effect};
+    connections->count = connections->endpoint_count * CONNECTIONS_PER_HOST;
+    connections->all = allocate_zeroed(connections->count * sizeof(Connection));
+    for (unsigned i = 0; i < connections->count; i++)
+        connections->all[i].socket = -1;
+}
+
+void server_connections_free(Connections *connections) {
+    for (unsigned i = 0; i < connections->count; i++) {
+        close_socket(connections, &connections->all[i]);
+        buffer_free(&connections->all[i].in);
+        buffer_free(&connections->all[i].out);
+    }
+    free(connections->all);
+    tls_context_free(connections->tls);
+    hosts_free(connections->endpoints, connections->endpoint_count);
+}
