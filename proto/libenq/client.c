@@ -187,10 +187,3 @@ RawSession raw_session(enq_client *client) {
         status.connection < 0 ? NULL : client->host_names[status.connection / CONNECTIONS_PER_HOST];
     return (RawSession){server, status.session, status.lease_ms, status.table_id, status.epoch};
 }
-
-void raw_set_timeout(enq_client *client, uint32_t timeout_ms) {
-    if (!pump_enter(client))
-        return;
-    client->timeout_ms = timeout_ms;
-    pump_leave(client);
-}

@@ -32,9 +32,6 @@ enq_result raw_call(enq_client *client, const Enq__Request *request, const Enq__
 // is ever NULL; for a result of the library's own, it has only `result` and `detail->message`.
 const Enq__Reply *raw_last_reply(void);
 
-// For the calls started from now on.
-void raw_set_timeout(enq_client *client, uint32_t timeout_ms);
-
 typedef struct {
     const char *server; // HOST:PORT of the current connection, or NULL.
     uint32_t session, lease_ms;
