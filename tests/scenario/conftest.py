@@ -7,6 +7,13 @@ import harness  # noqa: E402
 LOG_TAIL_CHARS = 6000
 
 
+def pytest_collection_modifyitems(config, items):
+    marked = [item for item in items if item.get_closest_marker("unsanitized")]
+    if marked and harness.is_sanitized():
+        config.hook.pytest_deselected(items=marked)
+        items[:] = [item for item in items if item not in marked]
+
+
 @pytest.fixture
 def cluster(tmp_path):
     """A harness.Cluster with nothing started. The test fails if any of its processes crashed."""

@@ -44,6 +44,10 @@ def program(name):
     raise FileNotFoundError(f"{name} is not built in {BUILD}; ENQ_BUILD names the build directory")
 
 
+def is_sanitized():
+    return bool(re.search(rb"__[at]san_init", program("enqserver").read_bytes()))
+
+
 def wait_until(condition, what="the condition", timeout=PATIENCE_S):
     """Polls until `condition()` is true, and returns its value."""
     deadline = time.monotonic() + timeout

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import time
 
@@ -199,15 +200,19 @@ def test_field_case_15_the_current_reject_rate_is_shown(pair):
     lock(pair, "RAW", "held", "holder")
     collide(pair, 799, 357)
     time.sleep(3.5)
+    began = time.monotonic()
     collide(pair, 200, 3)
-    started = time.monotonic()
-    stats = pair.json("stats", "--interval", "2")
-    shown = pair.ctl("stats", "--interval", "2").stdout
-    assert stats["lifetime"]["reject_rate"] == 0.36
-    if time.monotonic() - started > 1.5:
-        pytest.skip("the machine stalled for most of the interval")
-    assert stats["recent"]["reject_rate"] == 0.015
-    assert shown.index("1.5%") < shown.index("36.0%")
+
+    def since_the_pause():
+        """However long this test has taken, the interval starts between the two bursts."""
+        return "stats", "--interval", str(int(time.monotonic() - began) + 2)
+
+    assert pair.json("stats")["lifetime"]["reject_rate"] == 0.36
+    harness.wait_until(lambda: pair.json(*since_the_pause())["recent"]["reject_rate"] == 0.015,
+                       "the rate of the second burst")
+    both_rates = re.compile(r"\b1\.5%.*36\.0%", re.DOTALL)
+    harness.wait_until(lambda: both_rates.search(pair.ctl(*since_the_pause()).stdout),
+                       "that rate, shown before the lifetime's")
 
 
 def test_field_case_16_a_count_is_unavailable_and_never_zero(pair):

@@ -4,7 +4,6 @@ ENQ_LONG=1 adds the limits that take many seconds to reach.
 """
 
 import contextlib
-import os
 import pathlib
 import re
 import resource
@@ -19,7 +18,7 @@ from raw_client import RawClient
 
 MIB = 1 << 20
 BASE_MIB = 96  # Thread stacks count against the cap.
-long = pytest.mark.skipif(not os.environ.get("ENQ_LONG"), reason="set ENQ_LONG=1")
+long = pytest.mark.opt_in("ENQ_LONG")
 
 
 class Capped:
@@ -28,7 +27,7 @@ class Capped:
     def __init__(self, cluster):
         self.cluster, self.clients = cluster, []
         # A sanitizer reserves terabytes, so there the limits are tried without the cap.
-        self.has_cap = not re.search(rb"__[at]san_init", harness.program("enqserver").read_bytes())
+        self.has_cap = not harness.is_sanitized()
 
     def start(self, extra_mib=0, settings=(), descriptors=None):
         limits = [f"--data={(BASE_MIB + extra_mib) * MIB}"] if self.has_cap else []
@@ -268,10 +267,9 @@ def test_ten_thousand_connections(capped):
 
 
 @long
+@pytest.mark.unsanitized  # A sanitizer holds freed memory back.
 def test_memory_goes_back_after_a_burst(capped):
     capped.start(extra_mib=2 * 64, settings={"enque/server/threadcount": 0})
-    if not capped.has_cap:
-        pytest.skip("a sanitizer holds freed memory back")
     before_kib = resident_kib(capped.server)
     burst = [capped.connect().greet() for _ in range(500)]
     for client in burst:

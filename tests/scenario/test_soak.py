@@ -82,7 +82,7 @@ def soak(crowds):
     return samples
 
 
-@pytest.mark.skipif(not MINUTES, reason="set ENQ_SOAK_MINUTES")
+@pytest.mark.opt_in("ENQ_SOAK_MINUTES")
 def test_memory_stays_flat(cluster, tmp_path_factory):
     with contextlib.closing(harness.Cluster(tmp_path_factory.mktemp("secure"))) as secure:
         crowds = [Visitors(cluster, secure=False), Visitors(secure, secure=True)]
