@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILDS_ITSELF = "ENQ_BUILD" not in os.environ
@@ -20,10 +21,15 @@ sys.path.insert(0, str(ROOT / "tests/scenario"))
 import harness  # noqa: E402
 
 TARGETS = ["deploy/enqctl/enqctl", "enqserver/daemon/enqserver", "replicator/daemon/enqreplicator",
-           "proto/libenq/enq:shared_library", "tests/bench/enq-yardstick"]
+           "proto/libenq/enq:shared_library", "tests/bench/enq-clients",
+           "tests/bench/enq-yardstick"]
 VALKEY_PORT = 6379
 RELAY_PORT = 7000
 LONG_S = 600
+MILLION = 1_000_000
+MIB = 1 << 20
+ROOMY = {"enque/table_size": 8192 * 1024, "enq/quota_percent": 100}
+SEED = 1  # Of the keys and owners, for every system.
 
 signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it cleans up then, too.
 
@@ -61,10 +67,65 @@ def pair(settings=()):
         yield made
 
 
+def fill(made, count, *options, keys="scattered", per_owner=4, expect=0):
+    """Leaves the locks that `enqctl bench` would hold. Filling once spares each run that time."""
+    shape = [] if "--argument" in options else ["--keys", keys]
+    return made.json("bench", "--fill", count, "--per-owner", per_owner, *shape, *options,
+                     timeout=LONG_S, expect=expect)
+
+
 def bench(made, shape, seconds, *options):
+    """Measures with the table as it is."""
     connections, depth = shape.split("x")
-    return made.json("bench", "--connections", connections, "--depth", depth,
+    return made.json("bench", "--connections", connections, "--depth", depth, "--held", 0,
                      "--seconds", seconds, *options, timeout=LONG_S)
+
+
+def memory_bytes(process, field="VmRSS"):
+    status = pathlib.Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition(f"{field}:")[2].split()[0]) * 1024
+
+
+def clients_command(made, kind, *numbers, tls=None):
+    """The argv of an enq-clients. `tls` is a folder with a certificate."""
+    return [harness.program("tests/bench/enq-clients"), made.host_list, tls or "-", kind, *numbers]
+
+
+@contextlib.contextmanager
+def clients(made, kind, *numbers):
+    """An enq-clients that is ready, and ends with the block. Then `report` has what it printed."""
+    with harness.spawn(clients_command(made, kind, *numbers), stdout=subprocess.PIPE,
+                       text=True) as child:
+        try:
+            assert child.stdout.readline() == "ready\n", f"enq-clients {kind} failed"
+            yield child
+            if child.poll() is None:
+                child.send_signal(signal.SIGINT)
+                child.report = json.loads(child.communicate(timeout=LONG_S)[0])
+        finally:
+            child.kill()
+
+
+def longest_wait_ms(made, action):
+    """The slowest reply that one other client gets while `action` runs."""
+    with clients(made, "probe") as probe:
+        action()
+    return probe.report["longest_us"] / 1000
+
+
+def failover_gap_ms(made, fault):
+    """Does `fault(primary)` to a settled pair, and leaves it with a standby again."""
+    primary = made.wait_serving(standbys=1)
+    time.sleep(1 + made.status()["locks"] / MILLION)  # For the standby to catch up.
+    epoch = made.status()["epoch"]
+    # The probe ends only after an answer, so nothing else needs to run during the gap.
+    gap_ms = longest_wait_ms(made, lambda: (fault(primary), time.sleep(0.1)))
+    if primary.running:
+        primary.thaw()
+    else:
+        primary.start()
+    made.wait_serving(above_epoch=epoch, standbys=1)
+    return gap_ms
 
 
 def interleave(runs, rounds):
@@ -79,6 +140,10 @@ def interleave(runs, rounds):
                    for key in results[name][0]} for name in names}
 
 
+def verdict(target, is_met):
+    return f"{target}: {'met' if is_met else 'missed'}" if target else ""
+
+
 def find_valkey():
     """valkey-server from PATH, or else conda-forge's, installed into the build directory."""
     prefix = harness.BUILD / "valkey"
@@ -89,7 +154,8 @@ def find_valkey():
         sys.exit("This needs valkey-server 9 on PATH, or micromamba to install it.")
     print(f"Installing conda-forge's valkey-server in {prefix}", file=sys.stderr)
     subprocess.run(["micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-                    "--channel", "conda-forge", "valkey-server>=9"], check=True, stdout=sys.stderr)
+                    "--override-channels", "--channel", "conda-forge", "valkey-server>=9"],
+                   check=True, stdout=sys.stderr)
     return prefix / "bin/valkey-server"
 
 
@@ -119,10 +185,9 @@ class Valkey:
         self.ask(f"REPLICAOF {primary.address} {VALKEY_PORT}")
 
 
-def yardstick(kind, address, port, shape, seconds):
-    return json.loads(harness.run([harness.program("tests/bench/enq-yardstick"), f"load-{kind}",
-                                   address, port, *shape.split("x"), seconds],
-                                  timeout=LONG_S).stdout)
+def yardstick(command, address, port, keys, *numbers):
+    return harness.run([harness.program("tests/bench/enq-yardstick"), command, address, port, keys,
+                        SEED, *numbers], timeout=LONG_S).stdout
 
 
 def machine():

@@ -53,7 +53,8 @@ def measure_throughput(options: argparse.Namespace) -> None:
     print("| Connections x depth | Pair | With etcd | Ratio |\n|---|---|---|---|")
     with running(PairLab) as pair, running(EtcdLab) as trio:
         for connections, depth in SHAPES:
-            bench = ["bench", "--connections", str(connections), "--depth", str(depth),
+            bench = ["bench", "--held", "0",
+                     "--connections", str(connections), "--depth", str(depth),
                      "--seconds", "1"]
             rates = [[lab.json(*bench)["ops_per_second"] for lab in (pair, trio)]
                      for _ in range(options.runs)]

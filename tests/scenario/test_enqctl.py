@@ -53,6 +53,9 @@ def command_names(cluster):
     ("recover", "needs --accept-loss"),
     ("replica adopt xyz", "not a replicator's id"),
     ("bench --depth 0", "--depth must be"),
+    ("bench --keys sorted", "--keys must be"),
+    ("bench --keys ascending --generic-every 100", "20 scattered digits"),
+    ("bench --fill 1 --held 1", "do not go with --fill"),
     ("drill --local", "takes no pf=, -H or -I"),
     ("drill --load-only --fault true", "only one of"),
     ("drill --report /nowhere/report.html", "cannot write"),
@@ -171,7 +174,8 @@ def test_output_that_cannot_be_written_is_no_success(served):
 def test_bench_does_what_it_reports_and_leaves_nothing(cluster):
     cluster.start_pair()
     before = cluster.json("lock", "T", "1", "--owner", "a")["token"]
-    result = cluster.json("bench", "--connections", "3", "--depth", "5", "--seconds", "0.2")
+    result = cluster.json("bench", "--connections", "3", "--depth", "5", "--seconds", "0.2",
+                          "--held", "0")
     grants = cluster.json("lock", "T", "1", "--owner", "a")["token"] - before - 1
     assert 0 < result["operations"] <= 2 * grants <= result["operations"] + 4 * 3 * 5
     assert abs(result["ops_per_second"] - result["operations"] / result["seconds"]) < 2
@@ -181,6 +185,52 @@ def test_bench_does_what_it_reports_and_leaves_nothing(cluster):
     collision = cluster.json("bench", "--name", "T", "--argument", "1", expect=1)
     assert collision["result"] == "foreign_lock"
     assert cluster.status()["locks"] == 1
+
+
+def test_bench_holds_locks_and_gives_them_back(cluster):
+    cluster.start_pair({"enque/table_size": 1024})
+    bench = cluster.background("bench", cluster.ctl_command(
+        "bench", "--held", "1000", "--seconds", "60", "--connections", "1", "--depth", "8"))
+    harness.wait_until(lambda: cluster.status()["locks"] > 1000, "the load")
+    bench.freeze()
+    rows = cluster.locks()
+    assert {(len(row["argument"]), len(row["update_owner"])) for row in rows} == {(20, 24)}
+    assert len({row["argument"][:2] for row in rows}) > 90
+    owners = [row["update_owner"] for row in rows]
+    sizes = [owners.count(owner) for owner in set(owners)]
+    assert sizes.count(4) == 250 and set(sizes) <= {1, 4}
+    assert bench.stop() == 0 and cluster.status()["locks"] == 0
+
+    # The default million does not fit.
+    result = cluster.ctl("--json", "bench", "--seconds", "0.1")
+    assert json.loads(result.stdout)["held"] > 1000 and "holding only" in result.stderr
+    assert not cluster.json("top")["overflows"] and cluster.status()["locks"] == 0
+
+
+def test_bench_cleans_up_after_a_refusal(cluster):
+    cluster.start_pair()
+    cluster.ctl("lock", "BENCH", "00000@", "--generic", "--owner", "a")
+    refusal = cluster.json("bench", "--held", "10", "--argument", "%%%%%#", expect=1)
+    assert refusal["result"] == "foreign_lock" and cluster.status()["locks"] == 1
+
+
+def test_bench_repeats_a_seeds_keys_and_mixes_generic_ones_in(cluster):
+    cluster.start_pair()
+    fill = ["bench", "--fill", "50", "--keys", "prefixed", "--seed", "7"]
+    cluster.ctl(*fill, "--name", "A")
+    cluster.ctl(*fill, "--name", "B")
+    first, second = [{row["argument"] for row in cluster.locks(name)} for name in "AB"]
+    assert first == second and len(first) == 50 and len({key[:20] for key in first}) == 1
+
+    trace = cluster.background("trace", cluster.ctl_command("--json", "trace"))
+
+    def has_seen_a_generic_lock():
+        cluster.ctl("bench", "--held", "0", "--connections", "1", "--generic-every", "3",
+                    "--seconds", "0.02")
+        return re.search(r'"\d{16}(\\uFFFF){4}"', trace.log())
+
+    harness.wait_until(has_seen_a_generic_lock)
+    assert re.search(r'"\d{20}"', trace.log()) and cluster.status()["locks"] == 100
 
 
 def test_bench_fill(cluster):

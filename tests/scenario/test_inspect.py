@@ -265,7 +265,7 @@ def test_a_trace_that_cannot_keep_up_loses_lines_and_stops_nobody(pair):
     trace = pair.background("trace", pair.ctl_command("trace"))
     trace.wait_for_log("tracing")
     trace.freeze()
-    pair.ctl("bench", "--connections", "4", "--depth", "512", "--seconds", "0.3")
+    pair.ctl("bench", "--connections", "4", "--depth", "512", "--seconds", "0.3", "--held", "0")
     trace.thaw()
     trace.wait_for_log(r"\d dropped")
     assert trace.stop() == 0

@@ -38,7 +38,7 @@ def test_sigkill_under_load_loses_no_acknowledged_lock(cluster):
                 return
 
     noise = cluster.background("bench", cluster.ctl_command(
-        "bench", "--connections", "2", "--depth", "8", "--seconds", "60"))
+        "bench", "--connections", "2", "--depth", "8", "--seconds", "60", "--held", "0"))
     taker = threading.Thread(target=take_locks)
     taker.start()
     try:

@@ -1,94 +1,79 @@
-// bench --fill: leaves detached locks behind.
+// Fills the table: for good with --fill, or for the time of a measurement.
 #include "common/base/memory.h"
 #include "deploy/enqctl/bench/bench.h"
 #include "deploy/enqctl/frame/process.h"
+#include "deploy/enqctl/inspect/summary.h"
 
 enum {
-    LOCKS_PER_REQUEST = 100,
     LOCKS_PER_OWNER_DEFAULT = 100,
-    REQUESTS_IN_FLIGHT = 32,
-    FILL_MAX = 1000000000,
+    // Below the default quota, so that the benchmark causes no overflow, for itself or for others.
+    HOLD_UNTIL_PERCENT = 47,
+    TABLE_BYTES_PER_STEP_LOCK = 32 * KIB, // A step then takes under 3% of the table.
 };
 
-typedef struct {
-    Member member;
-    const Bench *bench;
-    Key key;
-    uint64_t wanted, per_owner, sent, granted, pending;
-    enq_result failure;
-    const char *message;
-} Fill;
-
-static void send_more(Fill *fill) {
-    char arguments[LOCKS_PER_REQUEST][ENQ_ARGUMENT_SIZE];
-    enq_entry entries[LOCKS_PER_REQUEST];
-    const Bench *bench = fill->bench;
-    while (fill->sent < fill->wanted && fill->pending < REQUESTS_IN_FLIGHT && !fill->failure &&
-           !stop_signal()) {
-        uint64_t left_for_owner = fill->per_owner - fill->sent % fill->per_owner;
-        size_t count = MIN_OF(MIN_OF(fill->wanted - fill->sent, left_for_owner), LOCKS_PER_REQUEST);
-        for (size_t i = 0; i < count; i++) {
-            memcpy(arguments[i], fill->key.text, strlen(fill->key.text) + 1);
-            entries[i] =
-                (enq_entry){.name = bench->name, .argument = arguments[i], .mode = bench->mode};
-            key_advance(&fill->key);
-        }
-        char owner[BENCH_OWNER_SIZE];
-        bench_make_owner(bench, (uint32_t)(fill->sent / fill->per_owner), owner);
-        enq_request request = {.size = sizeof request,
-                               .owner = option_text(bench->ctl, "--owner", owner),
-                               .locks = entries,
-                               .lock_count = count,
-                               .flags = ENQ_DETACHED};
-        ctl_check(bench->ctl, enq_start_lock(fill->member.client, &request, count, NULL));
-        fill->sent += count;
-        fill->pending++;
-    }
+static void open_filler(const Bench *bench, ClientLoop *loop, Filler *filler) {
+    filler->name = bench->name;
+    filler->mode = bench->mode;
+    filler_start(filler, bench->workload);
+    bench_connect(bench, loop, &filler->member);
 }
 
-// After a refusal the other answers are still awaited, so that the count is true.
-static void take_reply(Member *member, const enq_reply *reply) {
-    Fill *fill = (Fill *)member;
-    if (reply->kind != ENQ_ANSWER)
+// How many locks to take before looking at the table again.
+static uint64_t next_step(enq_client *observer, Failure *failure) {
+    Enq__StatsRequest request = ENQ__STATS_REQUEST__INIT;
+    enq_result result = inspect_call(observer, INSPECT(STATS, stats, &request));
+    failure_note(failure, result, last_message(result));
+    const Enq__TableStats *table = result == ENQ_OK ? inspect_reply()->stats->table : NULL;
+    if (!table || table_fill(table) * 100 >= HOLD_UNTIL_PERCENT)
+        return 0;
+    return table->bytes->max / TABLE_BYTES_PER_STEP_LOCK + 1;
+}
+
+void bench_hold(const Bench *bench, ClientLoop *loop, Filler *filler, uint64_t wanted) {
+    *filler = (Filler){.per_owner = HELD_LOCKS_PER_OWNER};
+    if (wanted == 0)
         return;
-    fill->pending--;
-    if (reply->result == ENQ_OK) {
-        fill->granted += reply->tag;
-    } else if (!fill->failure) {
-        fill->failure = reply->result;
-        fill->message = ctl_format(fill->bench->ctl, "%s", last_message(reply->result));
+    open_filler(bench, loop, filler);
+    enq_client *observer = ctl_connect(bench->ctl, NULL);
+    while (filler->sent < wanted && !filler->failure.result && !stop_signal()) {
+        uint64_t step = next_step(observer, &filler->failure);
+        if (step == 0)
+            break;
+        filler_take(filler, MIN_OF(wanted, filler->sent + step));
     }
-    send_more(fill);
+    enq_close(observer, bench->ctl->timeout_ms);
+    if (filler->sent < wanted && !filler->failure.result && !stop_signal())
+        ctl_note(bench->ctl, "holding only %s locks, to leave half of the table free",
+                 count_text(filler->granted).text);
 }
 
 int bench_fill(const Bench *bench) {
     Ctl *ctl = bench->ctl;
-    Fill fill = {.member.on_reply = take_reply,
-                 .bench = bench,
-                 .wanted = option_number(ctl, "--fill", 0, 0, FILL_MAX),
-                 .per_owner =
-                     option_number(ctl, "--per-owner", LOCKS_PER_OWNER_DEFAULT, 1, FILL_MAX)};
-    key_start(&fill.key, bench, 0);
+    uint64_t wanted = option_number(ctl, "--fill", 0, 0, FILL_MAX);
+    Filler filler = {
+        .flags = ENQ_DETACHED,
+        .per_owner = option_number(ctl, "--per-owner", LOCKS_PER_OWNER_DEFAULT, 1, FILL_MAX),
+        .owner = option_text(ctl, "--owner", NULL),
+    };
     uint64_t start_us = steady_us();
     ClientLoop loop;
     client_loop_open(&loop);
-    bench_connect(bench, &loop, &fill.member);
-    send_more(&fill);
-    while (fill.pending > 0)
-        client_loop_turn(&loop);
+    open_filler(bench, &loop, &filler);
+    filler_take(&filler, wanted);
     uint64_t elapsed_us = steady_us() - start_us;
-    client_loop_close(&loop, fill.failure ? 0 : ctl->timeout_ms);
+    client_loop_close(&loop, filler.failure.result ? 0 : ctl->timeout_ms);
 
-    if (fill.granted < fill.wanted) {
-        enq_result result = fill.failure ? fill.failure : ENQ_CANCELLED;
+    if (filler.granted < wanted) {
+        failure_note(&filler.failure, ENQ_CANCELLED, "interrupted");
+        enq_result result = filler.failure.result;
         ctl_fail(ctl, exit_code_of(result), enq_result_name(result), "stopped after %s locks: %s",
-                 count_text(fill.granted).text, fill.failure ? fill.message : "interrupted");
+                 count_text(filler.granted).text, filler.failure.message);
     }
     if (ctl->json)
-        print_json(json_pack("{ss sI sf}", "result", "filled", "locks", (json_int_t)fill.granted,
+        print_json(json_pack("{ss sI sf}", "result", "filled", "locks", (json_int_t)filler.granted,
                              "seconds", (double)elapsed_us / 1e6));
     else
-        print_line("left %s detached locks named %s, in %s", count_text(fill.granted).text,
+        print_line("left %s detached locks named %s, in %s", count_text(filler.granted).text,
                    bench->name, duration_text(elapsed_us).text);
     return EXIT_DONE;
 }

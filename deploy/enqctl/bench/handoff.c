@@ -9,7 +9,7 @@
 typedef struct {
     Member member;
     const Bench *bench;
-    char owner[BENCH_OWNER_SIZE];
+    char owner[OWNER_SIZE];
     unsigned pending;
     uint64_t answered_us;
 } Party;
@@ -28,8 +28,12 @@ typedef enum {
 
 static void take_reply(Member *member, const enq_reply *reply) {
     Party *party = (Party *)member;
-    if (!bench_check_reply(party->bench, reply))
+    if (reply->kind != ENQ_ANSWER)
         return;
+    Failure failure;
+    failure.result = ENQ_OK;
+    failure_note_reply(&failure, reply);
+    bench_check(party->bench, &failure);
     party->pending--;
     party->answered_us = steady_us();
 }
@@ -97,15 +101,15 @@ static void report(const Ctl *ctl, const Handoff *handoff) {
 
 int bench_handoff(const Bench *bench) {
     Handoff *handoff = allocate_zeroed(sizeof *handoff);
-    key_start(&handoff->passed, bench, 0);
-    key_start(&handoff->plain, bench, 1);
+    key_start(&handoff->passed, &bench->workload, 0);
+    key_start(&handoff->plain, &bench->workload, 1);
     if (strcmp(handoff->passed.text, handoff->plain.text) == 0)
-        ctl_fail_usage(bench->ctl, "--handoff needs an --argument with a %%");
+        ctl_fail_usage(bench->ctl, "--handoff needs an --argument with a ? or a %%");
     client_loop_open(&handoff->loop);
     Party *parties = handoff->parties;
     for (uint32_t i = 0; i < 2; i++) {
         parties[i] = (Party){.member.on_reply = take_reply, .bench = bench};
-        bench_make_owner(bench, i, parties[i].owner);
+        owner_write(parties[i].owner, handoff->passed.serial + i);
         bench_connect(bench, &handoff->loop, &parties[i].member);
     }
     start(&parties[0], LOCK, &handoff->passed, 0);

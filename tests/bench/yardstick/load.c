@@ -1,5 +1,5 @@
 // Closed-loop load for Valkey and for the relay. Valkey locks with SET NX and unlocks with DELIFEQ,
-// and gets one WAIT for each round. Keys and owners are as long as those of enqctl bench.
+// and gets one WAIT for each round. Keys and owners are those of enqctl bench.
 #include "common/base/histogram.h"
 #include "common/base/memory.h"
 #include "deploy/enqctl/frame/process.h"
@@ -11,21 +11,22 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define KEY_AND_OWNER                                                                              \
-    "$30\r\nBENCH%08" PRIx32 "%05zu000000000000\r\n$24\r\nbench-%08" PRIx32 "-%09zu\r\n"
 #define WAIT_FOR_REPLICA "*3\r\n$4\r\nWAIT\r\n$1\r\n1\r\n$1\r\n0\r\n"
 
-// A command whose key counts up in place, so that making it costs no more than a copy.
+enum {
+    FILL_KEYS_PER_ROUND = 1000
+};
+
+// A command with room for a key and an owner, so that making one costs no more than a copy.
 typedef struct {
     char text[128];
-    size_t length;
-    char *last_digit;
+    size_t length, key_at, owner_at;
 } Command;
 
 typedef struct {
     int fd;
     bool is_locking;
-    Command commands[2]; // To unlock, and to lock.
+    Key keys[2]; // The next to unlock, and the next to lock.
     size_t received;
     uint64_t sent_us;
 } Connection;
@@ -33,6 +34,7 @@ typedef struct {
 typedef struct {
     LoadShape shape;
     int poller;
+    Command commands[2]; // To unlock, and to lock.
     Buffer output;
     Buffer answers[2]; // Every byte that a round of unlocks, and of locks, must get.
     size_t busy_connections;
@@ -40,15 +42,23 @@ typedef struct {
     Histogram latencies_us;
 } Load;
 
-static void make_commands(Command commands[2], uint32_t run, size_t number) {
-    snprintf(commands[0].text, sizeof commands[0].text, "*3\r\n$7\r\nDELIFEQ\r\n" KEY_AND_OWNER,
-             run, number, run, number);
-    snprintf(commands[1].text, sizeof commands[1].text,
-             "*4\r\n$3\r\nSET\r\n" KEY_AND_OWNER "$2\r\nNX\r\n", run, number, run, number);
-    for (size_t i = 0; i < 2; i++) {
-        commands[i].length = strlen(commands[i].text);
-        commands[i].last_digit = strstr(commands[i].text, "\r\n$24") - 1;
-    }
+static Command make_command(bool locks, const Workload *workload) {
+    Command command;
+    int key_length = (int)strlen(workload->pattern);
+    command.length = (size_t)snprintf(
+        command.text, sizeof command.text, "%s\r\n$%d\r\n%s\r\n$%d\r\n%*s\r\n%s",
+        locks ? "*4\r\n$3\r\nSET" : "*3\r\n$7\r\nDELIFEQ", key_length, workload->pattern,
+        OWNER_CHARS, OWNER_CHARS, "", locks ? "$2\r\nNX\r\n" : "");
+    command.key_at = (size_t)(strstr(command.text, workload->pattern) - command.text);
+    command.owner_at = strcspn(command.text, " ");
+    return command;
+}
+
+static void append_command(Buffer *output, Command *command, Key *key, uint64_t owner_serial) {
+    memcpy(command->text + command->key_at, key->text, key->length);
+    owner_write(command->text + command->owner_at, owner_serial);
+    buffer_append(output, command->text, command->length);
+    key_advance(key);
 }
 
 static void make_answers(Load *load) {
@@ -64,13 +74,10 @@ static void make_answers(Load *load) {
 }
 
 static bool send_commands(Load *load, Connection *connection) {
-    Command *command = &connection->commands[connection->is_locking];
+    Key *key = &connection->keys[connection->is_locking];
     load->output.len = 0;
-    for (size_t i = 0; i < load->shape.depth; i++) {
-        buffer_append(&load->output, command->text, command->length);
-        for (char *digit = command->last_digit; ++*digit > '9'; digit--)
-            *digit = '0';
-    }
+    for (size_t i = 0; i < load->shape.depth; i++)
+        append_command(&load->output, &load->commands[connection->is_locking], key, key->serial);
     buffer_append(&load->output, WAIT_FOR_REPLICA, strlen(WAIT_FOR_REPLICA));
     return send_all(connection->fd, buffer_bytes(&load->output));
 }
@@ -133,11 +140,13 @@ void load_run(LoadShape shape) {
     load.shape = shape;
     load.poller = epoll_create1(0);
     make_answers(&load);
-    uint32_t run = random_number();
+    load.commands[0] = make_command(false, &shape.workload);
+    load.commands[1] = make_command(true, &shape.workload);
     Connection *connections = allocate_zeroed(shape.connections * sizeof *connections);
     for (size_t i = 0; i < shape.connections; i++) {
         connections[i].fd = connect_to(shape.server);
-        make_commands(connections[i].commands, run, i);
+        key_start(&connections[i].keys[0], &shape.workload, (uint32_t)i);
+        connections[i].keys[1] = connections[i].keys[0];
         watch_input(load.poller, connections[i].fd, &connections[i]);
     }
     run_for(&load, connections, 0); // One unmeasured round, as in enqctl bench.
@@ -147,4 +156,25 @@ void load_run(LoadShape shape) {
            histogram_quantile(&load.latencies_us, 0.5),
            histogram_quantile(&load.latencies_us, 0.99));
     free(connections);
+}
+
+void load_fill(Endpoint valkey, Workload workload, uint64_t count) {
+    int fd = connect_to(valkey);
+    Command command = make_command(true, &workload);
+    Key key;
+    key_start(&key, &workload, HELD_STREAM);
+    uint64_t first_serial = key.serial;
+    Buffer buffer = {0};
+    for (uint64_t sent = 0; sent < count;) {
+        size_t round = MIN_OF(count - sent, FILL_KEYS_PER_ROUND);
+        buffer.len = 0;
+        for (size_t i = 0; i < round; i++, sent++)
+            append_command(&buffer, &command, &key, first_serial + sent / HELD_LOCKS_PER_OWNER);
+        size_t answer_bytes = round * strlen("+OK\r\n");
+        demand(send_all(fd, buffer_bytes(&buffer)) &&
+                   recv(fd, buffer.data, answer_bytes, MSG_WAITALL) == (ssize_t)answer_bytes,
+               "the server is gone");
+    }
+    buffer_free(&buffer);
+    close(fd);
 }

@@ -7,6 +7,12 @@ static Endpoint endpoint_of(char **words) {
     return (Endpoint){words[0], (uint16_t)strtoul(words[1], NULL, 10)};
 }
 
+static Workload workload_of(char **words) {
+    const char *pattern = workload_pattern(words[0]);
+    demand(pattern && workload_allows_generic(pattern), "KEYS must be scattered or prefixed");
+    return (Workload){.pattern = pattern, .seed = (uint32_t)strtoul(words[1], NULL, 10)};
+}
+
 int main(int argc, char **argv) {
     raise_descriptor_limit();
     if (argc == 4 && strcmp(argv[1], "replica") == 0)
@@ -15,14 +21,20 @@ int main(int argc, char **argv) {
         Endpoint replica = endpoint_of(argv + 4);
         relay_serve(endpoint_of(argv + 2), &replica);
     }
-    demand(argc == 7 && (!strcmp(argv[1], "load-relay") || !strcmp(argv[1], "load-valkey")),
+    if (argc == 7 && strcmp(argv[1], "fill-valkey") == 0) {
+        load_fill(endpoint_of(argv + 2), workload_of(argv + 4), strtoull(argv[6], NULL, 10));
+        return 0;
+    }
+    demand(argc == 9 && (!strcmp(argv[1], "load-relay") || !strcmp(argv[1], "load-valkey")),
            "usage: yardstick replica HOST PORT\n"
            "       yardstick relay HOST PORT REPLICA_HOST REPLICA_PORT\n"
-           "       yardstick load-relay|load-valkey HOST PORT CONNECTIONS DEPTH SECONDS");
+           "       yardstick fill-valkey HOST PORT KEYS SEED COUNT\n"
+           "       yardstick load-relay|load-valkey HOST PORT KEYS SEED CONNECTIONS DEPTH SECONDS");
     load_run((LoadShape){.is_valkey = strcmp(argv[1], "load-valkey") == 0,
                          .server = endpoint_of(argv + 2),
-                         .connections = strtoul(argv[4], NULL, 10),
-                         .depth = strtoul(argv[5], NULL, 10),
-                         .seconds = strtod(argv[6], NULL)});
+                         .workload = workload_of(argv + 4),
+                         .connections = strtoul(argv[6], NULL, 10),
+                         .depth = strtoul(argv[7], NULL, 10),
+                         .seconds = strtod(argv[8], NULL)});
     return 0;
 }

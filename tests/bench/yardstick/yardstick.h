@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/buffer.h"
+#include "deploy/enqctl/bench/workload.h"
 
 #include <sys/epoll.h>
 
@@ -36,7 +37,10 @@ typedef struct {
     Endpoint server;
     size_t connections, depth;
     double seconds;
+    Workload workload;
 } LoadShape;
 
 // The method, and the JSON on standard output, are those of enqctl bench.
 void load_run(LoadShape shape);
+// Sets the keys and owners that enqctl bench --fill leaves with --per-owner 4.
+void load_fill(Endpoint valkey, Workload workload, uint64_t count);
