@@ -4,6 +4,8 @@
 #include "common/base/memory.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     FIRST_CAPACITY = 128,
@@ -19,6 +21,13 @@ void buffer_grow(Buffer *buffer, size_t extra) {
 void buffer_free(Buffer *buffer) {
     free(buffer->data);
     *buffer = (Buffer){0};
+}
+
+void buffer_give_back(Buffer *buffer) {
+    size_t page = (size_t)getpagesize(), skipped = -(uintptr_t)buffer->data % page;
+    if (buffer->capacity >= skipped + page)
+        madvise(buffer->data + skipped, (buffer->capacity - skipped) / page * page, MADV_DONTNEED);
+    buffer_free(buffer);
 }
 
 void buffer_consume(Buffer *buffer, size_t count) {

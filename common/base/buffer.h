@@ -34,6 +34,8 @@ typedef struct {
 
 void buffer_grow(Buffer *buffer, size_t extra);
 void buffer_free(Buffer *buffer);
+// Frees it, and returns a large one's pages to the system, which malloc may not do. Slower.
+void buffer_give_back(Buffer *buffer);
 // Drops the first `count` bytes. A large buffer that becomes empty gives its memory back.
 void buffer_consume(Buffer *buffer, size_t count);
 

@@ -11,7 +11,6 @@
 
 enum {
     CERTIFICATE_WARNING_DAYS = 30,
-    TRIM_INTERVAL_MS = 5000,
     DAY_S = 24 * 3600,
 };
 
@@ -56,25 +55,6 @@ static void watch_signals(Daemon *daemon) {
     }
 }
 
-// malloc keeps the heap at its largest extent, so without this every burst would leave its mark.
-static void trim_heap(uv_work_t *work) {
-    (void)work;
-    malloc_trim(0);
-}
-
-static void on_trim_due(uv_timer_t *timer);
-
-static void on_trimmed(uv_work_t *work, int status) {
-    (void)status;
-    Daemon *daemon = OWNER_OF(work, Daemon, trim);
-    if (!daemon->is_stopping)
-        uv_timer_start(&daemon->trim_timer, on_trim_due, TRIM_INTERVAL_MS, 0);
-}
-
-static void on_trim_due(uv_timer_t *timer) {
-    uv_queue_work(timer->loop, &OWNER_OF(timer, Daemon, trim_timer)->trim, trim_heap, on_trimmed);
-}
-
 static void open_log(Daemon *daemon) {
     const Config *config = daemon->config;
     LogSettings settings = {config->log_level, config->log_dir, {0}, LOG_FILE_BYTES_MAX};
@@ -103,6 +83,9 @@ static void log_start(Daemon *daemon) {
 }
 
 void daemon_open(Daemon *daemon) {
+    // Otherwise malloc puts off merging small freed blocks, and then merges millions in one call.
+    // For the same reason nothing calls malloc_trim, which locks the heap while it walks all of it.
+    mallopt(M_MXFAST, 0);
     umask(S_IRWXG | S_IRWXO);
     loop_init(&daemon->loop, (LoopOwner){begin_pass, end_pass, daemon});
     watch_signals(daemon);
@@ -114,8 +97,6 @@ void daemon_open(Daemon *daemon) {
 
 void daemon_run(Daemon *daemon, DaemonCore core) {
     daemon->core = core;
-    uv_timer_init(&daemon->loop.uv, &daemon->trim_timer);
-    uv_timer_start(&daemon->trim_timer, on_trim_due, TRIM_INTERVAL_MS, 0);
     sd_notify(0, "READY=1");
     loop_run(&daemon->loop);
 }
@@ -124,7 +105,6 @@ int daemon_close(Daemon *daemon) {
     for (size_t index = 0; index < STOP_SIGNAL_COUNT; index++)
         uv_close((uv_handle_t *)&daemon->stop_signals[index], NULL);
     signal(SIGTERM, SIG_IGN);
-    uv_close((uv_handle_t *)&daemon->trim_timer, NULL);
     platform_log(&daemon->platform, LOG_TOPIC_ROLE, LOG_INFO_LEVEL, "stopped");
     // Everything is saved. A name server or a reader of the log that hangs must not hold the exit.
     if (!log_flush(daemon->log) || !loop_close(&daemon->loop))

@@ -40,8 +40,6 @@ typedef struct {
     DaemonCore core;
     uv_signal_t stop_signals[STOP_SIGNAL_COUNT];
     bool is_stopping;
-    uv_timer_t trim_timer;
-    uv_work_t trim;
 } Daemon;
 
 // Reads the settings and the certificates, or exits. Changes no file.

@@ -13,6 +13,8 @@ enum {
     IDLE_OUTPUT_CAPACITY_MAX = 4 * KIB,
     // A core may be waiting for a queue this long to drain.
     NOTABLE_OUTPUT_BYTES = 32 * KIB,
+    // After so many reports of input that waits anyway, it is cheaper to stop watching for it.
+    POLLS_IN_QUEUE_MAX = 8,
 };
 
 static void on_poll(uv_poll_t *poll, int status, int events);
@@ -26,14 +28,17 @@ static bool takes_input(const Connection *connection) {
 // Arranges for its next turn. A change of events costs two system calls; the steady state has none.
 static void watch(Connection *connection) {
     bool reads = takes_input(connection);
-    int events = (reads ? UV_READABLE : 0) | (connection->is_blocked ? UV_WRITABLE : 0);
+    if (reads && !connection->is_handshaking &&
+        (connection->has_backlog || (connection->tls && tls_has_pending(connection->tls))))
+        loop_defer(connection->loop, &connection->turn);
+    if (!turn_is_queued(&connection->turn))
+        connection->polls_in_queue = 0;
+    int events = reads && connection->polls_in_queue < POLLS_IN_QUEUE_MAX ? UV_READABLE : 0;
+    events |= connection->is_blocked ? UV_WRITABLE : 0;
     events |= connection->is_handshaking ? UV_DISCONNECT : 0;
     if (events != connection->polled)
         uv_poll_start(&connection->poll, events, on_poll);
     connection->polled = events;
-    if (reads && !connection->is_handshaking &&
-        (connection->has_backlog || (connection->tls && tls_has_pending(connection->tls))))
-        loop_defer(connection->loop, &connection->resume);
 }
 
 // ---- Output ----
@@ -63,7 +68,7 @@ static void write_output(Connection *connection) {
         connection->write_error || unsent == 0 ? (ssize_t)unsent : send_unsent(connection);
     if (sent < 0 && errno != EAGAIN && errno != EINTR) {
         connection->write_error = errno;
-        loop_defer(connection->loop, &connection->resume);
+        loop_defer(connection->loop, &connection->turn);
         sent = (ssize_t)unsent;
     }
     if (sent > 0)
@@ -104,12 +109,11 @@ void connection_send_message(Connection *connection, const ProtobufCMessage *mes
 
 // ---- Input ----
 
-// Returns what must be kept of `input`.
-static Bytes deliver(Connection *connection, Bytes input) {
+// Starts no further frame after `until_us`. Returns what must be kept of `input`.
+static Bytes deliver(Connection *connection, Bytes input, uint64_t until_us) {
     for (bool is_first = true; input.len > 0 && connection->is_open; is_first = false) {
-        // One client's pipeline of slow requests must not hold the pass up.
         if (!takes_input(connection) ||
-            (!is_first && !connection->is_urgent && loop_pass_is_overdue(connection->loop))) {
+            (!is_first && !connection->is_urgent && steady_us() >= until_us)) {
             connection->has_backlog = true;
             break;
         }
@@ -129,11 +133,11 @@ static Bytes deliver(Connection *connection, Bytes input) {
 }
 
 // The buffer is taken out meanwhile, because a frame in it may close the connection.
-static void deliver_kept(Connection *connection) {
+static void deliver_kept(Connection *connection, uint64_t until_us) {
     Buffer kept = connection->input;
     connection->input = (Buffer){0};
     connection->has_backlog = false;
-    size_t left = deliver(connection, buffer_bytes(&kept)).len;
+    size_t left = deliver(connection, buffer_bytes(&kept), until_us).len;
     if (left == 0)
         buffer_free(&kept);
     else if (left < kept.len)
@@ -150,45 +154,54 @@ static void break_by_error(Connection *connection, int error) {
                                          : strerror(error));
 }
 
-static void receive(Connection *connection) {
+static void receive(Connection *connection, size_t capacity, uint64_t until_us) {
     uint8_t *buffer = connection->loop->read_buffer;
-    size_t capacity = connection->is_urgent ? READ_BUFFER_BYTES : CLIENT_READ_BYTES;
     ssize_t len = connection->tls ? tls_read(connection->tls, buffer, capacity)
                                   : recv(connection->socket, buffer, capacity, 0);
+    connection->is_bulky = len >= LIGHT_READ_BYTES;
     if (len == 0) {
         connection_break(connection, NULL);
     } else if (len < 0) {
         if (errno != EAGAIN && errno != EINTR)
             break_by_error(connection, errno);
+    } else if (connection->is_bulky && capacity == LIGHT_READ_BYTES) {
+        buffer_append(&connection->input, buffer, (size_t)len);
+        connection->has_backlog = true;
     } else if (connection->input.len > 0) {
         buffer_append(&connection->input, buffer, (size_t)len);
-        deliver_kept(connection);
+        deliver_kept(connection, until_us);
     } else {
-        Bytes left = deliver(connection, bytes_of(buffer, (size_t)len));
+        Bytes left = deliver(connection, bytes_of(buffer, (size_t)len), until_us);
         buffer_append(&connection->input, left.data, left.len);
     }
 }
 
 static void shake_hands(Connection *connection) {
     TlsProgress progress = tls_handshake(connection->tls);
-    if (progress == TLS_FAILED) {
-        connection_break(connection, tls_problem(connection->tls));
+    if (progress == TLS_FAILED || connection->write_error) {
+        connection_break(connection, progress == TLS_FAILED ? tls_problem(connection->tls) : NULL);
         return;
     }
     connection->is_handshaking = progress != TLS_DONE;
     connection->is_blocked = progress == TLS_WANTS_WRITE;
     connection->is_reading = progress != TLS_WANTS_WRITE;
+    if (progress == TLS_DONE) // Its requests may be light.
+        connection->turn.last_us = 0;
     watch(connection);
     if (progress == TLS_DONE && connection->events->secured)
         connection->events->secured(connection);
 }
 
-static void read_input(Connection *connection) {
+static void read_input(Connection *connection, size_t read_bytes, uint64_t turn_us) {
+    uint64_t began_us = steady_us();
     if (takes_input(connection) && connection->has_backlog)
-        deliver_kept(connection);
+        deliver_kept(connection, began_us + turn_us);
     else if (takes_input(connection))
-        receive(connection);
-    if (connection->is_open && connection->write_error)
+        receive(connection, read_bytes, began_us + turn_us);
+    if (!connection->is_urgent)
+        turn_set_cost(&connection->turn, loop_cost_since(connection->loop, began_us));
+    if (connection->is_open && connection->write_error &&
+        !(takes_input(connection) && connection->has_backlog))
         break_by_error(connection, connection->write_error);
     if (!connection->is_open)
         return;
@@ -196,16 +209,41 @@ static void read_input(Connection *connection) {
     group_count_buffers(connection);
 }
 
-static void run_resume(Task *task) {
-    Connection *connection = OWNER_OF(task, Connection, resume);
+static void run_turn(Turn *turn) {
+    Connection *connection = OWNER_OF(turn, Connection, turn);
     if (connection->is_handshaking)
         shake_hands(connection);
     else
-        read_input(connection);
+        read_input(connection, connection->is_urgent ? READ_BUFFER_BYTES : CLIENT_READ_BYTES,
+                   TURN_US);
+}
+
+static void tell_waits(Turn *turn) {
+    Connection *connection = OWNER_OF(turn, Connection, turn);
+    if (connection->events->waits && takes_input(connection))
+        connection->events->waits(connection);
 }
 
 static void run_urgent_read(Task *task) {
-    read_input(OWNER_OF(task, Connection, urgent_read));
+    run_turn(&OWNER_OF(task, Connection, urgent_read)->turn);
+}
+
+static bool is_light(const Connection *connection) {
+    return turn_is_light(&connection->turn) && !connection->is_bulky &&
+           connection->input.len == 0 && !connection->is_handshaking && !connection->write_error;
+}
+
+static void serve_or_queue(Connection *connection) {
+    if (connection->is_urgent) {
+        run_turn(&connection->turn);
+    } else if (is_light(connection)) {
+        read_input(connection, LIGHT_READ_BYTES, LIGHT_TURN_US);
+    } else if (turn_is_queued(&connection->turn)) {
+        connection->polls_in_queue++;
+        watch(connection);
+    } else {
+        loop_defer(connection->loop, &connection->turn);
+    }
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events) {
@@ -224,9 +262,7 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
     if (events & UV_DISCONNECT && connection->is_handshaking && !tls_has_begun(connection->tls))
         connection_break(connection, NULL);
     else if (events & UV_READABLE || connection->is_handshaking)
-        run_resume(&connection->resume);
-    if (status < 0 && connection->is_open)
-        connection_break(connection, NULL);
+        serve_or_queue(connection);
     loop_leave(loop);
 }
 
@@ -252,11 +288,11 @@ void connection_close(Connection *connection) {
         send_unsent(connection);
     connection->is_open = false;
     task_cancel(&connection->write);
-    task_cancel(&connection->resume);
+    turns_leave(&connection->loop->turns, &connection->turn);
     task_cancel(&connection->urgent_read);
     group_leave(connection);
-    buffer_free(&connection->input);
-    buffer_free(&connection->output);
+    buffer_give_back(&connection->input);
+    buffer_give_back(&connection->output);
     connection->output_sent = 0;
     uv_close((uv_handle_t *)&connection->poll, on_closed);
     close(connection->socket);
@@ -297,9 +333,11 @@ static void connection_open(Connection *connection, Loop *loop, int socket, TlsS
         .is_handshaking = tls != NULL,
         .frame_bytes_max = FIRST_FRAME_BYTES_MAX,
         .write = {.run = run_write},
-        .resume = {.run = run_resume},
         .urgent_read = {.run = run_urgent_read},
     };
+    turn_init(&loop->turns, &connection->turn, run_turn, tell_waits);
+    // Every step of a handshake counts the same, so that new ones do not overtake those half done.
+    connection->turn.last_us = tls ? TURN_US : 0;
     struct sockaddr_storage other = {0};
     getpeername(socket, (struct sockaddr *)&other, &(socklen_t){sizeof other});
     address_format((struct sockaddr *)&other, connection->address);
@@ -320,7 +358,7 @@ void connection_dial(Connection *connection, Loop *loop, int socket, TlsContext 
     REQUIRE(stream || !tls);
     connection_open(connection, loop, socket, stream, events);
     if (tls) // The dialling side speaks first.
-        loop_defer(loop, &connection->resume);
+        loop_defer(loop, &connection->turn);
 }
 
 void connection_make_urgent(Connection *connection) {

@@ -7,6 +7,11 @@
 #include "common/net/loop.h"
 #include "common/net/tls.h"
 
+enum {
+    // A light turn reads no more. So a long request, or a long pipeline, never starts in one.
+    LIGHT_READ_BYTES = 2048
+};
+
 typedef struct Connection Connection;
 typedef struct ConnectionGroup ConnectionGroup;
 
@@ -15,6 +20,8 @@ typedef struct {
     void (*secured)(Connection *connection); // Optional: the TLS handshake is done.
     void (*frame)(Connection *connection, Bytes payload);
     void (*heard)(Connection *connection); // Optional: part of a frame has arrived.
+    // Optional, every 10 ms or so: its input waits for a turn. Must not close or pause it.
+    void (*waits)(Connection *connection);
     // Optional: some output has left. This is outside a pass.
     void (*wrote)(Connection *connection);
     // It has ended, but not by connection_close. `problem` is NULL if the other end just left.
@@ -37,10 +44,13 @@ struct Connection {
     bool is_handshaking;
     bool is_blocked;  // The kernel takes no more output for now.
     bool has_backlog; // `input` may hold whole frames.
+    bool is_bulky;    // Its last read was too long for a light turn.
     size_t frame_bytes_max;
     Buffer input, output;
     size_t output_sent;
-    Task write, resume, urgent_read;
+    Task write, urgent_read;
+    Turn turn;
+    unsigned polls_in_queue; // That have reported it since it began to wait for turns.
 
     ConnectionGroup *group;
     TAILQ_ENTRY(Connection) membership;

@@ -5,7 +5,10 @@
 #include <stdlib.h>
 
 enum {
-    PASS_SLICE_US = 1000
+    PASS_SLICE_US = 1000,
+    // libuv may poll many times in a row. The queue waits no longer than this for it to finish.
+    SLICE_INTERVAL_US_MAX = 5000,
+    REMINDER_INTERVAL_US = 10000,
 };
 
 static void run_first(TaskQueue *queue) {
@@ -42,9 +45,28 @@ void loop_wake(Loop *loop) {
     uv_idle_start(&loop->no_sleep, do_nothing);
 }
 
-void loop_defer(Loop *loop, Task *task) {
-    task_enqueue(&loop->deferred, task);
+void loop_defer(Loop *loop, Turn *turn) {
+    if (loop->turns.count == 0)
+        loop->served_us = loop->pass_began_us;
+    turns_join(&loop->turns, turn);
     loop_wake(loop);
+}
+
+// Reads the thread's clock, and returns how long the thread has not run since the last reading.
+static uint64_t take_stopped_us(Loop *loop) {
+    uint64_t before_us = loop->stopped_us, cpu_us = thread_cpu_us();
+    loop->stopped_us = steady_us() - cpu_us;
+    return loop->stopped_us - MIN_OF(loop->stopped_us, before_us);
+}
+
+// A light connection must not go to the back of a long queue because the kernel ran another
+// process during its turn. Only a long queue is worth the system call that tells.
+uint64_t loop_cost_since(Loop *loop, uint64_t began_us) {
+    uint64_t cost_us = steady_us() - began_us;
+    if (!loop->is_behind || cost_us <= TURN_US)
+        return cost_us;
+    uint64_t stopped_us = take_stopped_us(loop);
+    return cost_us - MIN_OF(cost_us, stopped_us);
 }
 
 static void on_alarm(uv_timer_t *alarm) {
@@ -86,7 +108,7 @@ static void linger(Loop *loop) {
 
 static void end_pass(Loop *loop) {
     run_all(&loop->chores);
-    loop->wants_pass = !TAILQ_EMPTY(&loop->deferred);
+    loop->wants_pass = loop->turns.count > 0;
     plan_next_pass(loop, loop->owner.end_pass(loop->owner.context));
     loop->in_pass = false;
     if (loop->lingers)
@@ -99,22 +121,48 @@ bool loop_pass_is_overdue(const Loop *loop) {
     return steady_us() > loop->pass_began_us + PASS_SLICE_US;
 }
 
-void loop_leave(Loop *loop) {
-    if (steady_us() <= loop->pass_began_us + PASS_SLICE_US)
-        return;
+static void begin_next_pass(Loop *loop) {
     end_pass(loop);
     loop_enter(loop);
     run_standing(&loop->urgent_reads);
 }
 
+// At least one turn, and then those that are likely to fit.
+static void run_slice_of_turns(Loop *loop) {
+    Turns *turns = &loop->turns;
+    if (loop->is_behind) // Stops before now are no part of these turns.
+        take_stopped_us(loop);
+    uint64_t began_us = loop->served_us = steady_us();
+    do
+        turns_run_first(turns);
+    while (turns->count > 0 &&
+           steady_us() + turns_first(turns)->last_us < began_us + PASS_SLICE_US);
+    if (turns->count > 0 && began_us - loop->reminded_us >= REMINDER_INTERVAL_US) {
+        loop->reminded_us = began_us;
+        turns_tell_waiting(turns);
+    }
+}
+
+static void serve_queue(Loop *loop) {
+    if (loop->turns.count > 0)
+        run_slice_of_turns(loop);
+    loop->is_behind = loop->turns.count > 0;
+}
+
+void loop_leave(Loop *loop) {
+    if (!loop_pass_is_overdue(loop))
+        return;
+    begin_next_pass(loop);
+    if (loop->pass_began_us > loop->served_us + SLICE_INTERVAL_US_MAX)
+        serve_queue(loop);
+}
+
 static void after_poll(uv_check_t *handle) {
     Loop *loop = OWNER_OF(handle, Loop, after_poll);
+    if (loop->is_behind && loop->in_pass) // What the poll has served does not wait for the slice.
+        begin_next_pass(loop);
     loop_enter(loop);
-    while (!TAILQ_EMPTY(&loop->deferred)) {
-        run_first(&loop->deferred);
-        if (loop_pass_is_overdue(loop))
-            break;
-    }
+    serve_queue(loop);
     end_pass(loop);
     if (!loop->wants_pass)
         uv_idle_stop(&loop->no_sleep);
@@ -123,7 +171,6 @@ static void after_poll(uv_check_t *handle) {
 void loop_init(Loop *loop, LoopOwner owner) {
     *loop = (Loop){.owner = owner, .alarm_us = NEVER};
     loop->read_buffer = reallocate(NULL, READ_BUFFER_BYTES);
-    TAILQ_INIT(&loop->deferred);
     TAILQ_INIT(&loop->chores);
     TAILQ_INIT(&loop->urgent_reads);
     TAILQ_INIT(&loop->urgent_writes);
@@ -147,5 +194,6 @@ bool loop_close(Loop *loop) {
     uv_close((uv_handle_t *)&loop->alarm, NULL);
     uv_run(&loop->uv, UV_RUN_NOWAIT);
     free(loop->read_buffer);
+    turns_free(&loop->turns);
     return uv_loop_close(&loop->uv) == 0;
 }

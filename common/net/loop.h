@@ -1,12 +1,15 @@
 // One thread's event loop, cut into passes: the time, then events, then the owner's end of the
 // pass, then one write per connection.
 //
-// Sockets are served straight from the poll, and a pass that has used its time ends early. So no
-// amount of input delays a batch, a ping or the reading of a peer by more than one slice.
+// Light input is served straight from the poll. The rest queues for a turn (turns.h), and one slice
+// of turns follows each poll. A pass that has used its slice ends early. So no amount of heavy
+// input delays a light request, a batch, a ping or the reading of a peer by much more than one
+// slice.
 #pragma once
 
 #include "common/base/clock.h"
 #include "common/net/linger.h"
+#include "common/net/turns.h"
 
 #include <stdbool.h>
 #include <sys/queue.h>
@@ -42,7 +45,13 @@ typedef struct {
     uint64_t pass_began_us;
     bool lingers; // Set by the owner.
     Linger for_peer, for_clients;
-    TaskQueue deferred;      // Work for a later turn.
+
+    Turns turns;
+    bool is_behind;       // The last slice of turns left some in the queue.
+    uint64_t served_us;   // When that slice began, or the queue did.
+    uint64_t reminded_us; // When those in the queue were last told that they wait.
+    uint64_t stopped_us;  // While it is behind: steady time less the thread's own, as last read.
+
     TaskQueue chores;        // Work for the end of this pass, or of the next if it has ended.
     TaskQueue urgent_reads;  // Stay queued, and run whenever a pass has ended early.
     TaskQueue urgent_writes; // Before `writes`: the replica works while the replies leave.
@@ -66,7 +75,11 @@ void loop_leave(Loop *loop);
 bool loop_pass_is_overdue(const Loop *loop);
 // From anywhere on the loop's thread: another pass follows without sleeping.
 void loop_wake(Loop *loop);
-void loop_defer(Loop *loop, Task *task);
+
+// Queues the turn, unless it is queued already.
+void loop_defer(Loop *loop, Turn *turn);
+// The cost of the work since `began_us`, a steady time in this pass.
+uint64_t loop_cost_since(Loop *loop, uint64_t began_us);
 
 // Does nothing if it already waits.
 static inline void task_enqueue(TaskQueue *queue, Task *task) {

@@ -101,7 +101,14 @@ static void on_frame(Connection *connection, Bytes payload) {
     else if (!self->client)
         admit(self, request);
     if (connection->is_open)
-        sink->request(sink, self->client, request);
+        sink->request(sink, self->client, request, payload.len);
+}
+
+static void on_waits(Connection *connection) {
+    ClientConnection *self = client_of(connection);
+    self->heard_us = connection->loop->pass_began_us;
+    if (self->client)
+        self->listener->sink->waits(self->listener->sink, self->client);
 }
 
 static void on_wrote(Connection *connection) {
@@ -128,8 +135,11 @@ static void on_released(Connection *connection) {
 }
 
 void client_listener_accept(ClientListener *listener, int socket) {
-    static const ConnectionEvents events = {
-        .frame = on_frame, .wrote = on_wrote, .broken = on_broken, .released = on_released};
+    static const ConnectionEvents events = {.frame = on_frame,
+                                            .waits = on_waits,
+                                            .wrote = on_wrote,
+                                            .broken = on_broken,
+                                            .released = on_released};
     ClientConnection *self = allocate_zeroed(sizeof *self);
     self->listener = listener;
     connection_accept(&self->connection, listener->loop, socket, listener->admission->daemon->tls,

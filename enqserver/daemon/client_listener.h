@@ -14,7 +14,10 @@ struct ClientSink {
     // Returns the `client` of the other calls.
     void *(*opened)(ClientSink *sink, Connection *connection, const Credentials *credentials);
     // The request lies in `arena`, which the sink resets when it sees fit.
-    void (*request)(ClientSink *sink, void *client, const Enq__Request *request);
+    void (*request)(ClientSink *sink, void *client, const Enq__Request *request,
+                    size_t frame_bytes);
+    // Its input waits for a turn.
+    void (*waits)(ClientSink *sink, void *client);
     void (*wrote)(ClientSink *sink, void *client); // May be NULL.
     void (*closed)(ClientSink *sink, void *client);
     Arena *arena;

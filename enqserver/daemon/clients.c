@@ -29,9 +29,15 @@ static void *on_opened(ClientSink *sink, Connection *connection, const Credentia
     return server_client_opened(server_of(sink), &connection->link, credentials);
 }
 
-static void on_request(ClientSink *sink, void *client, const Enq__Request *request) {
+static void on_request(ClientSink *sink, void *client, const Enq__Request *request,
+                       size_t frame_bytes) {
+    (void)frame_bytes;
     server_client_request(server_of(sink), client, request);
     arena_reset(sink->arena);
+}
+
+static void on_waits(ClientSink *sink, void *client) {
+    server_client_heard(server_of(sink), client);
 }
 
 static void on_closed(ClientSink *sink, void *client) {
@@ -52,7 +58,7 @@ Clients *clients_open(Daemon *daemon, Server *server, int socket, Capacity capac
     clients->server = server;
     clients->thread_count = daemon->config->io_threads;
     clients->admission = (Admission){daemon, capacity, MAX_OF(clients->thread_count, 1), 0};
-    clients->sink = (ClientSink){on_opened, on_request, NULL, on_closed, &clients->arena};
+    clients->sink = (ClientSink){on_opened, on_request, on_waits, NULL, on_closed, &clients->arena};
     client_listener_open(&clients->listener, &daemon->loop, &clients->admission, &clients->sink);
     for (size_t index = 0; index < clients->thread_count; index++)
         clients->threads[index] = io_thread_start(&clients->admission, server);

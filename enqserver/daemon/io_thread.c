@@ -40,6 +40,7 @@ IoThread *io_thread_start(Admission *admission, Server *server) {
     loop_init(&thread->loop, (LoopOwner){NULL, end_pass, thread});
     relay_init(&thread->relay, server, admission_input_share_bytes(admission));
     mailbox_init(&thread->relay.to_table, &admission->daemon->loop, BATCHES_UNDERWAY_MAX);
+    thread->relay.to_table.must_wait = relay_must_wait;
     mailbox_init(&thread->relay.to_sockets, &thread->loop, SIZE_MAX); // The table never waits.
     client_listener_open(&thread->listener, &thread->loop, admission, &thread->relay.sink);
     REQUIRE(pthread_create(&thread->thread, NULL, run, thread) == 0);

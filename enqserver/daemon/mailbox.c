@@ -56,34 +56,34 @@ static Batch *exchange(Mailbox *mailbox) {
     return mailbox->reading = batch;
 }
 
-static void read_letters(Task *task) {
-    Mailbox *mailbox = OWNER_OF(task, Mailbox, read);
-    while (true) {
+// False if it had to stop before the last.
+static bool read_letters(Mailbox *mailbox) {
+    while (!mailbox->must_wait || !mailbox->must_wait(mailbox)) {
         Batch *batch = mailbox->reading;
         if ((!batch || !batch->first) && !(batch = exchange(mailbox)))
-            return;
+            return true;
         const Letter *letter = batch->first;
         batch->first = letter->next;
         letter->open(letter);
-        if (loop_pass_is_overdue(mailbox->loop)) {
-            loop_defer(mailbox->loop, task);
-            return;
-        }
+        if (loop_pass_is_overdue(mailbox->loop))
+            break;
     }
+    return false;
 }
 
+// The rest is read in the next poll, and not after a turn: light requests are among it.
 static void on_bell(uv_async_t *bell) {
     Mailbox *mailbox = OWNER_OF(bell, Mailbox, bell);
     loop_enter(mailbox->loop);
-    read_letters(&mailbox->read);
+    mailbox->is_behind = !read_letters(mailbox);
+    if (mailbox->is_behind)
+        uv_async_send(bell);
     loop_leave(mailbox->loop);
 }
 
 void mailbox_init(Mailbox *mailbox, Loop *receiver, size_t underway_max) {
-    *mailbox = (Mailbox){.posted_end = &mailbox->posted,
-                         .underway_max = underway_max,
-                         .loop = receiver,
-                         .read = {.run = read_letters}};
+    *mailbox =
+        (Mailbox){.posted_end = &mailbox->posted, .underway_max = underway_max, .loop = receiver};
     REQUIRE(uv_mutex_init(&mailbox->mutex) == 0 && uv_cond_init(&mailbox->returned) == 0);
     REQUIRE(uv_async_init(&receiver->uv, &mailbox->bell, on_bell) == 0);
     begin_draft(mailbox, NULL);
@@ -97,7 +97,6 @@ void mailbox_unblock(Mailbox *mailbox) {
 }
 
 void mailbox_close(Mailbox *mailbox) {
-    task_cancel(&mailbox->read);
     uv_close((uv_handle_t *)&mailbox->bell, NULL);
 }
 

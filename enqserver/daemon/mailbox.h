@@ -21,7 +21,8 @@ struct Batch {
     Arena arena;
 };
 
-typedef struct {
+typedef struct Mailbox Mailbox;
+struct Mailbox {
     // The sender's.
     Batch *draft;
     Arena arena; // For the draft's letters and their content.
@@ -34,9 +35,11 @@ typedef struct {
     // The receiver's.
     _Alignas(64) Loop *loop;
     uv_async_t bell;
-    Task read;
     Batch *reading;
-} Mailbox;
+    bool is_behind; // Its last reading did not get through the letters.
+    // Asked before each letter, if the receiver sets it. The loop does not sleep while it is true.
+    bool (*must_wait)(Mailbox *mailbox);
+};
 
 // A sender with `underway_max` batches unread waits, which slows it to the receiver's pace.
 void mailbox_init(Mailbox *mailbox, Loop *receiver, size_t underway_max);

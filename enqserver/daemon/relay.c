@@ -1,3 +1,6 @@
+// While the table's thread keeps up, it runs requests as they come. Once it is behind, it parks
+// those of heavy clients, who then take turns there as connections do on their own thread.
+//
 // A RelayedClient ends in three letters, so that neither thread can meet it after it is freed:
 // the I/O thread says that the connection is gone (perhaps because the core asked), the table's
 // thread answers that it has forgotten it, and the I/O thread frees it.
@@ -9,6 +12,10 @@
 
 #include <stdlib.h>
 
+enum {
+    PARKING_COST_US = 3 // A request that costs less is quicker to run than to park.
+};
+
 typedef struct RelayedClient {
     // The table thread's.
     Link link;
@@ -16,8 +23,10 @@ typedef struct RelayedClient {
     Client *client; // NULL once the core has forgotten it.
     size_t queued_bytes;
     bool is_paused;
-    Buffer parked; // Requests that were underway when the core paused it, as frames.
-    Task unpark;
+    bool has_ended; // Its connection has, but what it sent before still waits for a turn.
+    Buffer parked;  // Requests that wait for a turn or for the end of a pause, as frames.
+    Turn unpark;
+    uint64_t pass_us, spent_us; // The last pass in which it ran unparked, and its cost in that.
 
     // The I/O thread's.
     Connection *connection; // NULL once closed.
@@ -97,11 +106,20 @@ static void drop_parked(RelayedClient *self, size_t bytes) {
         buffer_consume(&self->parked, bytes);
 }
 
+static void forget(RelayedClient *self) {
+    if (self->client)
+        server_client_closed(self->relay->server, self->client);
+    turns_leave(&self->relay->to_table.loop->turns, &self->unpark);
+    drop_parked(self, self->parked.len);
+    tell_socket(self, open_forgotten, NULL, 0);
+}
+
 // Its socket is read again only once the parked requests have run, which bounds them.
-static void unpark(Task *task) {
-    RelayedClient *self = OWNER_OF(task, RelayedClient, unpark);
+static void unpark(Turn *turn) {
+    RelayedClient *self = OWNER_OF(turn, RelayedClient, unpark);
     Relay *relay = self->relay;
     Loop *loop = relay->to_table.loop;
+    uint64_t began_us = steady_us();
     Bytes left = buffer_bytes(&self->parked), payload;
     while (self->client && !self->is_paused &&
            frame_next(&left, SIZE_MAX, &payload) == FRAME_WHOLE) {
@@ -109,16 +127,31 @@ static void unpark(Task *task) {
         if (request)
             server_client_request(relay->server, self->client, request);
         arena_reset(&relay->arena);
-        if (loop_pass_is_overdue(loop))
+        if (steady_us() >= began_us + TURN_US)
             break;
     }
+    turn_set_cost(turn, loop_cost_since(loop, began_us));
     drop_parked(self, self->parked.len - left.len);
-    if (!self->client || self->is_paused)
-        return;
-    if (left.len > 0)
-        loop_defer(loop, task);
-    else
+    bool may_run = self->client && !self->is_paused;
+    if (may_run && left.len > 0)
+        loop_defer(loop, turn);
+    else if (self->has_ended)
+        forget(self);
+    else if (may_run)
         tell_socket(self, open_set_reading, NULL, true);
+}
+
+static void tell_heard(RelayedClient *self) {
+    if (self->client && !self->is_paused)
+        server_client_heard(self->relay->server, self->client);
+}
+
+static void on_parked_waits(Turn *turn) {
+    tell_heard(OWNER_OF(turn, RelayedClient, unpark));
+}
+
+static void open_waits(const Letter *letter) {
+    tell_heard(letter->subject);
 }
 
 static void link_set_reading(Link *link, bool reading) {
@@ -138,6 +171,7 @@ static void link_close(Link *link) {
 
 static void open_opened(const Letter *letter) {
     RelayedClient *self = letter->subject;
+    turn_init(&self->relay->to_table.loop->turns, &self->unpark, unpark, on_parked_waits);
     self->client = server_client_opened(self->relay->server, &self->link, letter->content);
 }
 
@@ -153,23 +187,49 @@ static void park(RelayedClient *self, const Enq__Request *request) {
     drop_parked(self, self->parked.len);
 }
 
+// Turns free the memory of parked requests, so the letters wait for that well before the limit.
+bool relay_must_wait(Mailbox *to_table) {
+    const Relay *relay = OWNER_OF(to_table, Relay, to_table);
+    return relay->parked_bytes > relay->parked_bytes_max / 2 && to_table->loop->turns.count > 0;
+}
+
+static void run_and_measure(RelayedClient *self, const Enq__Request *request) {
+    Loop *loop = self->relay->to_table.loop;
+    uint64_t began_us = steady_us();
+    server_client_request(self->relay->server, self->client, request);
+    uint64_t cost_us = loop_cost_since(loop, began_us);
+    if (self->pass_us != loop->pass_began_us)
+        self->spent_us = 0;
+    self->pass_us = loop->pass_began_us;
+    self->spent_us += cost_us > PARKING_COST_US ? cost_us : 0;
+    turn_set_cost(&self->unpark, self->spent_us);
+}
+
 static void open_request(const Letter *letter) {
     RelayedClient *self = letter->subject;
+    const Mailbox *mailbox = &self->relay->to_table;
     if (!self->client)
         return;
-    if (self->is_paused || self->parked.len > 0)
+    if (self->is_paused || self->parked.len > 0) {
         park(self, letter->content);
-    else
+    } else if (!mailbox->is_behind && !mailbox->loop->is_behind) {
         server_client_request(self->relay->server, self->client, letter->content);
+    } else if (turn_is_light(&self->unpark) && letter->number < LIGHT_READ_BYTES) {
+        run_and_measure(self, letter->content);
+    } else {
+        tell_socket(self, open_set_reading, NULL, false);
+        loop_defer(mailbox->loop, &self->unpark);
+        park(self, letter->content);
+    }
 }
 
 static void open_closed(const Letter *letter) {
     RelayedClient *self = letter->subject;
-    if (self->client)
-        server_client_closed(self->relay->server, self->client);
-    task_cancel(&self->unpark);
-    drop_parked(self, self->parked.len);
-    tell_socket(self, open_forgotten, NULL, 0);
+    if (self->client && !self->is_paused && self->parked.len > 0) {
+        self->has_ended = true;
+        return;
+    }
+    forget(self);
 }
 
 // ---- The listener's events, on the I/O thread ----
@@ -178,7 +238,7 @@ static void *on_opened(ClientSink *sink, Connection *connection, const Credentia
     static const LinkEffects effects = {link_send, link_unsent, link_set_reading, link_close};
     Relay *relay = OWNER_OF(sink, Relay, sink);
     RelayedClient *self = allocate_zeroed(sizeof *self);
-    *self = (RelayedClient){{&effects}, relay, .unpark = {.run = unpark}, .connection = connection};
+    *self = (RelayedClient){{&effects}, relay, .connection = connection};
     LIST_INSERT_HEAD(&relay->clients, self, place);
 
     Credentials *copy = arena_allocate(sink->arena, sizeof *copy);
@@ -188,9 +248,15 @@ static void *on_opened(ClientSink *sink, Connection *connection, const Credentia
     return self;
 }
 
-static void on_request(ClientSink *sink, void *client, const Enq__Request *request) {
+static void on_request(ClientSink *sink, void *client, const Enq__Request *request,
+                       size_t frame_bytes) {
+    mailbox_write(&OWNER_OF(sink, Relay, sink)->to_table,
+                  (Letter){NULL, open_request, client, request, frame_bytes});
+}
+
+static void on_waits(ClientSink *sink, void *client) {
     (void)sink;
-    tell_table(client, open_request, request);
+    tell_table(client, open_waits, NULL);
 }
 
 static void on_wrote(ClientSink *sink, void *client) {
@@ -206,9 +272,10 @@ static void on_closed(ClientSink *sink, void *client) {
 }
 
 void relay_init(Relay *relay, Server *server, size_t parked_bytes_max) {
-    *relay = (Relay){.sink = {on_opened, on_request, on_wrote, on_closed, &relay->to_table.arena},
-                     .server = server,
-                     .parked_bytes_max = parked_bytes_max};
+    *relay = (Relay){
+        .sink = {on_opened, on_request, on_waits, on_wrote, on_closed, &relay->to_table.arena},
+        .server = server,
+        .parked_bytes_max = parked_bytes_max};
 }
 
 void relay_free(Relay *relay) {

@@ -17,5 +17,7 @@ typedef struct {
 } Relay;
 
 void relay_init(Relay *relay, Server *server, size_t parked_bytes_max);
+// The `must_wait` of its mailbox to the table.
+bool relay_must_wait(Mailbox *to_table);
 // Once both loops are closed.
 void relay_free(Relay *relay);
