@@ -230,7 +230,7 @@ def test_a_full_server_refuses_clients_and_admits_operators_and_replicators(capp
     assert capped.cluster.json("verify")["equal"]
 
 
-def test_a_full_server_takes_a_seat_from_an_idler(capped):
+def test_a_full_server_evicts_an_idler(capped):
     capped.start(settings={"enq/max_connections": 8, "enq/max_lease": "1s", "enq/lease": "1s"})
     harness.wait_until(lambda: capped.connect().call(raw.hello()) == raw.LIMIT_EXCEEDED)
     harness.wait_until(lambda: capped.connect().call(raw.hello()) == raw.OK)
