@@ -48,7 +48,7 @@ static void check_survivor(History *history, MemoryDisk *memory) {
     check_backup(history, survivor);
     if (!rig_open(survivor))
         cr_assert_fail("%s", survivor->problem);
-    const State *state = survivor->state;
+    State *state = survivor->state;
     bool found = history->record.epoch == 0;
     for (size_t index = history->acknowledged; index <= history->latest; index++)
         found |= history->versions[index].checksum == state_recompute_checksum(state);
