@@ -18,7 +18,9 @@ BUILDS_ITSELF = "ENQ_BUILD" not in os.environ
 os.environ.setdefault("ENQ_BUILD", str(ROOT / "build-release"))
 sys.path.insert(0, str(ROOT / "tests/scenario"))
 
+import bulk_client  # noqa: E402, F401
 import harness  # noqa: E402
+import raw_client  # noqa: E402, F401
 
 TARGETS = ["deploy/enqctl/enqctl", "enqserver/daemon/enqserver", "replicator/daemon/enqreplicator",
            "proto/libenq/enq:shared_library", "tests/bench/enq-clients",
@@ -67,6 +69,29 @@ def pair(settings=()):
         yield made
 
 
+def use_tls(made):
+    """Makes certificates for start() and enqctl. Returns the folder of one for other clients."""
+    root = made.folder / "setup"
+    harness.run([harness.program("enqctl"), "setup", "--dir", root, *made.hosts])
+    made.ctl_arguments = [f"pf={root}/operators/admin/enq.pfl"]
+    return root / "operators/admin"
+
+
+def start(made):
+    """Starts a pair, or the store if there is one host. It uses TLS after use_tls()."""
+    def settings(host):
+        folder = made.folder / "setup/hosts" / host
+        return {"pf": folder / "enq.pfl"} if folder.exists() else {}
+
+    if len(made.hosts) == 1:
+        made.server({**settings(made.hosts[0]), "enq/replication": "store"})
+    else:
+        for host in made.hosts:
+            made.server(settings(host))
+        made.replicator(settings(made.hosts[0]))
+    made.wait_serving(standbys=len(made.hosts) - 1)
+
+
 def fill(made, count, *options, keys="scattered", per_owner=4, expect=0):
     """Leaves the locks that `enqctl bench` would hold. Filling once spares each run that time."""
     shape = [] if "--argument" in options else ["--keys", keys]
@@ -91,6 +116,14 @@ def clients_command(made, kind, *numbers, tls=None):
     return [harness.program("tests/bench/enq-clients"), made.host_list, tls or "-", kind, *numbers]
 
 
+def finish(child):
+    """Ends an enq-clients, and returns its report. None if it has failed or ended before."""
+    if child.poll() is not None:
+        return None
+    child.send_signal(signal.SIGINT)
+    return json.loads(child.communicate(timeout=LONG_S)[0] or "null")
+
+
 @contextlib.contextmanager
 def clients(made, kind, *numbers):
     """An enq-clients that is ready, and ends with the block. Then `report` has what it printed."""
@@ -99,9 +132,7 @@ def clients(made, kind, *numbers):
         try:
             assert child.stdout.readline() == "ready\n", f"enq-clients {kind} failed"
             yield child
-            if child.poll() is None:
-                child.send_signal(signal.SIGINT)
-                child.report = json.loads(child.communicate(timeout=LONG_S)[0])
+            child.report = finish(child)
         finally:
             child.kill()
 

@@ -6,7 +6,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-// A call that times out counts with its time: the wait was at least that long.
+// A call that times out counts with its time: the wait was at least that long. A full table is an
+// answer like any other.
 static uint64_t time_call_us(enq_client *client, const enq_request *request) {
     uint64_t start_us = steady_us();
     enq_call call = 0;
@@ -14,7 +15,7 @@ static uint64_t time_call_us(enq_client *client, const enq_request *request) {
     if (result == ENQ_OK)
         while ((result = enq_wait(client, call, -1)) == ENQ_PENDING)
             continue;
-    if (result != ENQ_UNREACHABLE && result != ENQ_OUTCOME_UNKNOWN)
+    if (result != ENQ_UNREACHABLE && result != ENQ_OUTCOME_UNKNOWN && result != ENQ_TABLE_FULL)
         check(result, enq_last_reply()->message);
     return steady_us() - start_us;
 }
