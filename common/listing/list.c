@@ -90,6 +90,7 @@ size_t list_answer(const Listing *listing, const Enq__ListRequest *request, size
          id++, work++) {
         RowView row;
         if (!records_row(records, (RowId)id, &row) ||
+            (listing->correct && !listing->correct(listing->table, &row)) ||
             !row_matches(listing, request->filter, &row, page->now_s))
             continue;
         page->rows[page->n_rows++] = row_message(&row, answer->arena);

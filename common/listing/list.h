@@ -13,6 +13,9 @@ typedef struct {
     Instant now;
     SessionConnected *session_connected; // NULL on a replicator.
     void *core;
+    // Corrects a row for what clients see of it, and returns false to leave it out. May be NULL.
+    bool (*correct)(void *table, RowView *row);
+    void *table;
 } Listing;
 
 // Who answers for the row. Without `session_connected`, a session's state is unknown.

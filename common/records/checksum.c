@@ -33,17 +33,18 @@ __attribute__((noinline)) static uint64_t history_hash(const Records *records, c
 // A short argument counts with its padding, so that the hash has one fixed length to unroll.
 __attribute__((flatten)) uint64_t row_hash(const Records *records, RowId id, const Row *row) {
     const Key *key = &row->key;
+    RowNumbers own = row_numbers(records, row);
     uint64_t numbers[] = {
         key->order,
-        row->has_history ? history_hash(records, row) : row->token,
+        own.history ? history_hash(records, row) : own.token,
         pair(id, key->name),
-        pair(row->labels, row->granted_at_s),
+        pair(row->labels, own.granted_at_s),
         pair(row->owner[KIND_UPDATE], row->owner[KIND_DIALOG]),
-        pair(row->count[KIND_UPDATE], row->count[KIND_DIALOG]),
+        pair(own.count[KIND_UPDATE], own.count[KIND_DIALOG]),
         key->len > KEY_INLINE_BYTES ? text_hash(key_argument(key)) : load_eight(key->place),
         load_eight(key->place + 8),
         load_eight(key->place + 16),
-        pair(row_flags(row), key->place[24] | key->place[25] << 8),
+        pair(row_flags(row, &own), key->place[24] | key->place[25] << 8),
     };
     return hash_of(numbers, ARRAY_COUNT(numbers));
 }
@@ -70,6 +71,22 @@ void records_set_overflow(Records *records, uint64_t number, Bytes packed) {
     records->checksum += overflow_hash(overflow);
 }
 
+static uint64_t mark_hash(uint32_t id, const Entry *mark) {
+    uint64_t numbers[] = {pair(DELTA_MARK, id), text_hash(entry_text(mark))};
+    return hash_of(numbers, ARRAY_COUNT(numbers));
+}
+
+void records_set_mark(Records *records, uint32_t id, Bytes packed) {
+    const Entry *old = entries_get(&records->marks, id);
+    if (old) {
+        records_add_to_checksum(records, SECTION_MARKS, id, -mark_hash(id, old));
+        entries_remove(&records->marks, id);
+    }
+    if (packed.len > 0)
+        records_add_to_checksum(records, SECTION_MARKS, id,
+                                mark_hash(id, entries_set(&records->marks, id, packed)));
+}
+
 uint64_t records_checksum(const Records *records) {
     return records->checksum + records->last_token;
 }
@@ -84,13 +101,16 @@ void records_recount_end(Records *records) {
 
 static void recount_record(Records *records, unsigned section, uint32_t id) {
     Recount *recount = &records->recount;
-    Kind kind = section - SECTION_ENTRIES;
-    if (section == SECTION_ROWS && records_row_get(records, id)) {
-        recount->checksum += row_hash(records, id, records_row_at(records, id));
-        recount->row_count++;
-    } else if (section != SECTION_ROWS && entries_get(&records->entries[kind], id)) {
-        recount->checksum += entry_hash(kind, id, records_entry_at(records, kind, id));
-    }
+    const Row *row = section == SECTION_ROWS ? records_row_get(records, id) : NULL;
+    const Entry *entry =
+        section == SECTION_ROWS ? NULL : entries_get(records_entries(records, section), id);
+    recount->row_count += row != NULL;
+    if (row)
+        recount->checksum += row_hash(records, id, row);
+    else if (entry && section == SECTION_MARKS)
+        recount->checksum += mark_hash(id, entry);
+    else if (entry)
+        recount->checksum += entry_hash(section - SECTION_ENTRIES, id, entry);
 }
 
 bool records_recount_step(Records *records, Drift *drift) {

@@ -1,6 +1,7 @@
 // Applies deltas. They may come from a damaged file, so each is checked whole before it counts.
 #include "common/records/deltas.h"
 #include "common/records/history.h"
+#include "common/records/mark.h"
 
 static inline uint64_t read_between(Reader *delta, uint64_t least, uint64_t most) {
     uint64_t number = reader_varint(delta);
@@ -22,8 +23,8 @@ static inline void read_fixed(Reader *delta, void *number, size_t size) {
         memcpy(number, bytes.data, size);
 }
 
-static void read_history(Reader *delta, const Row *row, History *history) {
-    *history = (History){.latest = row->token};
+static void read_history(Reader *delta, const Row *row, uint64_t latest, History *history) {
+    *history = (History){.latest = latest};
     EACH_SLOT (slot, row_slots(row)) {
         for (size_t i = 0; i < SLOT_TOKEN_COUNT; i++) {
             uint64_t distance = read_between(delta, 0, history->latest);
@@ -33,21 +34,21 @@ static void read_history(Reader *delta, const Row *row, History *history) {
     }
 }
 
-static inline void read_row_numbers(Reader *delta, unsigned flags, Row *row) {
+static inline void read_row_numbers(Reader *delta, unsigned flags, Row *row, RowNumbers *numbers) {
     uint64_t order = 0;
     uint32_t granted_at_s = 0;
     read_fixed(delta, &order, sizeof order);
     read_fixed(delta, &granted_at_s, sizeof granted_at_s);
     row->key.order = le64toh(order);
-    row->granted_at_s = le32toh(granted_at_s);
+    numbers->granted_at_s = le32toh(granted_at_s);
     uint64_t first = row_first_token(row);
     delta->failed |= first == 0 || first >= TOKEN_END;
-    row->token = first + read_between(delta, 0, TOKEN_END - 1 - first);
+    numbers->token = first + read_between(delta, 0, TOKEN_END - 1 - first);
     row->key.name = read_id(delta);
     row->labels = read_id(delta);
     EACH_SLOT (slot, flags >> FLAG_SLOTS_SHIFT) {
         row->owner[slot] = read_id(delta);
-        row->count[slot] = read_between(delta, 1, UINT32_MAX);
+        numbers->count[slot] = read_between(delta, 1, UINT32_MAX);
     }
     row->key.mode = flags & FLAG_MODE_MASK;
     row->backup = (flags & FLAG_BACKUP) != 0;
@@ -56,31 +57,33 @@ static inline void read_row_numbers(Reader *delta, unsigned flags, Row *row) {
 }
 
 static RowDigest clear_row(Records *records, RowId id) {
+    if (records->watcher)
+        records->watcher->row_changes(records->watcher, id);
     Row *row = records_row_get(records, id);
     if (!row)
         return (RowDigest){0};
     RowDigest digest = row_digest(records, id, row);
-    history_reset(records, row, 0);
-    key_clear(&row->key, &records->blobs);
-    *row = (Row){0};
+    row_remove(records, id, row);
     return digest;
 }
 
 static bool apply_row(Records *records, Reader *delta) {
     RowId id = read_id(delta);
     unsigned flags = read_between(delta, 0, FLAGS_END - 1);
-    Row numbers = {0};
-    read_row_numbers(delta, flags, &numbers);
+    Row read = {0};
+    RowNumbers numbers = {0};
+    read_row_numbers(delta, flags, &read, &numbers);
     History history;
     if (flags & FLAG_HISTORY)
-        read_history(delta, &numbers, &history);
+        read_history(delta, &read, numbers.token, &history);
     Text argument;
     if (argument_parse(reader_bytes(delta), &argument) || delta->failed)
         return false;
 
     RowDigest before = clear_row(records, id);
-    Row *row = pool_reach(&records->rows, id);
-    *row = numbers;
+    Row *row = pool_claim(&records->rows, id);
+    *row = read;
+    row_store_numbers(records, row, numbers);
     key_set_argument(&row->key, argument, &records->blobs);
     if (flags & FLAG_HISTORY)
         history_store(records, row, &history);
@@ -95,14 +98,19 @@ static bool apply_row_delete(Records *records, Reader *delta) {
     return !delta->failed;
 }
 
-static void clear_entry(Records *records, EntryRef ref) {
+static void subtract_entry(Records *records, Kind kind, uint32_t id, const Entry *entry) {
+    records_add_to_checksum(records, SECTION_ENTRIES + kind, id, -entry_hash(kind, id, entry));
+}
+
+// False if the indexes still have it, because a row names it.
+static bool clear_entry(Records *records, EntryRef ref) {
     Entries *entries = &records->entries[ref_kind(ref)];
     const Entry *entry = entries_get(entries, ref_id(ref));
-    if (entry) {
-        records_add_to_checksum(records, SECTION_ENTRIES + ref_kind(ref), ref_id(ref),
-                                -entry_hash(ref_kind(ref), ref_id(ref), entry));
-        entries_clear(entries, ref_id(ref));
-    }
+    if (!entry || entry->indexed)
+        return !entry;
+    subtract_entry(records, ref_kind(ref), ref_id(ref), entry);
+    entries_remove(entries, ref_id(ref));
+    return true;
 }
 
 static bool fits_kind(Kind kind, Bytes text) {
@@ -122,8 +130,16 @@ static bool apply_entry(Records *records, Reader *delta) {
     if (delta->failed || !fits_kind(kind, text))
         return false;
 
-    clear_entry(records, ref);
-    Entry *entry = entries_set(&records->entries[kind], ref_id(ref), text);
+    Entry *entry = entries_get(&records->entries[kind], ref_id(ref));
+    if (entry && entry->indexed && entry->session && !session && entry->identity == identity &&
+        bytes_equal(entry_text(entry), text)) {
+        subtract_entry(records, kind, ref_id(ref), entry);
+        records->watcher->owner_detaches(records->watcher, kind, ref_id(ref));
+    } else if (clear_entry(records, ref)) {
+        entry = entries_set(&records->entries[kind], ref_id(ref), text);
+    } else {
+        return false;
+    }
     entry->session = session;
     entry->identity = identity;
     entry->published = true;
@@ -134,9 +150,7 @@ static bool apply_entry(Records *records, Reader *delta) {
 
 static bool apply_entry_delete(Records *records, Reader *delta) {
     EntryRef ref = read_entry_ref(delta);
-    if (!delta->failed)
-        clear_entry(records, ref);
-    return !delta->failed;
+    return !delta->failed && clear_entry(records, ref);
 }
 
 static bool apply_token(Records *records, Reader *delta) {
@@ -155,8 +169,17 @@ static bool apply_overflow(Records *records, Reader *delta) {
     return true;
 }
 
+static bool apply_mark(Records *records, Reader *delta) {
+    uint32_t id = read_id(delta);
+    Bytes packed = reader_bytes(delta);
+    if (delta->failed || packed.len > ENTRY_BYTES_MAX ||
+        (packed.len > 0 && !mark_unpack(packed, &(Mark){0})))
+        return false;
+    records_set_mark(records, id, packed);
+    return true;
+}
+
 bool records_apply(Records *records, uint64_t tag, Reader *delta) {
-    REQUIRE(!records->is_indexed);
     switch (tag) {
     case DELTA_ROW:
         return apply_row(records, delta);
@@ -170,6 +193,8 @@ bool records_apply(Records *records, uint64_t tag, Reader *delta) {
         return apply_token(records, delta);
     case DELTA_OVERFLOW:
         return apply_overflow(records, delta);
+    case DELTA_MARK:
+        return apply_mark(records, delta);
     default:
         return false;
     }

@@ -26,19 +26,20 @@ static uint8_t *put_tokens(uint8_t *at, const Records *records, const Row *row, 
 void write_row(Buffer *out, const Records *records, RowId id, const Row *row) {
     Bytes argument = key_argument(&row->key);
     uint64_t order = htole64(row->key.order);
-    uint32_t granted_at_s = htole32(row->granted_at_s);
+    RowNumbers numbers = row_numbers(records, row);
+    uint32_t granted_at_s = htole32(numbers.granted_at_s);
     uint8_t *at = buffer_reserve(out, ROW_NUMBERS_MAX * VARINT_BYTES_MAX + argument.len);
     *at++ = DELTA_ROW;
     at = varint_write(at, id);
-    *at++ = row_flags(row);
+    *at++ = row_flags(row, &numbers);
     at = put(at, &order, sizeof order);
     at = put(at, &granted_at_s, sizeof granted_at_s);
-    at = varint_write(at, row_token(records, row) - row_first_token(row));
+    at = varint_write(at, numbers.token - row_first_token(row));
     at = varint_write(at, row->key.name);
     at = varint_write(at, row->labels);
     EACH_SLOT (slot, row_slots(row))
-        at = varint_write(varint_write(at, row->owner[slot]), row->count[slot]);
-    if (row->has_history)
+        at = varint_write(varint_write(at, row->owner[slot]), numbers.count[slot]);
+    if (numbers.history)
         at = put_tokens(at, records, row, row_slots(row));
     at = varint_write(at, argument.len);
     if (argument.len <= KEY_INLINE_BYTES)
@@ -80,6 +81,11 @@ void write_overflow(Buffer *out, const Overflow *overflow) {
     buffer_put_bytes(out, buffer_bytes(&overflow->packed));
 }
 
+void write_mark(Buffer *out, uint32_t id, Bytes packed) {
+    write_tag_and(out, DELTA_MARK, id);
+    buffer_put_bytes(out, packed);
+}
+
 // It repeats the entries for every row, so it need not know what the receiver has.
 void write_handed_over(Buffer *out, const Records *records, RowId id, const Row *row) {
     for (Kind kind = KIND_UPDATE; kind < KIND_COUNT; kind++) {
@@ -88,22 +94,25 @@ void write_handed_over(Buffer *out, const Records *records, RowId id, const Row 
             write_entry(out, kind, row_entry(row, kind), entry);
     }
     Row alone = *row;
-    alone.owner[KIND_DIALOG] = alone.count[KIND_DIALOG] = 0;
+    alone.owner[KIND_DIALOG] = 0;
     write_row(out, records, id, &alone);
 }
 
 static void write_record(Buffer *out, const Records *records, unsigned section, uint32_t id) {
-    Kind kind = section - SECTION_ENTRIES;
-    if (section == SECTION_ROWS && records_row_get(records, id))
-        write_row(out, records, id, records_row_at(records, id));
-    else if (section != SECTION_ROWS && records_entry_at(records, kind, id)->text)
-        write_entry(out, kind, id, records_entry_at(records, kind, id));
+    const Row *row = section == SECTION_ROWS ? records_row_get(records, id) : NULL;
+    const Entry *entry =
+        section == SECTION_ROWS ? NULL : entries_get(records_entries(records, section), id);
+    if (row)
+        write_row(out, records, id, row);
+    else if (entry && section == SECTION_MARKS)
+        write_mark(out, id, entry_text(entry));
+    else if (entry)
+        write_entry(out, section - SECTION_ENTRIES, id, entry);
 }
 
 static void write_if_handed_over(Buffer *out, const Records *records, unsigned section,
                                  uint32_t id) {
-    (void)section;
-    if (records_row_at(records, id)->backup)
+    if (section == SECTION_ROWS && records_row_at(records, id)->backup)
         write_handed_over(out, records, id, records_row_at(records, id));
 }
 
@@ -114,7 +123,7 @@ static inline bool write_records(const Records *records, uint64_t *cursor, size_
     unsigned section = *cursor >> 32;
     uint32_t id = (uint32_t)*cursor;
     size_t start = out->len;
-    for (size_t ids = 0; section <= SECTION_ROWS && ids < IDS_PER_SNAPSHOT_STEP; ids++) {
+    for (size_t ids = 0; section < SECTION_END && ids < IDS_PER_SNAPSHOT_STEP; ids++) {
         id = pool_next(records_pool(records, section), id);
         if (id < pool_end(records_pool(records, section))) {
             write(out, records, section, id++);
@@ -126,7 +135,7 @@ static inline bool write_records(const Records *records, uint64_t *cursor, size_
             break;
     }
     *cursor = cursor_of(section, id);
-    return section > SECTION_ROWS;
+    return section == SECTION_END;
 }
 
 bool records_snapshot_step(const Records *records, uint64_t *cursor, size_t bytes, Buffer *out) {

@@ -10,6 +10,7 @@ enum {
     DELTA_ENTRY_DELETE,
     DELTA_TOKEN,
     DELTA_OVERFLOW,
+    DELTA_MARK,
 };
 
 // A row delta's flags.
@@ -36,9 +37,9 @@ static inline uint64_t *slot_token_at(SlotTokens *tokens, size_t index) {
     return index == 0 ? &tokens->run_first : &tokens->run_last;
 }
 
-static inline unsigned row_flags(const Row *row) {
+static inline unsigned row_flags(const Row *row, const RowNumbers *numbers) {
     return row->key.mode | row_slots(row) << FLAG_SLOTS_SHIFT | row->backup * FLAG_BACKUP |
-           row->founder * FLAG_FOUNDER | row->has_history * FLAG_HISTORY;
+           row->founder * FLAG_FOUNDER | (numbers->history != 0) * FLAG_HISTORY;
 }
 
 // The checksum is the sum of these.
@@ -59,6 +60,8 @@ static inline RowDigest row_digest(const Records *records, RowId id, const Row *
 // NULL.
 void records_row_changed(Records *records, RowId id, RowDigest before, const Row *row);
 void records_set_overflow(Records *records, uint64_t number, Bytes packed);
+// Empty bytes delete the mark.
+void records_set_mark(Records *records, uint32_t id, Bytes packed);
 uint64_t records_last_overflow(const Records *records);
 void row_view(const Records *records, RowId id, const Row *row, RowView *view);
 
@@ -67,6 +70,7 @@ void write_row_delete(Buffer *out, RowId id);
 void write_entry(Buffer *out, Kind kind, uint32_t id, const Entry *entry);
 void write_entry_delete(Buffer *out, Kind kind, uint32_t id);
 void write_token(Buffer *out, uint64_t token);
+void write_mark(Buffer *out, uint32_t id, Bytes packed);
 void write_overflow(Buffer *out, const Overflow *overflow);
 // The row's handed-over slot alone, after the entries that it names.
 void write_handed_over(Buffer *out, const Records *records, RowId id, const Row *row);

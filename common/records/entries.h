@@ -4,24 +4,33 @@
 #include "common/records/blobs.h"
 #include "common/records/pool.h"
 
+enum {
+    ENTRY_INLINE_BYTES = 28,
+    ENTRY_BYTES_MAX = 2047,
+};
+
 typedef struct {
-    uint8_t *text; // NULL if there is no entry.
-    uint16_t len;
-    bool published;    // A delta has set it.
-    uint32_t session;  // An owner's; 0 if it is detached.
-    uint64_t identity; // An owner's.
+    uint64_t identity;     // An owner's.
+    uint32_t session : 17; // An owner's; 0 if it is detached.
+    uint32_t len : 11;
+    uint32_t exists : 1;
+    uint32_t published : 1; // A delta has set it.
+    uint32_t indexed : 1;
+    uint8_t place[ENTRY_INLINE_BYTES]; // The text, or a pointer to a longer one.
     // Left to the server's indexes, which find them in the same cache line. They start as zero, and
     // are neither replicated nor checksummed.
-    uint32_t hash, next, value;
-    bool indexed;
+    uint32_t uses;
+    uint32_t index[5];
 } Entry;
+
+_Static_assert(sizeof(Entry) == 64, "an owner is one cache line");
 
 typedef struct {
     Pool pool;
     Blobs *blobs;
 } Entries;
 
-void entries_init(Entries *entries, Blobs *blobs);
+void entries_init(Entries *entries, Slabs *slabs, Blobs *blobs);
 void entries_free(Entries *entries);
 
 static inline Entry *entries_at(const Entries *entries, uint32_t id) {
@@ -30,14 +39,17 @@ static inline Entry *entries_at(const Entries *entries, uint32_t id) {
 
 // NULL if there is no such entry.
 static inline Entry *entries_get(const Entries *entries, uint32_t id) {
-    bool exists = pool_has(&entries->pool, id) && entries_at(entries, id)->text;
+    bool exists = pool_has(&entries->pool, id) && entries_at(entries, id)->exists;
     return exists ? entries_at(entries, id) : NULL;
 }
 
 static inline Bytes entry_text(const Entry *entry) {
-    return bytes_of(entry->text, entry->len);
+    const uint8_t *text = entry->place;
+    if (entry->len > ENTRY_INLINE_BYTES)
+        memcpy((void *)&text, entry->place, sizeof text);
+    return bytes_of(text, entry->len);
 }
 
-// Fills an unused id, and empties a used one.
+// Fills an unused id, and frees a used one.
 Entry *entries_set(Entries *entries, uint32_t id, Bytes text);
-void entries_clear(Entries *entries, uint32_t id);
+void entries_remove(Entries *entries, uint32_t id);

@@ -34,18 +34,21 @@ static History implied(const Row *row, uint64_t latest) {
 }
 
 History history_of(const Records *records, const Row *row) {
-    if (row->has_history)
-        return *POOL_AT(&records->histories, History, row->token);
-    return implied(row, row->token);
+    RowNumbers numbers = row_numbers(records, row);
+    if (numbers.history)
+        return *POOL_AT(&records->histories, History, numbers.history);
+    return implied(row, numbers.token);
 }
 
 void history_reset(Records *records, Row *row, uint64_t latest) {
-    if (row->has_history) {
-        pool_give(&records->histories, row->token);
-        records->history_count--;
+    RowNumbers numbers = row_numbers(records, row);
+    if (numbers.history) {
+        pool_give(&records->histories, numbers.history);
+        records->extension_bytes -= sizeof(History);
     }
-    row->has_history = false;
-    row->token = latest;
+    numbers.history = 0;
+    numbers.token = latest;
+    row_store_numbers(records, row, numbers);
 }
 
 void history_store(Records *records, Row *row, const History *history) {
@@ -53,10 +56,11 @@ void history_store(Records *records, Row *row, const History *history) {
     History plain = implied(row, history->latest);
     if (memcmp(&plain, history, sizeof plain) == 0)
         return;
-    row->has_history = true;
-    row->token = pool_take(&records->histories);
-    *POOL_AT(&records->histories, History, row->token) = *history;
-    records->history_count++;
+    RowNumbers numbers = row_numbers(records, row);
+    numbers.history = pool_take(&records->histories);
+    *POOL_AT(&records->histories, History, numbers.history) = *history;
+    records->extension_bytes += sizeof(History);
+    row_store_numbers(records, row, numbers);
 }
 
 bool history_has(const History *history, uint64_t token) {

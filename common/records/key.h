@@ -25,6 +25,7 @@ typedef struct {
     uint64_t order;
     uint32_t name;
     uint16_t len : 10, mode : 3, ascii : 1;
+    uint16_t placement : 2;          // Left to the server's indexes. Not replicated.
     uint8_t place[KEY_INLINE_BYTES]; // The argument and blanks, or a pointer to a longer one.
 } Key;
 

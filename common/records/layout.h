@@ -29,21 +29,31 @@ enum {
     for (Kind slot = KIND_DIALOG; (slot) <= KIND_UPDATE; (slot)++)                                 \
         if ((slots) >> (slot)&1)
 
-typedef struct {
+typedef struct Row {
     // Its order is the token that made the row, then the lock's index in that request.
     Key key;
-    uint64_t token : TOKEN_BITS; // The latest, or with `has_history` an id in Records.histories.
-    uint64_t has_history : 1;
-    uint64_t backup : 1;
-    uint64_t founder : 1; // It was first with its name or labels, so they count against its quota.
-    uint64_t touched : 1; // By the change in progress. Not replicated.
-    uint32_t labels;
-    uint32_t granted_at_s;
-    uint32_t owner[SLOT_COUNT], count[SLOT_COUNT];
+    uint32_t labels : 27;
+    uint32_t backup : 1;
+    uint32_t founder : 1;  // It was first with its name or labels, so they count against its quota.
+    uint32_t extended : 1; // It has RowNumbers of its own.
+    uint32_t touched : 1;  // By the change in progress. Not replicated.
+    union {
+        uint32_t granted_at_s;
+        uint32_t numbers; // With `extended`: an id in Records.numbers.
+    };
+    uint32_t owner[SLOT_COUNT];
     uint32_t place[SLOT_COUNT]; // Left to the server's indexes. Not replicated.
 } Row;
 
-_Static_assert(sizeof(Row) == 80, "a row's size is most of a lock's cost");
+// A row that was granted once implies these. Only the others store them.
+typedef struct {
+    uint64_t token; // The latest.
+    uint32_t count[SLOT_COUNT];
+    uint32_t granted_at_s;
+    uint32_t history; // An id in Records.histories, or 0.
+} RowNumbers;
+
+_Static_assert(sizeof(Row) == 64, "a row is one cache line, and most of a lock's cost");
 _Static_assert(LOCKS_PER_REQUEST_MAX <= 1 << ORDER_INDEX_BITS, "an order has room for the index");
 
 // The tokens that a slot answers for. Unused ones are 0.
@@ -70,6 +80,7 @@ enum {
     SECTION_COUNTERS = 0,
     SECTION_ENTRIES, // One for each kind.
     SECTION_ROWS = SECTION_ENTRIES + KIND_COUNT,
+    SECTION_MARKS,
     SECTION_END,
 };
 
@@ -79,10 +90,19 @@ typedef struct {
     uint64_t checksum, row_count;
 } Recount;
 
+// Keeps indexes right while deltas are applied. It is told before each change.
+typedef struct RecordsWatcher RecordsWatcher;
+struct RecordsWatcher {
+    void (*row_changes)(RecordsWatcher *watcher, RowId id);
+    // For an indexed owner that has a session. No other change to an indexed entry is valid.
+    void (*owner_detaches)(RecordsWatcher *watcher, Kind slot, uint32_t owner);
+};
+
 struct Records {
     Pool rows;
-    Pool histories;
+    Pool numbers, histories;
     Entries entries[KIND_COUNT];
+    Entries marks;                      // Each a packed Mark.
     Overflow overflows[OVERFLOWS_KEPT]; // By number, in a ring.
     uint64_t last_token;
     uint64_t checksum;
@@ -90,8 +110,9 @@ struct Records {
     Recount recount;
     Blobs blobs;
     Buffer *mirror;
-    size_t history_count;
-    bool is_indexed; // A server changes them now, and keeps the lists of free ids.
+    Slabs slabs;
+    size_t extension_bytes;  // Of the numbers and histories.
+    RecordsWatcher *watcher; // Or NULL.
 };
 
 static inline Row *records_row_at(const Records *records, RowId id) {
@@ -145,18 +166,36 @@ static inline uint64_t row_first_token(const Row *row) {
     return row->key.order >> ORDER_INDEX_BITS;
 }
 
+// Read them before a slot is filled or emptied, and store them afterwards.
+static inline RowNumbers row_numbers(const Records *records, const Row *row) {
+    if (row->extended)
+        return *POOL_AT(&records->numbers, RowNumbers, row->numbers);
+    return (RowNumbers){row_first_token(row),
+                        {row->owner[KIND_DIALOG] != 0, row->owner[KIND_UPDATE] != 0},
+                        row->granted_at_s,
+                        0};
+}
+
+void row_store_numbers(Records *records, Row *row, RowNumbers numbers);
+// Frees the row and its id.
+void row_remove(Records *records, RowId id, Row *row);
+
 static inline uint64_t row_token(const Records *records, const Row *row) {
-    return row->has_history ? POOL_AT(&records->histories, History, row->token)->latest
-                            : row->token;
+    return row_numbers(records, row).token;
 }
 
 static inline uint64_t cursor_of(unsigned section, uint32_t id) {
     return (uint64_t)section << 32 | id;
 }
 
+// For a section other than the counters and the rows.
+static inline const Entries *records_entries(const Records *records, unsigned section) {
+    return section == SECTION_MARKS ? &records->marks
+                                    : &records->entries[section - SECTION_ENTRIES];
+}
+
 static inline const Pool *records_pool(const Records *records, unsigned section) {
-    return section == SECTION_ROWS ? &records->rows
-                                   : &records->entries[section - SECTION_ENTRIES].pool;
+    return section == SECTION_ROWS ? &records->rows : &records_entries(records, section)->pool;
 }
 
 // Call when the hash of a record changes.

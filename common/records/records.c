@@ -1,5 +1,6 @@
 // The records' life, and reading them.
 #include "common/records/deltas.h"
+#include "common/records/history.h"
 #include "common/wire/frame.h"
 
 #include <stdlib.h>
@@ -10,10 +11,12 @@ enum {
 
 Records *records_new(void) {
     Records *records = allocate_zeroed(sizeof *records);
-    records->rows.item_size = sizeof(Row);
-    records->histories.item_size = sizeof(History);
+    records->rows = pool_of(sizeof(Row), &records->slabs);
+    records->numbers = pool_of(sizeof(RowNumbers), &records->slabs);
+    records->histories = pool_of(sizeof(History), &records->slabs);
+    entries_init(&records->marks, &records->slabs, &records->blobs);
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
-        entries_init(&records->entries[kind], &records->blobs);
+        entries_init(&records->entries[kind], &records->slabs, &records->blobs);
     return records;
 }
 
@@ -24,12 +27,15 @@ void records_free(Records *records) {
         if (records_row_at(records, id)->key.len > KEY_INLINE_BYTES)
             key_clear(&records_row_at(records, id)->key, &records->blobs);
     pool_free(&records->rows);
+    pool_free(&records->numbers);
     pool_free(&records->histories);
+    entries_free(&records->marks);
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
         entries_free(&records->entries[kind]);
     for (size_t i = 0; i < OVERFLOWS_KEPT; i++)
         buffer_free(&records->overflows[i].packed);
     blobs_free(&records->blobs);
+    slabs_free(&records->slabs);
     free(records);
 }
 
@@ -47,6 +53,39 @@ void records_raise_token(Records *records, uint64_t token) {
 
 void records_mirror_handed_over(Records *records, Buffer *out) {
     records->mirror = out;
+}
+
+static void drop_numbers(Records *records, Row *row) {
+    pool_give(&records->numbers, row->numbers);
+    records->extension_bytes -= sizeof(RowNumbers);
+    row->extended = false;
+}
+
+void row_store_numbers(Records *records, Row *row, RowNumbers numbers) {
+    if (numbers.token == row_first_token(row) && !numbers.history &&
+        numbers.count[KIND_DIALOG] == (row->owner[KIND_DIALOG] != 0) &&
+        numbers.count[KIND_UPDATE] == (row->owner[KIND_UPDATE] != 0)) {
+        if (row->extended)
+            drop_numbers(records, row);
+        row->granted_at_s = numbers.granted_at_s;
+        return;
+    }
+    if (!row->extended) {
+        row->numbers = pool_take(&records->numbers);
+        records->extension_bytes += sizeof(RowNumbers);
+        row->extended = true;
+    }
+    *POOL_AT(&records->numbers, RowNumbers, row->numbers) = numbers;
+}
+
+void row_remove(Records *records, RowId id, Row *row) {
+    if (row->extended) {
+        history_reset(records, row, 0);
+        drop_numbers(records, row);
+    }
+    key_clear(&row->key, &records->blobs);
+    *row = (Row){0};
+    pool_give(&records->rows, id);
 }
 
 void records_row_changed(Records *records, RowId id, RowDigest before, const Row *row) {
@@ -74,6 +113,7 @@ static const Entry *entry_or_blank(const Records *records, const Row *row, Kind 
 void row_view(const Records *records, RowId id, const Row *row, RowView *view) {
     const Entry *dialog = entry_or_blank(records, row, KIND_DIALOG);
     const Entry *update = entry_or_blank(records, row, KIND_UPDATE);
+    RowNumbers numbers = row_numbers(records, row);
     *view = (RowView){
         .id = id,
         .name = entry_text(entry_or_blank(records, row, KIND_NAME)),
@@ -81,13 +121,13 @@ void row_view(const Records *records, RowId id, const Row *row, RowView *view) {
         .mode = row->key.mode,
         .owner = entry_text(dialog),
         .update_owner = entry_text(update),
-        .owner_count = row->count[KIND_DIALOG],
-        .update_count = row->count[KIND_UPDATE],
+        .owner_count = numbers.count[KIND_DIALOG],
+        .update_count = numbers.count[KIND_UPDATE],
         .owner_session = dialog->session,
         .update_session = update->session,
         .backup = row->backup,
-        .token = row_token(records, row),
-        .granted_at_s = row->granted_at_s,
+        .token = numbers.token,
+        .granted_at_s = numbers.granted_at_s,
         .labels = entry_text(entry_or_blank(records, row, KIND_LABELS)),
     };
 }

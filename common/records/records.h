@@ -1,4 +1,4 @@
-// The records of the lock table: rows, owners, labels, the token counter and the overflow history.
+// The records of the lock table: rows, owners, labels, marks, the token counter and the overflows.
 // They are addressed by id, checksummed, and changed only by deltas that set or delete a whole
 // record. A replica keeps nothing else; a server builds its indexes over them.
 //
@@ -20,8 +20,7 @@ enum {
     RECORDS_DELTA_TAG_END = 16
 };
 
-// Applies the delta whose tag was just read. Returns false if it is malformed. Not for records
-// that a server has indexed.
+// Applies the delta whose tag was just read. Returns false if it is malformed.
 bool records_apply(Records *records, uint64_t tag, Reader *delta);
 
 // Appends deltas for at most about `bytes` of records, perhaps none.

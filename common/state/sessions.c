@@ -4,6 +4,7 @@
 #include "common/base/memory.h"
 #include "common/state/delta_tags.h"
 
+#include <endian.h>
 #include <stdlib.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -28,6 +29,11 @@ static uint64_t profile_hash(uint32_t number, const SessionProfile *profile) {
     uint64_t seed = profile->identity + ((uint64_t)number << 32) + profile->lease_ms;
     seed = XXH3_64bits_withSeed(profile->secret, sizeof profile->secret, seed);
     return XXH3_64bits_withSeed(profile->labels.data, profile->labels.len, seed);
+}
+
+static uint64_t confirmed_hash(uint32_t number, const Session *session) {
+    uint64_t id = htole64(session->confirmed_below);
+    return id ? XXH3_64bits_withSeed(&id, sizeof id, number) : 0;
 }
 
 static inline void add_to_checksum(Sessions *sessions, uint32_t number, uint64_t change) {
@@ -76,7 +82,8 @@ void sessions_close(Sessions *sessions, uint32_t number, Buffer *deltas) {
         sessions->cache_bytes -= session->cache_slots[lane] * sizeof(CachedReply);
         free(session->caches[lane]);
     }
-    add_to_checksum(sessions, number, -profile_hash(number, &session->profile));
+    add_to_checksum(sessions, number,
+                    -profile_hash(number, &session->profile) - confirmed_hash(number, session));
     free(session);
     sessions->by_number[number] = NULL;
     sessions->count--;
@@ -140,6 +147,41 @@ void sessions_cache(Sessions *sessions, uint32_t number, Lane lane, uint32_t slo
         write_cached(deltas, number, lane, slot, cached);
 }
 
+static void write_confirmed(Buffer *out, uint32_t number, uint64_t id) {
+    buffer_put_varint(out, DELTA_REPLIES_CONFIRMED);
+    buffer_put_varint(out, number);
+    buffer_put_varint(out, id);
+}
+
+void sessions_confirm(Sessions *sessions, uint32_t number, uint64_t id, Buffer *deltas) {
+    Session *session = sessions->by_number[number];
+    add_to_checksum(sessions, number, -confirmed_hash(number, session));
+    session->confirmed_below = id;
+    add_to_checksum(sessions, number, confirmed_hash(number, session));
+    CachedReply *replies = session->caches[LANE_REPLIES];
+    uint32_t kept = 0;
+    for (uint32_t slot = 0; slot < session->cache_slots[LANE_REPLIES]; slot++) {
+        if (replies[slot].id >= id && replies[slot].id != 0) {
+            kept = slot + 1;
+            continue;
+        }
+        forget(sessions, number, LANE_REPLIES, slot);
+        replies[slot] = (CachedReply){0};
+    }
+    sessions->cache_bytes -= (session->cache_slots[LANE_REPLIES] - kept) * sizeof *replies;
+    session->caches[LANE_REPLIES] = reallocate(replies, kept * sizeof *replies);
+    session->cache_slots[LANE_REPLIES] = kept;
+    if (deltas)
+        write_confirmed(deltas, number, id);
+}
+
+static bool apply_confirmed(Sessions *sessions, uint32_t number, Reader *delta) {
+    uint64_t id = reader_varint(delta);
+    if (!delta->failed && sessions_get(sessions, number))
+        sessions_confirm(sessions, number, id, NULL);
+    return !delta->failed;
+}
+
 static bool apply_open(Sessions *sessions, uint32_t number, Reader *delta) {
     SessionProfile profile = {0};
     Bytes secret = reader_take(delta, sizeof profile.secret);
@@ -178,6 +220,8 @@ bool sessions_apply(Sessions *sessions, uint64_t tag, Reader *delta) {
     case DELTA_REPLY:
     case DELTA_NOTICE:
         return apply_cached(sessions, (uint32_t)number, (Lane)(tag - DELTA_REPLY), delta);
+    case DELTA_REPLIES_CONFIRMED:
+        return apply_confirmed(sessions, (uint32_t)number, delta);
     default:
         return false;
     }
@@ -191,6 +235,8 @@ bool sessions_snapshot_step(const Sessions *sessions, uint64_t *cursor, size_t b
         if (!session)
             continue;
         write_open(out, number, &session->profile);
+        if (session->confirmed_below)
+            write_confirmed(out, number, session->confirmed_below);
         for (Lane lane = 0; lane < LANE_COUNT; lane++)
             for (uint32_t slot = 0; slot < session->cache_slots[lane]; slot++)
                 if (session->caches[lane][slot].id != 0)
@@ -211,7 +257,8 @@ bool sessions_recount_step(Sessions *sessions, uint64_t *drift) {
         const Session *session = sessions->by_number[number];
         if (!session)
             continue;
-        sessions->recounted_checksum += profile_hash(number, &session->profile);
+        sessions->recounted_checksum +=
+            profile_hash(number, &session->profile) + confirmed_hash(number, session);
         for (Lane lane = 0; lane < LANE_COUNT; lane++)
             for (uint32_t slot = 0; slot < session->cache_slots[lane]; slot++, slots++)
                 sessions->recounted_checksum +=

@@ -33,6 +33,7 @@ typedef struct {
     SessionProfile profile;
     CachedReply *caches[LANE_COUNT];
     uint32_t cache_slots[LANE_COUNT];
+    uint64_t confirmed_below; // The client has the replies to all lower ids, so none is cached.
 } Session;
 
 // A zeroed Sessions is empty.
@@ -57,6 +58,9 @@ void sessions_open(Sessions *sessions, uint32_t number, const SessionProfile *pr
 void sessions_close(Sessions *sessions, uint32_t number, Buffer *deltas);
 void sessions_cache(Sessions *sessions, uint32_t number, Lane lane, uint32_t slot, uint64_t id,
                     Bytes frame, Buffer *deltas);
+
+// Forgets the replies to the ids below `id`, and frees the reply slots that are left unused.
+void sessions_confirm(Sessions *sessions, uint32_t number, uint64_t id, Buffer *deltas);
 
 static inline const CachedReply *session_cached(const Session *session, Lane lane, uint32_t slot) {
     return slot < session->cache_slots[lane] ? &session->caches[lane][slot] : NULL;

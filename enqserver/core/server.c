@@ -3,6 +3,7 @@
 
 #include "enqserver/core/commands.h"
 #include "enqserver/replication/replica_copy.h"
+#include "enqserver/service/chores.h"
 #include "enqserver/store/store_copy.h"
 
 #include <stdlib.h>
@@ -17,6 +18,7 @@ struct Server {
     LiveSessions live;
     Requests requests;
     Connections connections;
+    Chores chores;
     Verification verification;
     Roles roles;
     Commands commands;
@@ -42,11 +44,14 @@ Server *server_new(const ServerSettings *settings, Files files, Arbiter *arbiter
                      .inspector = inspector},
         .connections = {context, node, commit, outbox, &server->live, &server->requests,
                         .inspector = inspector},
+        .chores = {context, node, commit, &server->live,
+                   .postponed = &server->connections.postponed},
         .verification = {context, node, outbox, .inspector = inspector},
         .roles = {context, node, commit, outbox, &server->live, &server->requests,
                   &server->connections, .verification = &server->verification},
         .commands = {context, node, commit, outbox, &server->roles, now.steady_us},
     };
+    connections_init(&server->connections);
     if (settings->store_path)
         store_copy_open(context, node, outbox, &server->verification, &server->roles);
     else
@@ -74,10 +79,6 @@ void server_set_time(Server *server, Instant now) {
     timer_set_time(&server->context.timer, now);
 }
 
-static void settle_waiters(Server *server) {
-    waiters_settle(server->node.waiters, now_us(&server->context), now_s(&server->context));
-}
-
 static bool may_save(const Server *server) {
     const SecondCopy *copy = server->node.second_copy;
     return server->context.stopping && !server->saved && !node_leads(&server->node) &&
@@ -98,7 +99,7 @@ uint64_t server_end_pass(Server *server) {
     if (ping)
         connections_tick(&server->connections);
     if (node->role == ROLE_PRIMARY)
-        settle_waiters(server);
+        chores_run(&server->chores);
     if (node_leads(node))
         commit_seal(&server->commit);
     uint64_t due_us = node->second_copy->pass(node->second_copy, ping);
@@ -106,9 +107,7 @@ uint64_t server_end_pass(Server *server) {
 
     if (server->commit.wanted || may_save(server))
         return 0;
-    uint64_t waiter_us =
-        node->role == ROLE_PRIMARY ? waiters_next_deadline_us(node->waiters) : NEVER;
-    return MIN_OF(due_us, waiter_us);
+    return node->role == ROLE_PRIMARY ? MIN_OF(due_us, chores_due_us(&server->chores)) : due_us;
 }
 
 void server_stop(Server *server) {
@@ -136,7 +135,8 @@ void server_client_request(Server *server, Client *client, const Enq__Request *r
     if (!connections_request(&server->connections, client, request))
         commands_run(&server->commands, client, request);
     if (server->node.role == ROLE_PRIMARY) {
-        settle_waiters(server);
+        waiters_settle_briefly(server->node.waiters, now_us(&server->context),
+                               now_s(&server->context));
         if (server->commit.deltas.len >= BATCH_SEAL_BYTES)
             commit_seal(&server->commit);
     }

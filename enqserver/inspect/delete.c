@@ -27,10 +27,8 @@ static void audit(const Inspection *inspection, const char *client_name, Bytes w
 static Enq__Deletion__Outcome delete_row(const Inspection *inspection, const char *client_name,
                                          const Enq__DeleteRequest *request,
                                          const Enq__ListedRow *listed) {
-    const Records *records = inspection->state->records;
     RowView row;
-    if (listed->id == 0 || listed->id >= records_row_id_end(records) ||
-        !records_row(records, listed->id, &row) || row.token != listed->token)
+    if (!table_row(inspection->table, listed->id, &row) || row.token != listed->token)
         return ENQ__DELETION__OUTCOME__GONE;
     // A silent holder may only be cut off from us, and relies on its lock until its lease ends.
     bool needs_force = inspected_holder(inspection, &row).state != ENQ__HOLDER__STATE__DETACHED;

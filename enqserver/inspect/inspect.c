@@ -13,14 +13,12 @@
 enum {
     TOP_ENTRIES_DEFAULT = 10,
     PAGE_ROWS_MIN = 64, // So that every listing makes progress.
-    BLOCKER_SEARCH_ROWS_MAX = 64,
 };
 
 // What inspections may still do in one loop pass, however many of them arrive in it.
 typedef struct {
     uint64_t pass_us;
     size_t rows;
-    size_t reports;
 } Allowance;
 
 struct Inspector {
@@ -31,7 +29,7 @@ struct Inspector {
 };
 
 static Allowance full_allowance(Instant now) {
-    return (Allowance){now.steady_us, INSPECT_ROWS_PER_PASS_MAX, INSPECT_REPORTS_PER_PASS_MAX};
+    return (Allowance){now.steady_us, INSPECT_ROWS_PER_PASS_MAX};
 }
 
 Inspector *inspector_new(Instant now) {
@@ -57,16 +55,6 @@ bool inspect_needs_table(const Enq__InspectRequest *request) {
     return request->command_case != ENQ__INSPECT_REQUEST__COMMAND_STATS;
 }
 
-static bool may_report(Inspector *inspector, const Answer *answer) {
-    if (inspector->allowance.reports == 0) {
-        answer_refuse(answer, ENQ__RESULT__LIMIT_EXCEEDED, "too many reports at once; ask again");
-        return false;
-    }
-    inspector->allowance.reports--;
-    inspector->stats.counters.reporting_requests++;
-    return true;
-}
-
 static void answer_list(Inspector *inspector, const Inspection *inspection,
                         const Enq__ListRequest *request, const Answer *answer) {
     size_t *rows = &inspector->allowance.rows;
@@ -86,18 +74,19 @@ static void answer_stats(Inspector *inspector, const Inspection *inspection,
     stats_answer(&inspector->stats, inspection, request, answer);
 }
 
-static void answer_top(const Inspector *inspector, const Inspection *inspection,
+static bool answer_top(const Inspector *inspector, const Inspection *inspection,
                        const Enq__TopRequest *request, const Answer *answer) {
     if (request->count > TOP_ENTRIES_MAX) {
         answer_refuse(answer, ENQ__RESULT__INVALID, "a ranking has at most 100 entries");
-        return;
+        return true;
     }
     Arena *arena = answer->arena;
     const Records *records = inspection->state->records;
     size_t count = request->count ? request->count : TOP_ENTRIES_DEFAULT;
     Enq__Top *top = answer->body->top = message_new(&enq__top__descriptor, arena);
     top->holders = message_new(&enq__overflow__descriptor, arena);
-    table_top(inspection->table, count, top->holders, arena);
+    if (!table_top(inspection->table, inspection->search, count, top->holders, arena))
+        return false;
     top->holders->locks = records_row_count(records);
     contention_report(inspector->contention, inspection->now, count, top, arena);
     top->overflows = messages_new(OVERFLOWS_KEPT, arena);
@@ -107,6 +96,7 @@ static void answer_top(const Inspector *inspector, const Inspection *inspection,
         if (overflow)
             top->overflows[top->n_overflows++] = overflow;
     }
+    return true;
 }
 
 static bool needs_operator(const Enq__InspectRequest *request) {
@@ -114,7 +104,18 @@ static bool needs_operator(const Enq__InspectRequest *request) {
            request->command_case == ENQ__INSPECT_REQUEST__COMMAND_TRACE;
 }
 
-static void dispatch(Inspector *inspector, const Inspection *inspection, Client *client,
+// A report never runs as it arrives, so that many of them take turns.
+static bool report(Inspector *inspector, const Inspection *inspection,
+                   const Enq__InspectRequest *request, const Answer *answer) {
+    bool is_answered =
+        inspection->search && (request->command_case == ENQ__INSPECT_REQUEST__COMMAND_WHY
+                                   ? why_answer(inspection, request->why, answer)
+                                   : answer_top(inspector, inspection, request->top, answer));
+    inspector->stats.counters.reporting_requests += is_answered;
+    return is_answered;
+}
+
+static bool dispatch(Inspector *inspector, const Inspection *inspection, Client *client,
                      const char *client_name, const Enq__InspectRequest *request,
                      const Answer *answer) {
     Enq__Counters *counters = &inspector->stats.counters;
@@ -123,9 +124,8 @@ static void dispatch(Inspector *inspector, const Inspection *inspection, Client 
         answer_list(inspector, inspection, request->list, answer);
         break;
     case ENQ__INSPECT_REQUEST__COMMAND_WHY:
-        if (may_report(inspector, answer))
-            why_answer(inspection, request->why, answer);
-        break;
+    case ENQ__INSPECT_REQUEST__COMMAND_TOP:
+        return report(inspector, inspection, request, answer);
     case ENQ__INSPECT_REQUEST__COMMAND_DELETION:
         counters->cleanup_requests++;
         counters->deleted_locks +=
@@ -134,19 +134,16 @@ static void dispatch(Inspector *inspector, const Inspection *inspection, Client 
     case ENQ__INSPECT_REQUEST__COMMAND_STATS:
         answer_stats(inspector, inspection, request->stats, answer);
         break;
-    case ENQ__INSPECT_REQUEST__COMMAND_TOP:
-        if (may_report(inspector, answer))
-            answer_top(inspector, inspection, request->top, answer);
-        break;
     case ENQ__INSPECT_REQUEST__COMMAND_TRACE:
         trace_start(&inspector->tracers, client, request->trace, answer);
         break;
     default:
         answer_refuse(answer, ENQ__RESULT__INVALID, "the inspect request names no known command");
     }
+    return true;
 }
 
-void inspect_answer(Inspector *inspector, const Inspection *inspection, Client *client,
+bool inspect_answer(Inspector *inspector, const Inspection *inspection, Client *client,
                     const char *client_name, bool is_operator, const Enq__InspectRequest *request,
                     Enq__Reply *reply, Arena *arena) {
     Answer answer = answer_begin(reply, arena);
@@ -157,7 +154,8 @@ void inspect_answer(Inspector *inspector, const Inspection *inspection, Client *
     else if (inspect_needs_table(request) && !inspection->state)
         answer_refuse(&answer, ENQ__RESULT__NOT_SERVING, "this server is not the primary");
     else
-        dispatch(inspector, inspection, client, client_name, request, &answer);
+        return dispatch(inspector, inspection, client, client_name, request, &answer);
+    return true;
 }
 
 // ---- Events ----
@@ -211,9 +209,9 @@ void inspect_judged(Inspector *inspector, const Inspection *inspection, Ticket t
 
 void inspect_queued(Inspector *inspector, const Inspection *inspection, Ticket ticket,
                     const Enq__Request *request) {
-    size_t blocked = 0, rows_left = BLOCKER_SEARCH_ROWS_MAX;
+    size_t blocked = 0;
     if (request->lock->n_locks > 1)
-        table_find_blocker(inspection->table, request->lock, &rows_left, &blocked);
+        table_find_blocker(inspection->table, request->lock, &blocked);
     const Enq__Lock *lock = request->lock->locks[blocked];
     contention_count(inspector->contention, lock->name, lock->argument);
     if (inspector->tracers.count > 0)

@@ -18,6 +18,7 @@ typedef struct {
     State *state; // NULL unless this server leads. Only then are the next two set.
     Table *table;
     Waiters *waiters;
+    Search *search; // The request's, unless this is its first try.
     bool serving;
     size_t connections;
     void *core;
@@ -27,9 +28,13 @@ typedef struct {
     bool (*push)(void *core, Client *client, const Enq__Reply *reply);
 } Inspection;
 
+static inline bool hide_swept(void *table, RowView *row) {
+    return table_hide_swept(table, row);
+}
+
 static inline Listing listing_of(const Inspection *inspection) {
     return (Listing){inspection->state, inspection->now, inspection->session_connected,
-                     inspection->core};
+                     inspection->core,  hide_swept,      inspection->table};
 }
 
 static inline Enq__Holder inspected_holder(const Inspection *inspection, const RowView *row) {
@@ -44,8 +49,8 @@ void inspector_free(Inspector *inspector);
 bool inspect_needs_table(const Enq__InspectRequest *request);
 
 // Fills in the reply's result and `reply->detail`, which exists. Memory comes from `arena`.
-// It may delete rows, so settle the waiters afterwards.
-void inspect_answer(Inspector *inspector, const Inspection *inspection, Client *client,
+// It may delete rows, so settle the waiters afterwards. Returns false if the table puts it off.
+bool inspect_answer(Inspector *inspector, const Inspection *inspection, Client *client,
                     const char *client_name, bool is_operator, const Enq__InspectRequest *request,
                     Enq__Reply *reply, Arena *arena);
 

@@ -9,10 +9,6 @@
 
 #include <unistr.h>
 
-static Bytes update_owner_of(const Enq__LockRequest *request) {
-    return request->update_owner.len > 0 ? request->update_owner : request->owner;
-}
-
 // Waiters are collected first, so that no search of the table runs inside a walk of the queue.
 typedef struct {
     WaiterView views[WHY_ENTRIES_MAX];
@@ -23,7 +19,6 @@ typedef struct {
     const Inspection *inspection;
     Arena *arena;
     Enq__Explanation *out;
-    size_t rows_left;
     WaiterSet direct, chain;
 } Inquiry;
 
@@ -32,7 +27,7 @@ static bool keep_counting(Inquiry *inquiry, uint64_t count) {
     return count < INSPECT_ROWS_PER_PASS_MAX;
 }
 
-static bool note_row(void *context, const RowView *row) {
+static void note_row(void *context, const RowView *row) {
     Inquiry *inquiry = context;
     Enq__Explanation *out = inquiry->out;
     if (out->n_rows < WHY_ENTRIES_MAX) {
@@ -40,7 +35,7 @@ static bool note_row(void *context, const RowView *row) {
         out->holders[out->n_holders++] =
             holder_message(inspected_holder(inquiry->inspection, row), inquiry->arena);
     }
-    return keep_counting(inquiry, ++out->row_count);
+    keep_counting(inquiry, ++out->row_count);
 }
 
 static bool note_waiter(void *context, const WaiterView *waiter) {
@@ -84,8 +79,8 @@ static Enq__Wait *describe_wait(Inquiry *inquiry, const WaiterView *waiter) {
 
     size_t index = 0;
     RowView row;
-    RowId blocker = table_find_blocker(table, waiter->request, &inquiry->rows_left, &index);
-    if (blocker && records_row(table_records(table), blocker, &row)) {
+    RowId blocker = table_find_blocker(table, waiter->request, &index);
+    if (blocker && table_row(table, blocker, &row)) {
         wait->blocker = row_message(&row, arena);
         wait->blocker_holder = holder_message(inspected_holder(inquiry->inspection, &row), arena);
         follow_holder(inquiry, wait->blocker);
@@ -106,12 +101,12 @@ static const char *key_problem(const Enq__WhyRequest *request) {
     return NULL;
 }
 
-void why_answer(const Inspection *inspection, const Enq__WhyRequest *request,
+bool why_answer(const Inspection *inspection, const Enq__WhyRequest *request,
                 const Answer *answer) {
     const char *problem = key_problem(request);
     if (problem) {
         answer_refuse(answer, ENQ__RESULT__INVALID, problem);
-        return;
+        return true;
     }
     Arena *arena = answer->arena;
     Enq__Explanation *out = answer->body->why = message_new(&enq__explanation__descriptor, arena);
@@ -121,9 +116,11 @@ void why_answer(const Inspection *inspection, const Enq__WhyRequest *request,
     out->chain = messages_new(WHY_ENTRIES_MAX, arena);
     out->now_s = instant_wall_s(inspection->now);
 
-    Inquiry inquiry = {inspection, arena, out, .rows_left = INSPECT_ROWS_PER_PASS_MAX};
+    Inquiry inquiry = {inspection, arena, .out = out};
     Bytes argument = without_padding(request->argument);
-    table_each_overlapping(inspection->table, request->name, argument, note_row, &inquiry);
+    if (!table_each_overlapping(inspection->table, inspection->search, request->name, argument,
+                                note_row, &inquiry))
+        return false;
     waiters_each_overlapping(inspection->waiters, request->name, argument, note_waiter, &inquiry);
     for (size_t i = 0; i < out->n_rows; i++)
         follow_holder(&inquiry, out->rows[i]);
@@ -133,5 +130,5 @@ void why_answer(const Inspection *inspection, const Enq__WhyRequest *request,
     // Describing a link adds the next ones.
     for (; out->n_chain < inquiry.chain.count; out->n_chain++)
         out->chain[out->n_chain] = describe_wait(&inquiry, &inquiry.chain.views[out->n_chain]);
-    out->cut_short |= inquiry.rows_left == 0;
+    return true;
 }

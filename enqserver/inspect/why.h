@@ -4,4 +4,5 @@
 #include "common/listing/answer.h"
 #include "enqserver/inspect/inspect.h"
 
-void why_answer(const Inspection *inspection, const Enq__WhyRequest *request, const Answer *answer);
+// Returns false if the table puts it off.
+bool why_answer(const Inspection *inspection, const Enq__WhyRequest *request, const Answer *answer);

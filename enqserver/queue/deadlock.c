@@ -6,15 +6,17 @@
 // its reach lasts until a wait runs out.
 #include "enqserver/queue/queue.h"
 
+#include "enqserver/table/owners.h"
+#include "enqserver/table/sweeps.h"
+
 #include <stdlib.h>
 
 enum {
-    FIRST_TRY_STEPS = 64
+    QUICK_SEARCH_NS = 64 * POINTER_NS
 };
 
 typedef struct {
     Waiters *waiters;
-    uint64_t work_end;
     // It stops at this waiter, or at any that presents the goal party.
     const Waiter *goal;
     Kind goal_slot;
@@ -22,7 +24,7 @@ typedef struct {
     Waiter *found;
 } DeadlockSearch;
 
-// What the queued locks of a list may be waiting for: an owner's slot, or an earlier queued.
+// What the queued locks of a list may be waiting for: an owner's slot, or an earlier one.
 typedef struct {
     Waiter *waiter; // The one that was reached before, or NULL.
     Bytes owner;
@@ -31,14 +33,14 @@ typedef struct {
     const QueuedLock *queued;
 } Obstacle;
 
-static DeadlockSearch begin(Waiters *waiters, uint64_t work_end) {
+static DeadlockSearch begin(Waiters *waiters) {
     waiters->round++;
     waiters->reached.len = 0;
-    return (DeadlockSearch){.waiters = waiters, .work_end = work_end};
+    return (DeadlockSearch){.waiters = waiters};
 }
 
 static bool goes_on(const DeadlockSearch *search) {
-    return !search->found && work_done(search->waiters) < search->work_end;
+    return !search->found && !budget_is_spent(&search->waiters->budget);
 }
 
 static void reach(DeadlockSearch *search, Waiter *waiter, const Obstacle *obstacle) {
@@ -46,11 +48,14 @@ static void reach(DeadlockSearch *search, Waiter *waiter, const Obstacle *obstac
     waiter->waits_for = obstacle->waiter;
     waiter->waits_for_owner = obstacle->owner;
     list_waiter(&search->waiters->reached, waiter);
+    budget_spend(&search->waiters->budget, POINTER_NS);
     if (waiter == search->goal || waiter->standing.party[search->goal_slot] == search->goal_party)
         search->found = waiter;
 }
 
 static bool is_in_the_way(const Obstacle *obstacle, const QueuedLock *queued) {
+    if (queued->waiter->ending.result)
+        return false;
     if (obstacle->queued)
         return must_yield(&queued->waiter->standing, queued->slots, obstacle->queued);
     return queued->waiter->standing.party[obstacle->slot] != obstacle->party;
@@ -65,7 +70,7 @@ static void follow_list(DeadlockSearch *search, WaitList *list, const Obstacle *
     uint64_t after = obstacle->queued ? queued_arrival(obstacle->queued) : 0;
     for (const QueuedLock *queued = list->unreached;
          queued && queued_arrival(queued) > after && goes_on(search);
-         queued = queued_before(queued), search->waiters->steps++) {
+         queued = queued_before(queued), budget_spend(&search->waiters->budget, POINTER_NS)) {
         if (queued->waiter->search_round != round && is_in_the_way(obstacle, queued))
             reach(search, queued->waiter, obstacle);
         if (queued == list->unreached && queued->waiter->search_round == round)
@@ -77,41 +82,58 @@ static void follow_lists(DeadlockSearch *search, Bytes name, Text argument, unsi
                          const Obstacle *obstacle) {
     Waiters *waiters = search->waiters;
     find_lists(waiters, name, argument, modes);
-    for (size_t i = 0; i < ids_count(&waiters->found_lists); i++)
+    for (size_t i = 0; i < ids_count(&waiters->found_lists) && goes_on(search); i++)
         follow_list(search, list_at(waiters, ids_at(&waiters->found_lists, i)), obstacle);
 }
 
-static void follow_each_row(DeadlockSearch *search, uint32_t owner, const Obstacle *obstacle) {
-    const Table *table = search->waiters->table;
-    const RowId *rows = holding_at(table, obstacle->slot, owner)->rows;
-    for (uint32_t i = 0; i < *entry_uses(table, obstacle->slot, owner) && goes_on(search); i++) {
-        const Row *row = row_at(table, rows[i]);
-        if (!slot_is_handed_over(row, obstacle->slot))
+static bool holds_slot(Table *table, const Row *row, Kind slot) {
+    return row_live_slots(table, row) >> slot & 1 && !slot_is_handed_over(row, slot);
+}
+
+static void follow_each_row(DeadlockSearch *search, const Entry *owner, const Obstacle *obstacle) {
+    Table *table = search->waiters->table;
+    for (uint32_t i = 0; i < owner->uses && goes_on(search); i++) {
+        const Row *row = row_at(table, owner_row(table, obstacle->slot, owner, i));
+        budget_spend(&search->waiters->budget, POINTER_NS);
+        if (holds_slot(table, row, obstacle->slot))
             follow_lists(search, entry_text(entry_at(table, KIND_NAME, row->key.name)),
                          key_text(&row->key), modes_refused_by(row->key.mode), obstacle);
     }
 }
 
-// Replaces `found_rows` with those that would refuse the list's queued locks if they were foreign.
-static void find_rows_against(Waiters *waiters, const WaitList *list) {
-    find_overlapping(waiters->table, list_name(waiters, list), key_text(&list->key),
-                     modes_refusing(list->key.mode), &waiters->found_rows);
-    waiters->steps += 1 + ids_count(&waiters->found_rows);
+// Replaces `found_rows` with those that would refuse the list's locks if they were foreign. It may
+// use a share of the budget, and returns false if that is not enough.
+static bool find_rows_against(Waiters *waiters, const WaitList *list) {
+    Budget *table_budget = &waiters->table->budget;
+    uint64_t before_ns = table_budget->spent_ns;
+    budget_allow(table_budget, budget_left_ns(&waiters->budget) / 4);
+    bool is_whole = find_overlapping(waiters->table, list_name(waiters, list), key_text(&list->key),
+                                     modes_refusing(list->key.mode), 0, &waiters->found_rows);
+    budget_spend(&waiters->budget, table_budget->spent_ns - before_ns +
+                                       (2 + ids_count(&waiters->found_rows)) * POINTER_NS);
+    return is_whole;
 }
 
-static void follow_each_list(DeadlockSearch *search, uint32_t owner, const Obstacle *obstacle) {
+// Returns false if a list overlaps too many rows to read them.
+static bool follow_each_list(DeadlockSearch *search, uint32_t owner, const Obstacle *obstacle) {
     Waiters *waiters = search->waiters;
+    bool is_whole = true;
+    budget_spend(&waiters->budget, (uint64_t)pool_end(&waiters->lists) * ITEM_READ_NS / 4);
     POOL_EACH (&waiters->lists, id) {
         WaitList *list = list_at(waiters, id);
-        if (!list->key.name || !goes_on(search))
+        if (!goes_on(search))
+            break;
+        if (!list->key.name)
             continue;
-        find_rows_against(waiters, list);
+        is_whole &= find_rows_against(waiters, list);
         for (size_t i = 0; i < ids_count(&waiters->found_rows); i++) {
             const Row *row = row_at(waiters->table, ids_at(&waiters->found_rows, i));
-            if (row->owner[obstacle->slot] == owner && !slot_is_handed_over(row, obstacle->slot))
+            if (row->owner[obstacle->slot] == owner &&
+                holds_slot(waiters->table, row, obstacle->slot))
                 follow_list(search, list, obstacle);
         }
     }
+    return is_whole;
 }
 
 static void follow_owner(DeadlockSearch *search, Kind slot, Bytes id, uint32_t party,
@@ -126,12 +148,10 @@ static void follow_owner(DeadlockSearch *search, Kind slot, Bytes id, uint32_t p
         return;
     // An owner may hold far more locks than anyone waits for.
     Obstacle obstacle = {.waiter = waiter, .owner = id, .slot = slot, .party = party};
-    size_t lists_cost =
-        4 * waiters->list_count + pool_end(&waiters->lists) / ITEMS_SCANNED_PER_STEP;
-    if (*entry_uses(waiters->table, slot, owner) <= lists_cost)
-        follow_each_row(search, owner, &obstacle);
-    else
-        follow_each_list(search, owner, &obstacle);
+    const Entry *entry = entry_at(waiters->table, slot, owner);
+    if (entry->uses <= 4 * waiters->list_count + pool_end(&waiters->lists) / 16 ||
+        !follow_each_list(search, owner, &obstacle))
+        follow_each_row(search, entry, &obstacle);
 }
 
 // Goes on from each waiter that has been reached.
@@ -154,9 +174,8 @@ static void spread(DeadlockSearch *search) {
 }
 
 static DeadlockSearch search_from_request(Waiters *waiters, const ParsedRequest *parsed,
-                                          const Standing *standing, const Waiter *goal,
-                                          uint64_t steps) {
-    DeadlockSearch search = begin(waiters, work_done(waiters) + steps);
+                                          const Standing *standing, const Waiter *goal) {
+    DeadlockSearch search = begin(waiters);
     search.goal = goal;
     EACH_SLOT (slot, BOTH_SLOTS)
         follow_owner(&search, slot, parsed->owner[slot], standing->party[slot], NULL);
@@ -164,8 +183,9 @@ static DeadlockSearch search_from_request(Waiters *waiters, const ParsedRequest 
     return search;
 }
 
-void find_overtaken(Waiters *waiters, const ParsedRequest *parsed, Standing *standing) {
-    search_from_request(waiters, parsed, standing, NULL, DEADLOCK_SEARCH_STEPS_MAX);
+bool find_overtaken(Waiters *waiters, const ParsedRequest *parsed, Standing *standing) {
+    allow_queue_search(waiters, parsed);
+    search_from_request(waiters, parsed, standing, NULL);
     Waiter *const *reached = (Waiter **)waiters->reached.data;
     size_t count = waiters->reached.len / sizeof *reached;
     uint64_t *arrivals = (uint64_t *)buffer_reserve(&waiters->overtaken, count * sizeof *arrivals);
@@ -174,6 +194,7 @@ void find_overtaken(Waiters *waiters, const ParsedRequest *parsed, Standing *sta
     qsort(arrivals, count, sizeof *arrivals, compare_arrivals);
     standing->overtaken = arrivals;
     standing->overtaken_count = count;
+    return !budget_is_spent(&waiters->budget);
 }
 
 // The cycle runs from `closing` along waits_for, and from the end of that chain back to `closing`.
@@ -203,10 +224,9 @@ static bool is_waiting(Waiters *waiters, Kind slot, uint32_t owner) {
 }
 
 static bool holders_may_be_waiting(Waiters *waiters, const Waiter *waiter) {
-    uint64_t work_end = work_done(waiters) + DEADLOCK_SEARCH_STEPS_MAX;
     for (size_t w = 0; w < waiter->lock_count; w++) {
-        find_rows_against(waiters, list_at(waiters, waiter->locks[w].list));
-        if (work_done(waiters) >= work_end)
+        if (!find_rows_against(waiters, list_at(waiters, waiter->locks[w].list)) ||
+            budget_is_spent(&waiters->budget))
             return true;
         for (size_t i = 0; i < ids_count(&waiters->found_rows); i++) {
             const Row *row = row_at(waiters->table, ids_at(&waiters->found_rows, i));
@@ -222,14 +242,19 @@ static bool holders_may_be_waiting(Waiters *waiters, const Waiter *waiter) {
 // gives a second way to rule one out, for an owner that many are waiting for.
 bool find_deadlock(Waiters *waiters, const ParsedRequest *parsed, Waiter *waiter,
                    Verdict *verdict) {
-    DeadlockSearch search =
-        search_from_request(waiters, parsed, &waiter->standing, waiter, FIRST_TRY_STEPS);
-    if (!search.found && !goes_on(&search) && holders_may_be_waiting(waiters, waiter))
-        search = search_from_request(waiters, parsed, &waiter->standing, waiter,
-                                     DEADLOCK_SEARCH_STEPS_MAX);
+    budget_allow(&waiters->budget, QUICK_SEARCH_NS);
+    DeadlockSearch search = search_from_request(waiters, parsed, &waiter->standing, waiter);
+    if (!search.found && !goes_on(&search)) {
+        allow_queue_search(waiters, parsed);
+        if (!holders_may_be_waiting(waiters, waiter))
+            return false;
+        search = search_from_request(waiters, parsed, &waiter->standing, waiter);
+    }
     if (search.found)
         describe_cycle(waiters, waiter, verdict);
-    return search.found != NULL;
+    else if (!goes_on(&search) && !parsed->caller->search)
+        *verdict = put_off();
+    return search.found || verdict->is_put_off;
 }
 
 // The request may have unlocked or promoted its own lock again.
@@ -244,12 +269,11 @@ static bool still_holds(Table *table, const ParsedRequest *parsed, const ParsedL
 }
 
 // A new cycle passes through a lock that was just granted, and a wait of the same owner.
-static Waiter *find_cycle_through(Waiters *waiters, const ParsedRequest *parsed, Kind slot,
-                                  uint64_t work_end) {
-    uint32_t party = dictionary_find(&waiters->owners[slot], parsed->owner[slot]);
+static Waiter *find_cycle_through(Waiters *waiters, const ParsedRequest *parsed, Kind slot) {
+    uint32_t party = text_set_find(&waiters->owners[slot], parsed->owner[slot]);
     if (!party)
         return NULL;
-    DeadlockSearch search = begin(waiters, work_end);
+    DeadlockSearch search = begin(waiters);
     search.goal_slot = slot;
     search.goal_party = party;
     Obstacle obstacle = {.owner = parsed->owner[slot], .slot = slot, .party = party};
@@ -265,9 +289,9 @@ static Waiter *find_cycle_through(Waiters *waiters, const ParsedRequest *parsed,
 }
 
 void break_cycles_after_grant(Waiters *waiters, const ParsedRequest *parsed) {
-    uint64_t work_end = work_done(waiters) + DEADLOCK_SEARCH_STEPS_MAX;
+    budget_allow(&waiters->budget, QUEUE_SEARCH_NS_MAX);
     EACH_SLOT (slot, BOTH_SLOTS) {
-        for (Waiter *closing; (closing = find_cycle_through(waiters, parsed, slot, work_end));) {
+        for (Waiter *closing; (closing = find_cycle_through(waiters, parsed, slot));) {
             Verdict verdict = {0};
             queue_end(waiters, describe_cycle(waiters, closing, &verdict), &verdict);
         }

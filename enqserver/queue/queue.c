@@ -67,6 +67,7 @@ static Waiter *copy_waiter(const Caller *caller, const Enq__LockRequest *request
         waiter->standing.overtaken =
             memcpy(carve(&space, overtaken_size), standing->overtaken, overtaken_size);
     waiter->caller = *caller;
+    waiter->caller.search = &waiter->search;
     waiter->caller.labels = copy_text(&space, caller->labels);
 
     Enq__LockRequest *copy = &waiter->request;
@@ -84,11 +85,13 @@ static Waiter *copy_waiter(const Caller *caller, const Enq__LockRequest *request
 
 static void join_list(Waiters *waiters, QueuedLock *queued, const ParsedLock *lock) {
     Probe probe;
-    probe_init(&probe, dictionary_use(&waiters->names, lock->name), lock->argument, lock->mode);
-    TrieRef *root = &dictionary_at(&waiters->names, probe.name)->value;
-    Query query = {.probe = &probe, .match = MATCH_SAME_ARGUMENT, .modes = 1U << lock->mode};
+    probe_init(&probe, text_set_use(&waiters->names, lock->name), lock->argument, lock->mode);
+    TrieRef *root = lists_named(waiters, probe.name);
+    Query query = {.probe = &probe, .modes = 1U << lock->mode};
     queued->slots = lock->slots;
-    queued->list = trie_oldest(&waiters->trie, root, &query);
+    trie_search(&waiters->trie, *root, MATCH_SAME_ARGUMENT, &query);
+    queued->list = query.oldest;
+    budget_spend(&waiters->budget, TRIE_CHANGE_NS);
     if (!queued->list) {
         queued->list = pool_take(&waiters->lists);
         WaitList *list = list_at(waiters, queued->list);
@@ -108,45 +111,27 @@ static void leave_list(Waiters *waiters, QueuedLock *queued) {
     if (TAILQ_EMPTY(&list->locks)) {
         Probe probe;
         probe_of_key(&probe, &list->key);
-        trie_remove(&waiters->trie, &dictionary_at(&waiters->names, name)->value, &probe);
+        trie_remove(&waiters->trie, lists_named(waiters, name), &probe);
         key_clear(&list->key, &waiters->blobs);
         pool_give(&waiters->lists, queued->list);
         waiters->list_count--;
     }
-    dictionary_unuse(&waiters->names, name);
-}
-
-void queue_stop_watching(Waiter *waiter) {
-    if (waiter->watching)
-        LIST_REMOVE(waiter, in_watchers);
-    waiter->watching = false;
-}
-
-static void watch(Waiter *waiter, Watchers *watchers) {
-    LIST_INSERT_HEAD(watchers, waiter, in_watchers);
-    waiter->watching = true;
+    budget_spend(&waiters->budget, TRIE_CHANGE_NS);
+    text_set_unuse(&waiters->names, name);
 }
 
 void queue_watch_row(Waiters *waiters, Waiter *waiter, RowId id) {
-    watch(waiter, pool_reach(&waiters->row_watchers, id));
+    ring_add(pool_reach(&waiters->row_watchers, id), &waiter->in_watchers);
 }
 
 void queue_watch_waiter(Waiter *waiter, Waiter *ahead) {
-    watch(waiter, &ahead->watchers);
-}
-
-static void wake(Waiters *waiters, Watchers *watchers) {
-    while (!LIST_EMPTY(watchers)) {
-        Waiter *waiter = LIST_FIRST(watchers);
-        queue_stop_watching(waiter);
-        heap_add(&waiters->ready, &waiter->ready);
-    }
+    ring_add(&ahead->watchers, &waiter->in_watchers);
 }
 
 static void row_loosened(void *context, RowId id) {
     Waiters *waiters = context;
     if (pool_has(&waiters->row_watchers, id))
-        wake(waiters, POOL_AT(&waiters->row_watchers, Watchers, id));
+        ring_move_all(&waiters->woken, POOL_AT(&waiters->row_watchers, Ring, id));
 }
 
 Waiter *queue_add(Waiters *waiters, const ParsedRequest *parsed, const Enq__LockRequest *request,
@@ -157,6 +142,7 @@ Waiter *queue_add(Waiters *waiters, const ParsedRequest *parsed, const Enq__Lock
     if (waiters->count >= WAITERS_MAX || waiters->bytes + bytes > WAITER_BYTES_MAX)
         return NULL;
     Waiter *waiter = copy_waiter(parsed->caller, request, standing, size);
+    waiter->waiters = waiters;
     waiter->bytes = bytes;
     waiters->bytes += bytes;
     waiters->count++;
@@ -167,7 +153,7 @@ Waiter *queue_add(Waiters *waiters, const ParsedRequest *parsed, const Enq__Lock
     heap_add(&waiters->due, &waiter->due);
 
     EACH_SLOT (slot, BOTH_SLOTS) {
-        uint32_t id = dictionary_use(&waiters->owners[slot], parsed->owner[slot]);
+        uint32_t id = text_set_use(&waiters->owners[slot], parsed->owner[slot]);
         Party *party = pool_reach(&waiters->parties[slot], id);
         LIST_INSERT_HEAD(&party->waiters, waiter, in_party[slot]);
         waiter->standing.party[slot] = id;
@@ -182,15 +168,16 @@ Waiter *queue_add(Waiters *waiters, const ParsedRequest *parsed, const Enq__Lock
 }
 
 void queue_leave(Waiters *waiters, Waiter *waiter) {
-    queue_stop_watching(waiter);
-    wake(waiters, &waiter->watchers);
+    search_reset(waiters->table, &waiter->search);
+    ring_remove(&waiter->in_watchers);
+    ring_move_all(&waiters->woken, &waiter->watchers);
     heap_remove(&waiters->due, &waiter->due);
     heap_remove(&waiters->ready, &waiter->ready);
     for (size_t i = 0; i < waiter->lock_count; i++)
         leave_list(waiters, &waiter->locks[i]);
     EACH_SLOT (slot, BOTH_SLOTS) {
         LIST_REMOVE(waiter, in_party[slot]);
-        dictionary_unuse(&waiters->owners[slot], waiter->standing.party[slot]);
+        text_set_unuse(&waiters->owners[slot], waiter->standing.party[slot]);
     }
     if (waiters->list_count == 0)
         waiters->table->loosened = NULL;
@@ -210,14 +197,14 @@ void queue_end(Waiters *waiters, Waiter *waiter, const Verdict *verdict) {
     waiter->ending = *verdict;
     if (verdict->cycle)
         waiter->ending.cycle = copy_cycle(verdict->cycle, verdict->cycle_count);
-    queue_leave(waiters, waiter);
-    heap_add(&waiters->ready, &waiter->ready);
+    search_reset(waiters->table, &waiter->search);
+    ring_remove(&waiter->in_watchers);
+    ring_add(&waiters->woken, &waiter->in_watchers);
 }
 
 void queue_discard(Waiters *waiters, Waiter *waiter) {
-    heap_remove(&waiters->ready, &waiter->ready);
     LIST_REMOVE(waiter, in_all);
-    waiters->count--;
+    waiters->count -= !waiter->is_unheard;
     waiters->bytes -= waiter->bytes;
     free(waiter->ending.cycle);
     free(waiter);
@@ -228,37 +215,40 @@ Waiters *waiters_new(Table *table, uint64_t hash_key, WaiterFinished *finished, 
     waiters->table = table;
     waiters->finished = finished;
     waiters->context = context;
-    waiters->row_watchers.item_size = sizeof(Watchers);
-    waiters->lists.item_size = sizeof(WaitList);
-    trie_init(&waiters->trie, &waiters->lists);
-    entries_init(&waiters->name_entries, &waiters->blobs);
-    dictionary_init(&waiters->names, &waiters->name_entries, hash_key);
+    Slabs *slabs = &waiters->slabs;
+    waiters->row_watchers = pool_of(sizeof(Ring), slabs);
+    waiters->lists = pool_of(sizeof(WaitList), slabs);
+    trie_init(&waiters->trie, &waiters->lists, slabs);
+    text_set_init(&waiters->names, slabs, &waiters->blobs, hash_key);
     EACH_SLOT (slot, BOTH_SLOTS) {
-        entries_init(&waiters->owner_entries[slot], &waiters->blobs);
-        dictionary_init(&waiters->owners[slot], &waiters->owner_entries[slot], hash_key);
-        waiters->parties[slot].item_size = sizeof(Party);
+        text_set_init(&waiters->owners[slot], slabs, &waiters->blobs, hash_key);
+        waiters->parties[slot] = pool_of(sizeof(Party), slabs);
     }
     return waiters;
 }
 
 void waiters_cancel(Waiters *waiters, Waiter *waiter) {
     if (!waiter->ending.result)
-        queue_leave(waiters, waiter);
-    queue_discard(waiters, waiter);
+        queue_end(waiters, waiter, &(Verdict){.result = ENQ__RESULT__CANCELLED});
+    waiter->is_unheard = true;
+    waiters->count--;
 }
 
 void waiters_free(Waiters *waiters) {
     if (!waiters)
         return;
-    while (!LIST_EMPTY(&waiters->all))
-        waiters_cancel(waiters, LIST_FIRST(&waiters->all));
+    waiters->table->loosened = NULL;
+    while (!LIST_EMPTY(&waiters->all)) {
+        search_reset(waiters->table, &LIST_FIRST(&waiters->all)->search);
+        queue_discard(waiters, LIST_FIRST(&waiters->all));
+    }
+    POOL_EACH (&waiters->lists, id)
+        key_clear(&list_at(waiters, id)->key, &waiters->blobs);
     EACH_SLOT (slot, BOTH_SLOTS) {
-        dictionary_free(&waiters->owners[slot]);
-        entries_free(&waiters->owner_entries[slot]);
+        text_set_free(&waiters->owners[slot]);
         pool_free(&waiters->parties[slot]);
     }
-    dictionary_free(&waiters->names);
-    entries_free(&waiters->name_entries);
+    text_set_free(&waiters->names);
     trie_free(&waiters->trie);
     pool_free(&waiters->lists);
     pool_free(&waiters->row_watchers);
@@ -267,5 +257,6 @@ void waiters_free(Waiters *waiters) {
     for (size_t i = 0; i < ARRAY_COUNT(buffers); i++)
         buffer_free(buffers[i]);
     blobs_free(&waiters->blobs);
+    slabs_free(&waiters->slabs);
     free(waiters);
 }

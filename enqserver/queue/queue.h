@@ -2,6 +2,7 @@
 #pragma once
 
 #include "enqserver/queue/heap.h"
+#include "enqserver/queue/ring.h"
 #include "enqserver/queue/waiters.h"
 #include "enqserver/table/request.h"
 
@@ -20,8 +21,7 @@ typedef struct {
     Key key;
     TAILQ_HEAD(QueuedLocks, QueuedLock) locks;
     uint64_t search_round;
-    const QueuedLock
-        *unreached; // In that round, every queued lock after this one has been reached.
+    const QueuedLock *unreached; // In that round, every one after this has been reached.
 } WaitList;
 
 // An owner that waiters present. Its dictionary counts them.
@@ -38,24 +38,24 @@ typedef struct {
     size_t overtaken_count;
 } Standing;
 
-typedef LIST_HEAD(, Waiter) Watchers;
-
 // A waiter watches one thing that is in its way, a row or an earlier waiter, and is looked at
 // again only when that gives way.
 struct Waiter {
+    Waiters *waiters;
     Standing standing;
     Ticket ticket;
     Caller caller;
     Enq__LockRequest request;
     size_t bytes;
 
-    LIST_ENTRY(Waiter) in_all, in_party[SLOT_COUNT], in_watchers;
-    bool watching;
-    Watchers watchers;
+    LIST_ENTRY(Waiter) in_all, in_party[SLOT_COUNT];
+    Ring in_watchers, watchers;
     HeapNode due, ready;
+    Search search;
 
-    // Once it has left the queue with this verdict, and waits only to be called back.
+    // Once its wait has ended. Nobody yields to it then, though it may still be in its lists.
     Verdict ending;
+    bool is_unheard; // It is not called back.
 
     uint64_t search_round;
     Waiter *waits_for;     // In that round. NULL: the owner that the search started from.
@@ -71,36 +71,44 @@ struct Waiters {
     void *context;
 
     LIST_HEAD(, Waiter) all;
-    size_t count, bytes;
+    size_t count, bytes; // Those that nobody will hear of are not in the count.
     uint64_t last_arrival;
     Heap due;   // By deadline.
     Heap ready; // Those to look at again, by arrival.
+    Ring woken; // On their way to `ready`.
     Pool row_watchers;
+    Ring sweep_watchers;
+    uint64_t progress_seen;    // The table's, when those were last woken.
+    uint64_t steady_us, now_s; // Of the latest settling.
+    bool is_behind;            // That did not get through.
 
+    Slabs slabs;
     Blobs blobs;
-    Entries name_entries, owner_entries[SLOT_COUNT];
-    Dictionary names; // Entry.value is the root of the trie of its lists.
+    TextSet names; // The first word of an entry's index is the root of the trie of its lists.
     Pool lists;
     size_t list_count;
     Trie trie;
-    Dictionary owners[SLOT_COUNT];
+    TextSet owners[SLOT_COUNT];
     Pool parties[SLOT_COUNT];
 
-    uint64_t steps; // Taken along lists and by searches, ever.
+    Budget budget; // For the searches of the queue.
     uint64_t round;
     Buffer reached; // The waiters of the latest search.
     Buffer overtaken;
     IdList found_lists, found_rows;
 };
 
-enum {
-    ITEMS_SCANNED_PER_STEP = 16
-};
+// Each search of the queue is allowed this. At a request's first try that is little, and running
+// out of it puts the request off.
+static inline void allow_queue_search(Waiters *waiters, const ParsedRequest *parsed) {
+    budget_allow(&waiters->budget,
+                 parsed->caller->search
+                     ? QUEUE_SEARCH_NS_MAX
+                     : request_allowance_ns(waiters->table, NULL, parsed->lock_count));
+}
 
-// All the work so far, in steps. The queue bounds what it does by this, since it has no clock.
-static inline uint64_t work_done(const Waiters *waiters) {
-    return waiters->steps +
-           (waiters->trie.work + waiters->table->trie.work) / ITEMS_SCANNED_PER_STEP;
+static inline TrieRef *lists_named(const Waiters *waiters, uint32_t name) {
+    return &text_set_at(&waiters->names, name)->index[0];
 }
 
 static inline WaitList *list_at(const Waiters *waiters, uint32_t id) {
@@ -112,11 +120,11 @@ static inline Party *party_at(const Waiters *waiters, Kind slot, uint32_t id) {
 }
 
 static inline Bytes party_id(const Waiters *waiters, Kind slot, uint32_t id) {
-    return entry_text(dictionary_at(&waiters->owners[slot], id));
+    return entry_text(text_set_at(&waiters->owners[slot], id));
 }
 
 static inline Bytes list_name(const Waiters *waiters, const WaitList *list) {
-    return entry_text(dictionary_at(&waiters->names, list->key.name));
+    return entry_text(text_set_at(&waiters->names, list->key.name));
 }
 
 static inline const QueuedLock *queued_before(const QueuedLock *queued) {
@@ -129,7 +137,7 @@ static inline uint64_t queued_arrival(const QueuedLock *queued) {
 
 // The first of the waiters that present this owner, or NULL.
 static inline Waiter *first_of_owner(Waiters *waiters, Kind slot, Bytes id) {
-    uint32_t party = dictionary_find(&waiters->owners[slot], id);
+    uint32_t party = text_set_find(&waiters->owners[slot], id);
     return party ? LIST_FIRST(&party_at(waiters, slot, party)->waiters) : NULL;
 }
 
@@ -144,19 +152,19 @@ Waiter *queue_add(Waiters *waiters, const ParsedRequest *parsed, const Enq__Lock
                   const Standing *standing, uint64_t deadline_us);
 void queue_watch_row(Waiters *waiters, Waiter *waiter, RowId id);
 void queue_watch_waiter(Waiter *waiter, Waiter *ahead);
-void queue_stop_watching(Waiter *waiter);
 // Takes the waiter out of everyone's way.
 void queue_leave(Waiters *waiters, Waiter *waiter);
-// Makes it leave, to be called back with a copy of the verdict.
+// Ends its wait. It leaves at the next settling, and is called back with a copy of the verdict.
 void queue_end(Waiters *waiters, Waiter *waiter, const Verdict *verdict);
 // For one that has left.
 void queue_discard(Waiters *waiters, Waiter *waiter);
 
 // ---- wait_lists.c: who is ahead of whom ----
 
-// Replaces `found_lists` with the lists in these modes that overlap the name and argument.
+// Replaces `found_lists` with the lists in these modes that overlap the name and argument, as far
+// as the budget goes.
 void find_lists(Waiters *waiters, Bytes name, Text argument, unsigned modes);
-// The modes of the queued locks that collide with a queued, and those that a foreign row refuses.
+// The modes of the queued locks that collide with a lock, and those that a foreign row refuses.
 unsigned modes_contending(unsigned lock_mode);
 unsigned modes_refused_by(unsigned row_mode);
 int compare_arrivals(const void *a, const void *b);
@@ -170,7 +178,7 @@ typedef struct {
 } Ahead;
 
 // A waiter to which the request must yield: the latest one, for the first lock that has any.
-// `queued locks` are the request's own if it is queued. With `skip_blocked`, it passes over lists
+// `locks` are the request's own if it is queued. With `skip_blocked`, it passes over lists
 // that plainly wait for a row of the request's owners.
 Ahead find_ahead(Waiters *waiters, const ParsedRequest *parsed, const Standing *standing,
                  const QueuedLock *locks, bool skip_blocked);
@@ -178,8 +186,10 @@ Ahead find_ahead(Waiters *waiters, const ParsedRequest *parsed, const Standing *
 // ---- deadlock.c: who waits for whom, through others too ----
 
 // Lets a newcomer pass the waiters that its owners block. The list lasts until the next call.
-void find_overtaken(Waiters *waiters, const ParsedRequest *parsed, Standing *standing);
-// If the new waiter closes a cycle, turns *verdict into a deadlock and returns true.
+// Returns false if the budget ran out, and there may be more.
+bool find_overtaken(Waiters *waiters, const ParsedRequest *parsed, Standing *standing);
+// If the new waiter closes a cycle, turns *verdict into a deadlock and returns true. It does that
+// too, with a verdict that puts the request off, if a first try runs out of its budget.
 bool find_deadlock(Waiters *waiters, const ParsedRequest *parsed, Waiter *waiter, Verdict *verdict);
 // Ends a waiter of each cycle that this grant has closed.
 void break_cycles_after_grant(Waiters *waiters, const ParsedRequest *parsed);

@@ -20,16 +20,24 @@ unsigned modes_refused_by(unsigned row_mode) {
 }
 
 void find_lists(Waiters *waiters, Bytes name, Text argument, unsigned modes) {
-    waiters->steps++;
+    budget_spend(&waiters->budget, POINTER_NS);
     waiters->found_lists.len = 0;
-    uint32_t id = dictionary_find(&waiters->names, name);
+    uint32_t id = text_set_find(&waiters->names, name);
     if (!id)
         return;
     Probe probe;
     probe_init(&probe, id, argument, 0);
-    Query query = {.probe = &probe, .match = MATCH_OVERLAP, .modes = modes};
-    trie_collect(&waiters->trie, &dictionary_at(&waiters->names, id)->value, &query,
-                 &waiters->found_lists);
+    // A walk that branches as much as reading every list would cost gives way to that.
+    Budget walk = {.end_ns = (uint64_t)pool_end(&waiters->lists) * ITEM_READ_NS};
+    Query query = {&probe, modes, .budget = &walk, .ids = &waiters->found_lists};
+    walk.end_ns = MIN_OF(walk.end_ns, budget_left_ns(&waiters->budget));
+    trie_search(&waiters->trie, *lists_named(waiters, id), MATCH_OVERLAP, &query);
+    budget_spend(&waiters->budget, walk.spent_ns);
+    if (!query.is_cut_short)
+        return;
+    waiters->found_lists.len = 0;
+    query = (Query){&probe, modes, .budget = &waiters->budget, .ids = &waiters->found_lists};
+    query_read_items(&query, &waiters->lists, NULL, 0);
 }
 
 int compare_arrivals(const void *a, const void *b) {
@@ -42,19 +50,21 @@ bool must_yield(const Standing *standing, unsigned slots, const QueuedLock *earl
     bool foreign = false;
     EACH_SLOT (slot, slots | earlier->slots)
         foreign |= standing->party[slot] != other->party[slot];
-    return foreign && (standing->overtaken_count == 0 ||
-                       !bsearch(&other->arrival, standing->overtaken, standing->overtaken_count,
-                                sizeof(uint64_t), compare_arrivals));
+    return foreign && !earlier->waiter->ending.result &&
+           (standing->overtaken_count == 0 ||
+            !bsearch(&other->arrival, standing->overtaken, standing->overtaken_count,
+                     sizeof(uint64_t), compare_arrivals));
 }
 
 // The latest queued lock that arrived before `arrival`. It is usually near one end, so both ends
 // look.
-static const QueuedLock *latest_before(const WaitList *list, uint64_t arrival) {
+static const QueuedLock *latest_before(Waiters *waiters, const WaitList *list, uint64_t arrival) {
     const QueuedLock *front = TAILQ_FIRST(&list->locks),
                      *back = TAILQ_LAST(&list->locks, QueuedLocks);
     while (queued_arrival(back) >= arrival) {
         if (queued_arrival(front) >= arrival)
             return queued_before(front);
+        budget_spend(&waiters->budget, POINTER_NS);
         front = TAILQ_NEXT(front, in_list);
         back = queued_before(back);
     }
@@ -84,13 +94,19 @@ static Waiter *latest_ahead(Waiters *waiters, const Standing *standing, const Pa
                             const QueuedLock *own, unsigned skipped_modes) {
     const QueuedLock *latest = NULL;
     for (size_t i = 0; i < ids_count(&waiters->found_lists); i++) {
+        // Any waiter ahead will do, though the latest saves it from being woken in vain.
+        if (latest && budget_is_spent(&waiters->budget))
+            break;
+        budget_spend(&waiters->budget, POINTER_NS);
         uint32_t id = ids_at(&waiters->found_lists, i);
         const WaitList *list = list_at(waiters, id);
         if (skipped_modes >> list->key.mode & 1)
             continue;
-        const QueuedLock *queued =
-            own && own->list == id ? queued_before(own) : latest_before(list, standing->arrival);
-        for (; queued && !must_yield(standing, lock->slots, queued); waiters->steps++)
+        const QueuedLock *queued = own && own->list == id
+                                       ? queued_before(own)
+                                       : latest_before(waiters, list, standing->arrival);
+        for (; queued && !must_yield(standing, lock->slots, queued);
+             budget_spend(&waiters->budget, POINTER_NS))
             queued = queued_before(queued);
         if (queued && (!latest || queued_arrival(queued) > queued_arrival(latest)))
             latest = queued;
@@ -100,19 +116,17 @@ static Waiter *latest_ahead(Waiters *waiters, const Standing *standing, const Pa
 
 Ahead find_ahead(Waiters *waiters, const ParsedRequest *parsed, const Standing *standing,
                  const QueuedLock *locks, bool skip_blocked) {
-    uint64_t work_end = work_done(waiters) + REQUEST_ROWS_SEARCHED_MAX / ITEMS_SCANNED_PER_STEP;
+    allow_queue_search(waiters, parsed);
     for (uint32_t i = 0; i < parsed->lock_count; i++) {
-        if (work_done(waiters) > work_end)
-            return (Ahead){.gave_up = true};
         const ParsedLock *lock = &parsed->locks[i];
         find_lists(waiters, lock->name, lock->argument, modes_contending(lock->mode));
-        if (waiters->found_lists.len == 0)
-            continue;
-        unsigned skipped =
-            skip_blocked ? modes_plainly_blocked(waiters, parsed, standing, lock) : 0;
+        bool may_lack_lists = budget_is_spent(&waiters->budget);
+        unsigned skipped = skip_blocked && waiters->found_lists.len > 0
+                               ? modes_plainly_blocked(waiters, parsed, standing, lock)
+                               : 0;
         Waiter *waiter = latest_ahead(waiters, standing, lock, locks ? &locks[i] : NULL, skipped);
-        if (waiter)
-            return (Ahead){.waiter = waiter, .lock_index = i};
+        if (waiter || may_lack_lists)
+            return (Ahead){waiter, i, .gave_up = !waiter};
     }
     return (Ahead){0};
 }
@@ -132,7 +146,7 @@ static void visit_in_order(Buffer *list, WaiterVisit *visit, void *context) {
         const Waiter *waiter = listed[i];
         WaiterView view = {waiter->ticket, &waiter->request, waiter->caller.labels,
                            waiter->caller.now_s};
-        if ((i == 0 || waiter != listed[i - 1]) && !visit(context, &view))
+        if ((i == 0 || waiter != listed[i - 1]) && !waiter->ending.result && !visit(context, &view))
             break;
     }
     buffer_free(list);
@@ -143,11 +157,14 @@ void waiters_each_overlapping(Waiters *waiters, Bytes name, Bytes argument, Wait
     Text parsed;
     if (argument_parse(argument, &parsed))
         return;
+    budget_allow(&waiters->budget, QUEUE_SEARCH_NS_MAX);
     find_lists(waiters, name, parsed, ALL_MODES);
     Buffer list = {0};
-    const QueuedLock *queued;
     for (size_t i = 0; i < ids_count(&waiters->found_lists); i++)
-        TAILQ_FOREACH (queued, &list_at(waiters, ids_at(&waiters->found_lists, i))->locks, in_list)
+        for (const QueuedLock *queued =
+                 TAILQ_FIRST(&list_at(waiters, ids_at(&waiters->found_lists, i))->locks);
+             queued && list.len < INSPECT_ROWS_PER_PASS_MAX * sizeof(Waiter *);
+             queued = TAILQ_NEXT(queued, in_list))
             list_waiter(&list, queued->waiter);
     visit_in_order(&list, visit, context);
 }
@@ -155,7 +172,8 @@ void waiters_each_overlapping(Waiters *waiters, Bytes name, Bytes argument, Wait
 void waiters_each_of_owner(Waiters *waiters, Bytes owner, WaiterVisit *visit, void *context) {
     Buffer list = {0};
     EACH_SLOT (slot, BOTH_SLOTS)
-        for (Waiter *waiter = first_of_owner(waiters, slot, owner); waiter;
+        for (Waiter *waiter = first_of_owner(waiters, slot, owner);
+             waiter && list.len < 4 * sizeof(Waiter *) * WHY_ENTRIES_MAX;
              waiter = LIST_NEXT(waiter, in_party[slot]))
             list_waiter(&list, waiter);
     visit_in_order(&list, visit, context);

@@ -3,9 +3,9 @@
 #include "enqserver/queue/queue.h"
 
 enum {
-    // The other waiters stay ready, so that thousands woken at once do not hold up the loop.
-    STEPS_PER_SETTLE = 16 * KIB,
-    STEPS_PER_WAITER = 4,
+    // A waiter needs one row to watch, which need not be the oldest.
+    REFUSERS_SOUGHT_WHILE_WAITING = 16,
+    WAITER_NS = 500,
 };
 
 #define WAITER_OF(node, member) ((Waiter *)((char *)(node)-offsetof(Waiter, member)))
@@ -13,12 +13,18 @@ enum {
 // Grants the request unless it must yield. A waiter ahead ranks as a collision does.
 static void decide(Waiters *waiters, const ParsedRequest *parsed, Ahead ahead, Verdict *verdict) {
     if (ahead.gave_up) {
-        *verdict = too_much_work();
+        *verdict =
+            parsed->caller->search
+                ? refusal(
+                      ENQ__RESULT__LIMIT_EXCEEDED,
+                      "the request's generic locks search too many waiters; send fewer at a time")
+                : put_off();
         return;
     }
+    allow_request(waiters->table, parsed->caller->search, parsed->lock_count);
     request_judge(waiters->table, parsed, ahead.waiter != NULL, verdict);
     Enq__Result result = verdict->result;
-    if (ahead.waiter &&
+    if (ahead.waiter && !verdict->is_put_off &&
         (result == ENQ__RESULT__OK || result == ENQ__RESULT__COUNT_OVERFLOW ||
          result == ENQ__RESULT__QUOTA_EXCEEDED || result == ENQ__RESULT__TABLE_FULL))
         *verdict = (Verdict){.result = ENQ__RESULT__QUEUED_AHEAD, .lock_index = ahead.lock_index};
@@ -40,7 +46,7 @@ static void park(Waiters *waiters, Waiter *waiter, Ahead ahead, const Verdict *v
 static Standing newcomer(Waiters *waiters, const ParsedRequest *parsed) {
     Standing standing = {.arrival = waiters->last_arrival + 1};
     EACH_SLOT (slot, BOTH_SLOTS)
-        standing.party[slot] = dictionary_find(&waiters->owners[slot], parsed->owner[slot]);
+        standing.party[slot] = text_set_find(&waiters->owners[slot], parsed->owner[slot]);
     return standing;
 }
 
@@ -51,15 +57,22 @@ static Ahead decide_newcomer(Waiters *waiters, const ParsedRequest *parsed, bool
     Ahead ahead = find_ahead(waiters, parsed, standing, NULL, true);
     if (!ahead.waiter) {
         decide(waiters, parsed, ahead, verdict);
-        if (!may_wait || !is_worth_waiting(verdict) ||
-            !find_ahead(waiters, parsed, standing, NULL, false).waiter)
+        if (!may_wait || !is_worth_waiting(verdict))
+            return ahead;
+        Ahead any = find_ahead(waiters, parsed, standing, NULL, false);
+        if (!any.waiter && !any.gave_up)
             return ahead;
     }
-    find_overtaken(waiters, parsed, standing);
+    if (!find_overtaken(waiters, parsed, standing) && !parsed->caller->search) {
+        *verdict = put_off();
+        return ahead;
+    }
     ahead = find_ahead(waiters, parsed, standing, NULL, false);
     decide(waiters, parsed, ahead, verdict);
     return ahead;
 }
+
+static void look_again(void *context);
 
 Waiter *waiters_lock(Waiters *waiters, const Caller *caller, const Enq__LockRequest *request,
                      Ticket ticket, uint64_t deadline_us, Verdict *verdict) {
@@ -69,7 +82,7 @@ Waiter *waiters_lock(Waiters *waiters, const Caller *caller, const Enq__LockRequ
     Standing standing = {.arrival = waiters->last_arrival + 1};
     Ahead ahead = {0};
     if (waiters->list_count == 0 || parsed.lock_count == 0) {
-        request_judge(waiters->table, &parsed, false, verdict);
+        decide(waiters, &parsed, ahead, verdict);
     } else {
         standing = newcomer(waiters, &parsed);
         ahead = decide_newcomer(waiters, &parsed, request->wait_ms > 0, &standing, verdict);
@@ -85,10 +98,12 @@ Waiter *waiters_lock(Waiters *waiters, const Caller *caller, const Enq__LockRequ
         return NULL;
     }
     if (find_deadlock(waiters, &parsed, waiter, verdict)) {
-        waiters_cancel(waiters, waiter);
+        queue_leave(waiters, waiter);
+        queue_discard(waiters, waiter);
         return NULL;
     }
     waiter->ticket = ticket;
+    waiter->search = (Search){look_again, .context = waiter};
     park(waiters, waiter, ahead, verdict);
     return waiter;
 }
@@ -96,16 +111,16 @@ Waiter *waiters_lock(Waiters *waiters, const Caller *caller, const Enq__LockRequ
 // An owner that holds nothing has no identity yet, so each waiter's own decides.
 static void cancel_waiters_of(Waiters *waiters, const Caller *caller, Kind slot, Bytes id) {
     Verdict cancelled = {.result = ENQ__RESULT__CANCELLED};
-    for (Waiter *waiter = first_of_owner(waiters, slot, id), *next; waiter; waiter = next) {
-        next = LIST_NEXT(waiter, in_party[slot]);
-        if (caller->is_operator || caller->identity == waiter->caller.identity)
+    for (Waiter *waiter = first_of_owner(waiters, slot, id); waiter;
+         waiter = LIST_NEXT(waiter, in_party[slot]))
+        if (!waiter->ending.result &&
+            (caller->is_operator || caller->identity == waiter->caller.identity))
             queue_end(waiters, waiter, &cancelled);
-    }
 }
 
 Verdict waiters_release(Waiters *waiters, const Caller *caller, const Enq__Release *request) {
     Verdict verdict = table_release(waiters->table, caller, request);
-    if (verdict.result == ENQ__RESULT__OK) {
+    if (verdict.result == ENQ__RESULT__OK && !verdict.is_put_off) {
         cancel_waiters_of(waiters, caller, KIND_DIALOG, request->owner);
         cancel_waiters_of(waiters, caller, KIND_UPDATE, request->update_owner);
     }
@@ -114,7 +129,7 @@ Verdict waiters_release(Waiters *waiters, const Caller *caller, const Enq__Relea
 
 Verdict waiters_hand_over(Waiters *waiters, const Caller *caller, const Enq__HandOver *request) {
     Verdict verdict = table_hand_over(waiters->table, caller, request);
-    if (verdict.result == ENQ__RESULT__OK)
+    if (verdict.result == ENQ__RESULT__OK && !verdict.is_put_off)
         cancel_waiters_of(waiters, caller, KIND_UPDATE, request->update_owner);
     return verdict;
 }
@@ -128,52 +143,105 @@ void waiters_delete_row(Waiters *waiters, RowId id) {
 }
 
 static void finish(Waiters *waiters, Waiter *waiter, const Verdict *verdict) {
-    waiters->finished(waiters->context, waiter->ticket, verdict);
+    if (!waiter->is_unheard)
+        waiters->finished(waiters->context, waiter->ticket, verdict);
     queue_discard(waiters, waiter);
 }
 
-static void look_again(Waiters *waiters, Waiter *waiter, uint64_t steady_us, uint64_t now_s) {
-    heap_remove(&waiters->ready, &waiter->ready);
-    queue_stop_watching(waiter);
+static void look_again(void *context) {
+    Waiter *waiter = context;
+    Waiters *waiters = waiter->waiters;
+    ring_remove(&waiter->in_watchers);
     Caller caller = waiter->caller;
-    caller.now_s = now_s;
+    caller.now_s = waiters->now_s;
     ParsedRequest parsed;
     Verdict verdict;
     REQUIRE(request_parse(waiters->table, &caller, &waiter->request, &parsed, &verdict));
+    bool may_wait_on = waiters->steady_us < waiter->due.key;
+    if (may_wait_on)
+        parsed.refusers_sought = REFUSERS_SOUGHT_WHILE_WAITING;
     Ahead ahead = find_ahead(waiters, &parsed, &waiter->standing, waiter->locks, false);
     decide(waiters, &parsed, ahead, &verdict);
-    if (is_worth_waiting(&verdict) && steady_us < waiter->due.key) {
-        park(waiters, waiter, ahead, &verdict);
-        return;
+    if (verdict.result == ENQ__RESULT__OWN_LOCK && may_wait_on) {
+        parsed.refusers_sought = REFUSING_ROWS_COMPARED_MAX;
+        decide(waiters, &parsed, ahead, &verdict);
     }
-    queue_leave(waiters, waiter);
-    if (verdict.token)
-        break_cycles_after_grant(waiters, &parsed);
-    finish(waiters, waiter, &verdict);
+    if (verdict.is_put_off) {
+        // Its time may run out meanwhile, but it has no answer before the table has one.
+        heap_remove(&waiters->due, &waiter->due);
+        if (!waiter->search.is_running)
+            ring_add(&waiters->sweep_watchers, &waiter->in_watchers);
+    } else if (is_worth_waiting(&verdict) && may_wait_on) {
+        if (!waiter->due.place)
+            heap_add(&waiters->due, &waiter->due);
+        park(waiters, waiter, ahead, &verdict);
+    } else {
+        queue_leave(waiters, waiter);
+        if (verdict.token)
+            break_cycles_after_grant(waiters, &parsed);
+        finish(waiters, waiter, &verdict);
+    }
+}
+
+static bool sweep_has_ended(const Waiters *waiters) {
+    return waiters->progress_seen != table_progress(waiters->table) &&
+           ring_first(&waiters->sweep_watchers);
 }
 
 uint64_t waiters_next_deadline_us(const Waiters *waiters) {
-    if (heap_first(&waiters->ready))
+    if (heap_first(&waiters->ready) || ring_first(&waiters->woken) || sweep_has_ended(waiters))
         return 0;
     return heap_first(&waiters->due) ? heap_first(&waiters->due)->key : NEVER;
 }
 
-void waiters_settle(Waiters *waiters, uint64_t steady_us, uint64_t now_s) {
-    if (waiters->count == 0)
+// All that were woken are ordered by their arrival before any is looked at.
+static void take_a_step(Waiters *waiters) {
+    Ring *woken = ring_first(&waiters->woken);
+    budget_spend(&waiters->budget, woken ? 2 * POINTER_NS : WAITER_NS);
+    if (woken) {
+        Waiter *waiter = WAITER_OF(woken, in_watchers);
+        ring_remove(woken);
+        if (!waiter->ready.place)
+            heap_add(&waiters->ready, &waiter->ready);
         return;
-    uint64_t work_end = work_done(waiters) + STEPS_PER_SETTLE;
-    while (waiters->count > 0 && waiters_next_deadline_us(waiters) <= steady_us &&
-           work_done(waiters) < work_end) {
-        waiters->steps += STEPS_PER_WAITER;
-        Waiter *waiter = heap_first(&waiters->ready) ? WAITER_OF(heap_first(&waiters->ready), ready)
-                                                     : WAITER_OF(heap_first(&waiters->due), due);
-        if (waiter->ending.result)
-            finish(waiters, waiter, &waiter->ending);
-        else
-            look_again(waiters, waiter, steady_us, now_s);
     }
+    Waiter *waiter = heap_first(&waiters->ready) ? WAITER_OF(heap_first(&waiters->ready), ready)
+                                                 : WAITER_OF(heap_first(&waiters->due), due);
+    heap_remove(&waiters->ready, &waiter->ready);
+    if (waiter->ending.result) {
+        queue_leave(waiters, waiter);
+        finish(waiters, waiter, &waiter->ending);
+    } else {
+        look_again(waiter);
+    }
+}
+
+static void settle(Waiters *waiters, uint64_t steady_us, uint64_t now_s, uint64_t allowance_ns) {
+    waiters->steady_us = steady_us;
+    waiters->now_s = now_s;
+    uint64_t end_ns = waiters_spent_ns(waiters) + allowance_ns;
+    while (waiters_next_deadline_us(waiters) <= steady_us && waiters_spent_ns(waiters) < end_ns) {
+        if (sweep_has_ended(waiters))
+            ring_move_all(&waiters->woken, &waiters->sweep_watchers);
+        waiters->progress_seen = table_progress(waiters->table);
+        take_a_step(waiters);
+    }
+    waiters->is_behind = waiters_next_deadline_us(waiters) <= steady_us;
+}
+
+void waiters_settle(Waiters *waiters, uint64_t steady_us, uint64_t now_s) {
+    settle(waiters, steady_us, now_s, waiters->table->slice_ns);
+}
+
+void waiters_settle_briefly(Waiters *waiters, uint64_t steady_us, uint64_t now_s) {
+    if (!LIST_EMPTY(&waiters->all) && !waiters->is_behind)
+        settle(waiters, steady_us, now_s, request_allowance_ns(waiters->table, NULL, 0));
 }
 
 size_t waiters_count(const Waiters *waiters) {
     return waiters->count;
+}
+
+uint64_t waiters_spent_ns(const Waiters *waiters) {
+    return waiters->budget.spent_ns + waiters->table->budget.spent_ns;
 }

@@ -22,8 +22,8 @@ Waiters *waiters_new(Table *table, uint64_t hash_key, WaiterFinished *finished, 
 // Before the table is freed. Calls nobody back.
 void waiters_free(Waiters *waiters);
 
-// Either judges the request now, sets *verdict and returns NULL, or queues a copy of it until
-// `deadline_us`. Only a request with wait_ms above 0 is queued.
+// Either judges the request or puts it off, sets *verdict and returns NULL, or queues a copy of it
+// until `deadline_us`. Only a request with wait_ms above 0 is queued.
 Waiter *waiters_lock(Waiters *waiters, const Caller *caller, const Enq__LockRequest *request,
                      Ticket ticket, uint64_t deadline_us, Verdict *verdict);
 Verdict waiters_release(Waiters *waiters, const Caller *caller, const Enq__Release *request);
@@ -34,14 +34,18 @@ void waiters_delete_row(Waiters *waiters, RowId id);
 // Removes a waiter without calling back.
 void waiters_cancel(Waiters *waiters, Waiter *waiter);
 
-// Finishes the waiters that the calls above have decided, and those whose time is up. Only this
-// function calls back. Call it after each of them; with nothing to do it costs a comparison.
-// It stops after a few milliseconds of work; the next deadline has then passed.
+// Finishes the waiters that the calls above have decided, and those whose time is up, for a slice.
+// Only these two and table_work call back. Call the brief one after each request; it does nothing
+// while the other is behind.
 void waiters_settle(Waiters *waiters, uint64_t steady_us, uint64_t now_s);
+void waiters_settle_briefly(Waiters *waiters, uint64_t steady_us, uint64_t now_s);
 // When waiters_settle next has something to do, or NEVER.
 uint64_t waiters_next_deadline_us(const Waiters *waiters);
 
 size_t waiters_count(const Waiters *waiters);
+
+// What all the work of the queue and its table has cost so far, by their own reckoning.
+uint64_t waiters_spent_ns(const Waiters *waiters);
 
 typedef struct {
     Ticket ticket;
@@ -52,7 +56,7 @@ typedef struct {
 
 typedef bool WaiterVisit(void *context, const WaiterView *waiter);
 
-// Both visit in arrival order, until `visit` returns false.
+// Both visit in arrival order, until `visit` returns false. Of very many, they visit only some.
 void waiters_each_overlapping(Waiters *waiters, Bytes name, Bytes argument, WaiterVisit *visit,
                               void *context);
 // The waiters that present `owner` as either of their ids.

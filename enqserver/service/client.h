@@ -6,11 +6,13 @@
 #include "proto/client.pb-c.h"
 
 typedef struct Wait Wait;
+typedef struct RequestBacklog RequestBacklog;
 
 // Why a connection is not being read.
 typedef enum {
     PAUSE_FOR_OUTPUT = 1 << 0,
     PAUSE_FOR_VERIFICATION = 1 << 1,
+    PAUSE_FOR_BACKLOG = 1 << 2,
 } PauseReason;
 
 typedef struct Client {
@@ -30,6 +32,8 @@ typedef struct Client {
     Fifo held;              // Replies that wait for an acknowledgement.
     Fifo marks;             // Which batch each stretch of them waits for.
     uint32_t holding_index; // In Outbox.holding, while there are marks.
+
+    RequestBacklog *backlog; // NULL unless a request of it is put off.
 
     // Its requests in the queue, by reply slot.
     Wait *waits;

@@ -19,6 +19,7 @@ Client *connections_open(Connections *connections, Link *link, const Credentials
 }
 
 static void client_free(Connections *connections, Client *client) {
+    postponed_discard(&connections->postponed, client);
     outbox_discard(connections->outbox, client);
     Client *last = connections->node->clients.items[--connections->node->clients.count];
     connections->node->clients.items[client->index] = last;
@@ -85,7 +86,8 @@ static Inspection inspection_of(Connections *connections) {
 
 void connections_tick(Connections *connections) {
     if (connections->node->serving) {
-        live_sessions_expire(connections->live);
+        if (connections->live->to_check == 0)
+            connections->live->to_check = connections->live->number_end;
         quarantine_tick(connections->commit);
         // An empty batch, so that the service clock runs while nobody asks for anything.
         connections->commit->wanted |=
@@ -133,29 +135,34 @@ static void greet(Connections *connections, Client *client, const Enq__Request *
     }
 }
 
-static void inspect(Connections *connections, Client *client, const Enq__Request *request) {
+static bool inspect(Connections *connections, Client *client, const Enq__Request *request,
+                    Search *search) {
     bool needs_table = inspect_needs_table(request->inspect);
     // A session rides out a short loss of the replica; an observer is told at once.
     if (needs_table && !connections->node->serving && client->session == 0) {
         refuse_now(connections, client, request->id, ENQ__RESULT__NOT_SERVING,
                    node_why_not_serving(connections->node, connections->context));
-        return;
+        return true;
     }
     if (outbox_is_congested(connections->outbox, client,
                             CLIENT_OUTPUT_BYTES_MAX - REPLY_FRAME_BYTES_MAX)) {
         refuse_now(connections, client, request->id, ENQ__RESULT__LIMIT_EXCEEDED,
                    "too many replies wait for this connection to read them");
-        return;
+        return true;
     }
     Enq__Reply reply = reply_of(connections->context, request->id, ENQ__RESULT__OK, NULL);
     reply_detail(connections->context, &reply);
     Inspection inspection = inspection_of(connections);
-    inspect_answer(connections->inspector, &inspection, client, client->name, client->is_operator,
-                   request->inspect, &reply, &connections->context->arena);
+    inspection.search = search;
+    if (!inspect_answer(connections->inspector, &inspection, client, client->name,
+                        client->is_operator, request->inspect, &reply,
+                        &connections->context->arena))
+        return false;
     if (needs_table)
         outbox_hold(connections->outbox, client, &reply);
     else
         outbox_send_now(connections->outbox, client, &reply);
+    return true;
 }
 
 static void answer_without_session(Connections *connections, Client *client, uint64_t id) {
@@ -168,23 +175,52 @@ static void answer_without_session(Connections *connections, Client *client, uin
                        "this connection has no session");
 }
 
-static void run_in_session(Connections *connections, Client *client, const Enq__Request *request) {
+static bool run_in_session(Connections *connections, Client *client, const Enq__Request *request,
+                           Search *search) {
     switch (request->body_case) {
     case ENQ__REQUEST__BODY_LOCK:
     case ENQ__REQUEST__BODY_RELEASE:
     case ENQ__REQUEST__BODY_HAND_OVER:
-        requests_run(connections->requests, client, request);
-        return;
+        return requests_run(connections->requests, client, request, search);
     case ENQ__REQUEST__BODY_CHECK_TOKEN:
-        requests_check_token(connections->requests, client, request);
-        return;
+        return requests_check_token(connections->requests, client, request, search);
     case ENQ__REQUEST__BODY_GOODBYE:
         live_sessions_close(connections->live, client->session, false);
+        break;
+    case ENQ__REQUEST__BODY_HEARTBEAT:
+        live_sessions_catch_up(connections->live, client->session);
+        requests_on_heartbeat(connections->requests, client, request->heartbeat);
         break;
     default:
         break;
     }
     outbox_hold_result(connections->outbox, client, request->id, ENQ__RESULT__OK, NULL);
+    return true;
+}
+
+static bool run(void *runner, Client *client, const Enq__Request *request, Search *search) {
+    if (request->body_case == ENQ__REQUEST__BODY_INSPECT)
+        return inspect(runner, client, request, search);
+    if (client->session != 0)
+        return run_in_session(runner, client, request, search);
+    answer_without_session(runner, client, request->id);
+    return true;
+}
+
+void connections_init(Connections *connections) {
+    postponed_init(&connections->postponed, connections->outbox, run, connections);
+}
+
+static void run_in_order(Connections *connections, Client *client, const Enq__Request *request) {
+    bool is_its_turn = !client->backlog || request->body_case == ENQ__REQUEST__BODY_HEARTBEAT;
+    if (is_its_turn && run(connections, client, request, NULL))
+        return;
+    if (client->backlog || postponed_has_room(&connections->postponed, request) ||
+        requests_has_run(connections->requests, client, request))
+        postponed_add(&connections->postponed, client, request);
+    else
+        outbox_hold_result(connections->outbox, client, request->id, ENQ__RESULT__LIMIT_EXCEEDED,
+                           "too many slow requests are waiting for their turn");
 }
 
 bool connections_request(Connections *connections, Client *client, const Enq__Request *request) {
@@ -204,11 +240,7 @@ bool connections_request(Connections *connections, Client *client, const Enq__Re
                    "the first request must be a Hello");
     else if (request->body_case == ENQ__REQUEST__BODY_CLUSTER)
         return false;
-    else if (request->body_case == ENQ__REQUEST__BODY_INSPECT)
-        inspect(connections, client, request);
-    else if (client->session == 0)
-        answer_without_session(connections, client, request->id);
     else
-        run_in_session(connections, client, request);
+        run_in_order(connections, client, request);
     return true;
 }

@@ -1,6 +1,7 @@
 // Client connections, and which part of the server each request goes to.
 #pragma once
 
+#include "enqserver/service/postponed.h"
 #include "enqserver/service/requests.h"
 
 typedef struct {
@@ -12,9 +13,12 @@ typedef struct {
     Requests *requests;
     Inspector *inspector;
 
+    Postponed postponed;
     uint64_t last_serial;
 } Connections;
 
+// Once the pointers are set.
+void connections_init(Connections *connections);
 // Has no effects.
 void connections_free(Connections *connections);
 Client *connections_open(Connections *connections, Link *link, const Credentials *credentials);

@@ -9,6 +9,7 @@
 
 enum {
     NUMBER_BYTES = 4,
+    CACHED_REPLY_NS = 10,
     SESSION_KEY_BYTES = NUMBER_BYTES + SESSION_SECRET_BYTES,
 };
 
@@ -33,7 +34,7 @@ void live_sessions_begin(LiveSessions *live) {
 void live_sessions_end(LiveSessions *live) {
     free(live->by_number);
     live->by_number = NULL;
-    live->number_end = 0;
+    live->number_end = live->to_check = live->expired = 0;
 }
 
 // A waiter does not outlive its connection: nobody would hear of its grant.
@@ -58,21 +59,58 @@ void live_sessions_close(LiveSessions *live, uint32_t number, bool expired) {
     inspect_session_ended(live->inspector, expired);
 }
 
-void live_sessions_expire(LiveSessions *live) {
+void live_sessions_catch_up(LiveSessions *live, uint32_t number) {
+    LiveSession *known = &live->by_number[number];
+    const Session *session = sessions_get(&live->node->state->sessions, number);
+    uint64_t forgotten = known->notices - MIN_OF(known->notices, SESSION_NOTICES_MAX);
+    for (uint64_t index = MAX_OF(known->notices_sent, forgotten); index < known->notices; index++) {
+        const CachedReply *cached =
+            session_cached(session, LANE_NOTICES, index % SESSION_NOTICES_MAX);
+        if (cached && cached->id == index + 1)
+            outbox_hold_frame(live->outbox, known->client, cached_frame(cached), false);
+    }
+    known->notices_sent = known->notices;
+}
+
+// A client that does not keep up gets the latest notices when it does, and a gap for the others.
+static void catch_up_if_reading(LiveSessions *live, uint32_t number) {
+    const LiveSession *known = &live->by_number[number];
+    if (known->client && known->notices_sent < known->notices &&
+        !outbox_is_congested(live->outbox, known->client, NOTICE_OUTPUT_BYTES_MAX))
+        live_sessions_catch_up(live, number);
+}
+
+static bool has_expired(LiveSessions *live, uint32_t number, const Session *session) {
+    // What the server does not read is not the client's silence.
+    const Client *client = live->by_number[number].client;
+    if (client && client->pause_reasons & PAUSE_FOR_BACKLOG)
+        live_sessions_renew(live, number);
     // The service clock may have been this far behind when a session was last heard.
     uint64_t margin_us = 2 * timer_interval_us(&live->context->timer);
-    uint32_t expired = 0;
-    for (uint32_t number = 0; number < live->number_end; number++) {
-        const Session *session = sessions_get(&live->node->state->sessions, number);
-        if (!session || live->commit->service_us - live->by_number[number].heard_us <
-                            session->profile.lease_ms * US_PER_MS + margin_us)
+    return live->commit->service_us - live->by_number[number].heard_us >=
+           session->profile.lease_ms * US_PER_MS + margin_us;
+}
+
+void live_sessions_expire(LiveSessions *live) {
+    const Node *node = live->node;
+    uint64_t before_ns = waiters_spent_ns(node->waiters), own_ns = 0;
+    while (live->to_check > 0 &&
+           own_ns + waiters_spent_ns(node->waiters) - before_ns < table_slice_ns(node->table)) {
+        uint32_t number = --live->to_check;
+        const Session *session = sessions_get(&node->state->sessions, number);
+        if (session)
+            catch_up_if_reading(live, number);
+        if (!session || !has_expired(live, number, session))
             continue;
+        own_ns += (session->cache_slots[LANE_REPLIES] + REPLY_SLOTS_ASSURED) * CACHED_REPLY_NS;
         live_sessions_close(live, number, true);
-        expired++;
+        live->expired++;
     }
-    if (expired > 0)
-        LOG(live->context, LOCKS, INFO, "released the owners of %u session(s) whose lease ran out",
-            expired);
+    if (live->to_check > 0 || live->expired == 0)
+        return;
+    LOG(live->context, LOCKS, INFO, "released the owners of %u session(s) whose lease ran out",
+        live->expired);
+    live->expired = 0;
 }
 
 bool live_sessions_is_connected(const LiveSessions *live, uint32_t number, uint64_t *silent_ms) {
@@ -88,9 +126,12 @@ void live_sessions_notify(void *context, uint32_t number, int cause, const RowVi
     if (!sessions_get(sessions, number))
         return;
     LiveSession *known = &live->by_number[number];
+    known->notices++;
+    if (!row)
+        return;
     Arena arena = {0};
     Enq__Notice notice = ENQ__NOTICE__INIT;
-    notice.number = ++known->notices;
+    notice.number = known->notices;
     notice.cause = (Enq__Notice__Cause)cause;
     if (sessions->cache_bytes < CACHED_REPLY_BYTES_MAX)
         notice.row = row_message(row, &arena);
@@ -101,30 +142,23 @@ void live_sessions_notify(void *context, uint32_t number, int cause, const RowVi
     Bytes frame = outbox_encode(live->outbox, &news);
     sessions_cache(sessions, number, LANE_NOTICES, (notice.number - 1) % SESSION_NOTICES_MAX,
                    notice.number, frame, &live->commit->deltas);
-    if (known->client && !outbox_is_congested(live->outbox, known->client, CLIENT_OUTPUT_BYTES_MAX))
-        outbox_hold_frame(live->outbox, known->client, frame, false);
+    catch_up_if_reading(live, number);
     arena_free(&arena);
 }
 
-static void repeat_notices(LiveSessions *live, Client *client, const Session *session,
-                           uint64_t seen) {
-    uint64_t last = live->by_number[client->session].notices;
-    uint64_t forgotten = last > SESSION_NOTICES_MAX ? last - SESSION_NOTICES_MAX : 0;
-    for (uint64_t index = MAX_OF(seen, forgotten); index < last; index++) {
-        const CachedReply *cached =
-            session_cached(session, LANE_NOTICES, index % SESSION_NOTICES_MAX);
-        if (cached && cached->id != 0)
-            outbox_hold_frame(live->outbox, client, cached_frame(cached), false);
-    }
+// A session that has ended keeps its number until its rows are swept.
+static uint32_t numbers_in_use(const LiveSessions *live) {
+    return live->node->state->sessions.count + table_ending_sessions(live->node->table);
 }
 
 // Stays near the number of sessions, so that arrays by number stay small.
 static uint32_t free_number(LiveSessions *live) {
     const Sessions *sessions = &live->node->state->sessions;
-    uint32_t highest = MIN_OF(sessions->count * 2 + 16, SESSIONS_MAX);
+    uint32_t highest = MIN_OF(numbers_in_use(live) * 2 + 16, SESSIONS_MAX);
     do
         live->last_number = live->last_number % highest + 1;
-    while (sessions_get(sessions, live->last_number));
+    while (sessions_get(sessions, live->last_number) ||
+           table_session_is_ending(live->node->table, live->last_number));
     return live->last_number;
 }
 
@@ -143,7 +177,8 @@ static uint32_t open_session(LiveSessions *live, const Client *client, const Enq
         *reply = reply_of(live->context, reply->id, ENQ__RESULT__INVALID, problem);
         return 0;
     }
-    if (sessions->count >= SESSIONS_MAX - (client->is_operator ? 0 : OPERATOR_SESSIONS_RESERVED)) {
+    if (numbers_in_use(live) >=
+        SESSIONS_MAX - (client->is_operator ? 0 : OPERATOR_SESSIONS_RESERVED)) {
         *reply =
             reply_of(live->context, reply->id, ENQ__RESULT__LIMIT_EXCEEDED, "too many sessions");
         return 0;
@@ -216,5 +251,6 @@ void live_sessions_attach(LiveSessions *live, Client *client, uint32_t number,
     Enq__Reply reply = reply_of(live->context, request->id, ENQ__RESULT__OK, NULL);
     reply_detail(live->context, &reply)->welcome = &welcome;
     outbox_hold(live->outbox, client, &reply);
-    repeat_notices(live, client, session, request->hello->notices_seen);
+    live->by_number[number].notices_sent = request->hello->notices_seen;
+    live_sessions_catch_up(live, number);
 }

@@ -33,19 +33,40 @@ static Enq__Reply reply_to(Requests *requests, uint64_t id, const Verdict *verdi
     return reply;
 }
 
-static void conclude(Requests *requests, Client *client, Ticket ticket, const Verdict *verdict,
-                     bool until_backed_up) {
+// When memory is short, a retry gets the reply without what makes it long.
+static void cache_reply(Requests *requests, Ticket ticket, Enq__Reply *reply, Bytes frame) {
     Sessions *sessions = &requests->node->state->sessions;
-    Enq__Reply reply = reply_to(requests, ticket.id, verdict);
-    Bytes frame = outbox_encode(requests->outbox, &reply);
-    outbox_hold_frame(requests->outbox, client, frame, until_backed_up);
-    if (reply.detail && sessions->cache_bytes >= CACHED_REPLY_BYTES_MAX) {
-        reply.detail = NULL;
-        frame = outbox_encode(requests->outbox, &reply);
+    if (frame.len > CACHED_INLINE_BYTES && sessions->cache_bytes >= CACHED_REPLY_BYTES_MAX) {
+        reply->detail = NULL;
+        if (sessions->cache_bytes >= 2 * (size_t)CACHED_REPLY_BYTES_MAX)
+            reply->n_not_held = MIN_OF(reply->n_not_held, UNLOCKS_CACHED_FREELY);
+        frame = outbox_encode(requests->outbox, reply);
     }
     sessions_cache(sessions, ticket.session, LANE_REPLIES, ticket.reply_slot, ticket.id, frame,
                    &requests->commit->deltas);
     commit_count_request(requests->commit);
+}
+
+static void conclude(Requests *requests, Client *client, Ticket ticket, const Verdict *verdict,
+                     bool until_backed_up) {
+    Enq__Reply reply = reply_to(requests, ticket.id, verdict);
+    Bytes frame = outbox_encode(requests->outbox, &reply);
+    outbox_hold_frame(requests->outbox, client, frame, until_backed_up);
+    cache_reply(requests, ticket, &reply, frame);
+}
+
+static void log_overflow(void *context, const Caller *caller, Bytes owner, const char *cause) {
+    const LiveSessions *live = context;
+    const Client *client = live->by_number[caller->session].client;
+    LOG(live->context, LOCKS, WARNING, "overflow: %s; refusing owner '%.*s' of session %u (%s)",
+        cause, (int)owner.len, owner.data, caller->session, client->name);
+}
+
+TableService requests_table_service(Requests *requests) {
+    const ServerSettings *settings = &requests->context->settings;
+    return (TableService){settings->table_bytes, settings->quota_percent, &requests->commit->deltas,
+                          live_sessions_notify,  requests->live,          log_overflow,
+                          settings->slice_ns};
 }
 
 void requests_finish_wait(void *context, Ticket ticket, const Verdict *verdict) {
@@ -55,9 +76,20 @@ void requests_finish_wait(void *context, Ticket ticket, const Verdict *verdict) 
     conclude(requests, client, ticket, verdict, false);
 }
 
-static Caller caller_of(const Requests *requests, const Client *client, const Session *session) {
-    return (Caller){client->session, client->identity, client->is_operator, session->profile.labels,
-                    now_s(requests->context)};
+static Caller caller_of(const Requests *requests, const Client *client, const Session *session,
+                        Search *search) {
+    return (Caller){client->session,         client->identity,         client->is_operator,
+                    session->profile.labels, now_s(requests->context), search};
+}
+
+static bool awaits_sweep(const Requests *requests, const Enq__Request *request) {
+    Table *table = requests->node->table;
+    if (request->body_case == ENQ__REQUEST__BODY_LOCK)
+        return table_owners_are_marked(table, request->lock->owner, update_owner_of(request->lock));
+    if (request->body_case == ENQ__REQUEST__BODY_RELEASE)
+        return table_owners_are_marked(table, request->release->owner,
+                                       request->release->update_owner);
+    return table_owners_are_marked(table, bytes_of(NULL, 0), request->hand_over->update_owner);
 }
 
 static Waiter *lock(Requests *requests, Caller *caller, Ticket ticket,
@@ -80,9 +112,8 @@ static Waiter *lock(Requests *requests, Caller *caller, Ticket ticket,
     return NULL;
 }
 
-static void judge(Requests *requests, Client *client, const Session *session, Ticket ticket,
+static bool judge(Requests *requests, Client *client, Caller caller, Ticket ticket,
                   const Enq__Request *request) {
-    Caller caller = caller_of(requests, client, session);
     Inspection inspection = node_inspection(requests->node, requests->context);
     Verdict verdict;
     if (request->body_case == ENQ__REQUEST__BODY_LOCK) {
@@ -90,16 +121,24 @@ static void judge(Requests *requests, Client *client, const Session *session, Ti
         if (waiter) {
             waits_begin(requests->waits, client, ticket, waiter);
             inspect_queued(requests->inspector, &inspection, ticket, request);
-            return;
+            return true;
         }
     } else if (request->body_case == ENQ__REQUEST__BODY_RELEASE) {
         verdict = waiters_release(requests->node->waiters, &caller, request->release);
     } else {
         verdict = waiters_hand_over(requests->node->waiters, &caller, request->hand_over);
     }
+    if (verdict.is_put_off)
+        return false;
     inspect_judged(requests->inspector, &inspection, ticket, request, &verdict, 0);
-    conclude(requests, client, ticket, &verdict,
-             request->body_case == ENQ__REQUEST__BODY_HAND_OVER);
+    if (verdict.result != ENQ__RESULT__OK || !awaits_sweep(requests, request)) {
+        conclude(requests, client, ticket, &verdict,
+                 request->body_case == ENQ__REQUEST__BODY_HAND_OVER);
+        return true;
+    }
+    Enq__Reply reply = reply_to(requests, ticket.id, &verdict);
+    cache_reply(requests, ticket, &reply, outbox_encode(requests->outbox, &reply));
+    return false;
 }
 
 static uint64_t cached_token(Requests *requests, const CachedReply *cached) {
@@ -112,39 +151,51 @@ static uint64_t cached_token(Requests *requests, const CachedReply *cached) {
     return reply ? reply->token : 0;
 }
 
-// Unlocks what the request was granted. False if there was no grant, or it cannot be undone.
-static bool undo(Requests *requests, const Caller *caller, const Enq__LockRequest *granted,
-                 uint64_t token) {
+// Unlocks what the request was granted. REFUSED if there was no grant, or it cannot be undone.
+static Verdict undo(Requests *requests, const Caller *caller, const Enq__LockRequest *granted,
+                    uint64_t token) {
+    Verdict verdict = {.result = ENQ__RESULT__REFUSED};
     const Enq__LockRequest *reversal =
         token ? table_reversal(requests->node->table, granted, token, &requests->context->arena)
               : NULL;
-    if (!reversal)
-        return false;
-    Verdict verdict;
-    waiters_lock(requests->node->waiters, caller, reversal, (Ticket){0}, 0, &verdict);
-    return verdict.result == ENQ__RESULT__OK;
+    if (reversal)
+        waiters_lock(requests->node->waiters, caller, reversal, (Ticket){0}, 0, &verdict);
+    return verdict;
 }
 
-static void repeat(Requests *requests, Client *client, const Session *session, Ticket ticket,
-                   const Enq__Request *request) {
-    const CachedReply *cached = session_cached(session, LANE_REPLIES, ticket.reply_slot);
-    Caller caller = caller_of(requests, client, session);
-    if (request->give_up == ENQ__GIVE_UP__UNDO && request->body_case == ENQ__REQUEST__BODY_LOCK &&
-        undo(requests, &caller, request->lock, cached_token(requests, cached)))
+static bool repeat(Requests *requests, Client *client, const Caller *caller, Ticket ticket,
+                   const Enq__Request *request, const CachedReply *cached) {
+    if (awaits_sweep(requests, request))
+        return false;
+    Verdict undone = {.result = ENQ__RESULT__REFUSED};
+    if (request->give_up == ENQ__GIVE_UP__UNDO && request->body_case == ENQ__REQUEST__BODY_LOCK)
+        undone = undo(requests, caller, request->lock, cached_token(requests, cached));
+    if (undone.is_put_off)
+        return false;
+    if (undone.result == ENQ__RESULT__OK)
         conclude(requests, client, ticket, &(Verdict){.result = ENQ__RESULT__CANCELLED}, false);
     else
         outbox_hold_frame(requests->outbox, client, cached_frame(cached),
                           request->body_case == ENQ__REQUEST__BODY_HAND_OVER);
+    return true;
 }
 
-static bool needs_memory(const CachedReply *cached, const Enq__Request *request) {
-    return (!cached && request->slot > 0) || (request->body_case == ENQ__REQUEST__BODY_LOCK &&
-                                              request->lock->n_unlocks > UNLOCKS_CACHED_FREELY);
+// Every session has its first reply slots, whatever the others take. Giving locks back may use
+// twice the memory that taking them may.
+static bool lacks_memory(const Sessions *sessions, const CachedReply *cached,
+                         const Enq__Request *request) {
+    if (sessions->cache_bytes < CACHED_REPLY_BYTES_MAX)
+        return false;
+    bool needs_slot = !cached && request->slot >= REPLY_SLOTS_ASSURED;
+    if (request->body_case == ENQ__REQUEST__BODY_LOCK && request->lock->n_locks > 0)
+        return needs_slot || request->lock->n_unlocks > UNLOCKS_CACHED_FREELY;
+    return needs_slot && sessions->cache_bytes >= 2 * (size_t)CACHED_REPLY_BYTES_MAX;
 }
 
-void requests_run(Requests *requests, Client *client, const Enq__Request *request) {
+bool requests_run(Requests *requests, Client *client, const Enq__Request *request, Search *search) {
     const Sessions *sessions = &requests->node->state->sessions;
     const Session *session = sessions_get(sessions, client->session);
+    Caller caller = caller_of(requests, client, session, search);
     Ticket ticket = {client->session, request->slot, request->id};
     const CachedReply *cached = session_cached(session, LANE_REPLIES, ticket.reply_slot);
     const Wait *wait = wait_in(client, ticket.reply_slot);
@@ -152,7 +203,7 @@ void requests_run(Requests *requests, Client *client, const Enq__Request *reques
         outbox_hold_result(requests->outbox, client, ticket.id, ENQ__RESULT__LIMIT_EXCEEDED,
                            "a session has 4096 reply slots, and so that many requests in flight");
     } else if (cached && cached->id == ticket.id) {
-        repeat(requests, client, session, ticket, request);
+        return repeat(requests, client, &caller, ticket, request, cached);
     } else if ((cached && cached->id > ticket.id) || (wait && wait->id != ticket.id)) {
         outbox_hold_result(requests->outbox, client, ticket.id, ENQ__RESULT__INVALID,
                            "the reply slot holds a later request, or one that still waits");
@@ -160,19 +211,45 @@ void requests_run(Requests *requests, Client *client, const Enq__Request *reques
         waits_cancel(requests->waits, client, ticket.reply_slot);
         conclude(requests, client, ticket, &(Verdict){.result = ENQ__RESULT__CANCELLED}, false);
     } else if (wait) {
-        return;
-    } else if (sessions->cache_bytes >= CACHED_REPLY_BYTES_MAX && needs_memory(cached, request)) {
+        return true;
+    } else if (ticket.id < session->confirmed_below) {
+        outbox_hold_result(requests->outbox, client, ticket.id, ENQ__RESULT__INVALID,
+                           "a heartbeat has confirmed the reply to this id");
+    } else if (lacks_memory(sessions, cached, request)) {
         outbox_hold_result(requests->outbox, client, ticket.id, ENQ__RESULT__LIMIT_EXCEEDED,
                            "the memory for cached replies is full; pipeline less");
     } else if (request->give_up != ENQ__GIVE_UP__GO_ON) {
         conclude(requests, client, ticket, &(Verdict){.result = ENQ__RESULT__CANCELLED}, false);
     } else {
-        judge(requests, client, session, ticket, request);
+        return judge(requests, client, caller, ticket, request);
     }
+    return true;
 }
 
-void requests_check_token(Requests *requests, Client *client, const Enq__Request *request) {
-    Verdict verdict = table_check_token(requests->node->table, request->check_token);
+bool requests_has_run(const Requests *requests, const Client *client, const Enq__Request *request) {
+    const Session *session = sessions_get(&requests->node->state->sessions, client->session);
+    const CachedReply *cached =
+        session ? session_cached(session, LANE_REPLIES, request->slot) : NULL;
+    return cached && cached->id == request->id;
+}
+
+// A heartbeat overtakes a backlog, whose requests it must not forbid.
+void requests_on_heartbeat(Requests *requests, const Client *client,
+                           const Enq__Heartbeat *heartbeat) {
+    Sessions *sessions = &requests->node->state->sessions;
+    const Session *session = sessions_get(sessions, client->session);
+    if (!client->backlog && heartbeat->confirmed_below > session->confirmed_below &&
+        session->cache_slots[LANE_REPLIES] > REPLY_SLOTS_ASSURED)
+        sessions_confirm(sessions, client->session, heartbeat->confirmed_below,
+                         &requests->commit->deltas);
+}
+
+bool requests_check_token(Requests *requests, Client *client, const Enq__Request *request,
+                          Search *search) {
+    Verdict verdict = table_check_token(requests->node->table, search, request->check_token);
+    if (verdict.is_put_off)
+        return false;
     Enq__Reply reply = reply_to(requests, request->id, &verdict);
     outbox_hold(requests->outbox, client, &reply);
+    return true;
 }

@@ -10,14 +10,21 @@ typedef struct {
     Commit *commit;
     Outbox *outbox;
     const Waits *waits;
-    const LiveSessions *live;
+    LiveSessions *live;
     Inspector *inspector;
 
     Buffer labels; // Of the request being judged.
 } Requests;
 
 void requests_free(Requests *requests);
-void requests_run(Requests *requests, Client *client, const Enq__Request *request);
-void requests_check_token(Requests *requests, Client *client, const Enq__Request *request);
+// Both return false if the request is put off. A release, a hand-over or a promotion over many rows
+// is put off once it has run, too: its cached reply leaves when the rows have been swept.
+bool requests_run(Requests *requests, Client *client, const Enq__Request *request, Search *search);
+bool requests_check_token(Requests *requests, Client *client, const Enq__Request *request,
+                          Search *search);
+bool requests_has_run(const Requests *requests, const Client *client, const Enq__Request *request);
+void requests_on_heartbeat(Requests *requests, const Client *client,
+                           const Enq__Heartbeat *heartbeat);
+TableService requests_table_service(Requests *requests);
 // A WaiterFinished, with the Requests as its context.
 void requests_finish_wait(void *context, Ticket ticket, const Verdict *verdict);

@@ -81,9 +81,8 @@ void role_become_primary(Roles *roles) {
     State *state = node->state;
     state->record = takeover.record;
     commit_reset(roles->commit);
-    table_serve(node->table,
-                &(TableService){context->settings.table_bytes, context->settings.quota_percent,
-                                &roles->commit->deltas, live_sessions_notify, roles->live});
+    TableService service = requests_table_service(roles->requests);
+    table_serve(node->table, &service);
     node->waiters =
         waiters_new(node->table, random_number(context), requests_finish_wait, roles->requests);
     live_sessions_begin(roles->live);

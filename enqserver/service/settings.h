@@ -18,6 +18,7 @@ typedef struct {
     uint32_t max_lease_ms;
     size_t snapshot_chunk_bytes; // SNAPSHOT_CHUNK_BYTES, or less in a test.
     size_t backlog_bytes_max;    // BACKLOG_BYTES_MAX, or less in a test.
+    uint32_t slice_ns;           // 0 for SLICE_NS, or less in a test.
 } ServerSettings;
 
 typedef struct {

@@ -2,7 +2,9 @@
 
 #include "common/records/deltas.h"
 #include "common/records/history.h"
-#include "enqserver/table/indexes.h"
+#include "enqserver/table/owners.h"
+#include "enqserver/table/rows.h"
+#include "enqserver/table/usage.h"
 
 enum {
     LEFTOVERS_PER_COMMIT = 64
@@ -11,10 +13,9 @@ enum {
 // A row as it was before the change.
 typedef struct {
     RowId id;
-    bool has_history;
     RowDigest digest;
-    uint32_t owner[SLOT_COUNT], count[SLOT_COUNT];
-    uint64_t token;
+    uint32_t owner[SLOT_COUNT];
+    RowNumbers numbers;
 } Edit;
 
 static inline Edit *add_edit(Table *table) {
@@ -23,12 +24,16 @@ static inline Edit *add_edit(Table *table) {
     return edit;
 }
 
-static inline size_t edit_count(const Table *table) {
+size_t change_edit_count(const Table *table) {
     return table->change.edits.len / sizeof(Edit);
 }
 
 static inline const Edit *edit_at(const Table *table, size_t index) {
     return (const Edit *)table->change.edits.data + index;
+}
+
+RowId change_edited_row(const Table *table, size_t index) {
+    return edit_at(table, index)->id;
 }
 
 uint32_t change_add_entry(Table *table, Kind kind, Bytes text) {
@@ -45,13 +50,11 @@ uint32_t change_add_owner(Table *table, Kind slot, Bytes id, uint32_t session, u
     return owner;
 }
 
-RowId change_add_row(Table *table, const Probe *probe, uint32_t labels, bool founder,
-                     uint64_t now_s) {
+RowId change_add_row(Table *table, Probe *probe, uint32_t labels, bool founder, uint64_t now_s) {
     RowId id = pool_take(&table->records->rows);
     Row *row = row_at(table, id);
     *row = (Row){
         .key = {.order = probe->order, .name = probe->name, .mode = probe->mode},
-        .token = probe->order >> ORDER_INDEX_BITS,
         .founder = founder,
         .touched = true,
         .labels = labels,
@@ -69,12 +72,10 @@ Row *change_edit(Table *table, RowId id) {
         return row;
     Edit *edit = add_edit(table);
     edit->id = id;
-    edit->has_history = row->has_history;
     edit->digest = row_digest(table->records, id, row);
-    edit->token = row_token(table->records, row);
+    edit->numbers = row_numbers(table->records, row);
     memcpy(edit->owner, row->owner, sizeof edit->owner);
-    memcpy(edit->count, row->count, sizeof edit->count);
-    if (row->has_history) {
+    if (edit->numbers.history) {
         History history = history_of(table->records, row);
         buffer_append(&table->change.histories, &history, sizeof history);
     }
@@ -84,24 +85,28 @@ Row *change_edit(Table *table, RowId id) {
 
 void change_raise_count(Table *table, RowId id, Kind slot, uint32_t owner, uint32_t by) {
     Row *row = row_at(table, id);
+    RowNumbers numbers = row_numbers(table->records, row);
     if (!row->owner[slot])
         fill_slot(table, id, row, slot, owner);
-    row->count[slot] += by;
+    numbers.count[slot] += by;
+    row_store_numbers(table->records, row, numbers);
 }
 
-static void vacate(Table *table, Row *row, Kind slot) {
+static void vacate(Table *table, RowId id, Row *row, Kind slot) {
     uint32_t owner = row->owner[slot];
-    empty_slot(table, row, slot);
-    if (*entry_uses(table, slot, owner) == 0)
+    empty_slot(table, id, row, slot);
+    if (entry_at(table, slot, owner)->uses == 0)
         ids_push(&table->change.idle_owners, entry_ref(slot, owner));
 }
 
-void change_lower_count(Table *table, Row *row, Kind slot, uint32_t by) {
-    row->count[slot] -= by;
-    if (row->count[slot] > 0)
-        return;
-    vacate(table, row, slot);
-    if (row->has_history) {
+void change_lower_count(Table *table, RowId id, Kind slot, uint32_t by) {
+    Row *row = change_edit(table, id);
+    RowNumbers numbers = row_numbers(table->records, row);
+    numbers.count[slot] -= MIN_OF(by, numbers.count[slot]);
+    if (numbers.count[slot] == 0)
+        vacate(table, id, row, slot);
+    row_store_numbers(table->records, row, numbers);
+    if (numbers.count[slot] == 0 && numbers.history) {
         History history = history_of(table->records, row);
         history.slots[slot] = (SlotTokens){0};
         history_store(table->records, row, &history);
@@ -109,15 +114,14 @@ void change_lower_count(Table *table, Row *row, Kind slot, uint32_t by) {
 }
 
 void change_clear_slots(Table *table, RowId id, unsigned slots) {
-    Row *row = change_edit(table, id);
-    EACH_SLOT (slot, slots & row_slots(row))
-        change_lower_count(table, row, slot, row->count[slot]);
+    EACH_SLOT (slot, slots & row_slots(row_at(table, id)))
+        change_lower_count(table, id, slot, UINT32_MAX);
 }
 
 uint64_t change_token_before(const Table *table, RowId id) {
-    for (size_t i = 0; i < edit_count(table); i++)
+    for (size_t i = 0; i < change_edit_count(table); i++)
         if (edit_at(table, i)->id == id)
-            return edit_at(table, i)->token;
+            return edit_at(table, i)->numbers.token;
     return row_token(table->records, row_at(table, id));
 }
 
@@ -135,7 +139,7 @@ void change_detach_owner(Table *table, Kind slot, uint32_t owner) {
         return;
     records_add_to_checksum(table->records, SECTION_ENTRIES + slot, owner,
                             -entry_hash(slot, owner, entry));
-    detach_owner(table, slot, owner);
+    owners_detach(table, slot, owner);
     publish_entry(table, slot, owner);
 }
 
@@ -148,11 +152,11 @@ static void drop_entry(Table *table, Kind kind, uint32_t id) {
     }
     if (entry->indexed)
         unindex_entry(table, kind, id);
-    dictionary_remove(&table->dictionaries[kind], id);
+    entries_remove(&table->records->entries[kind], id);
 }
 
 static inline void drop_if_unused(Table *table, Kind kind, uint32_t id) {
-    if (*entry_uses(table, kind, id) == 0 && entry_at(table, kind, id)->text)
+    if (entry_at(table, kind, id)->uses == 0 && entry_at(table, kind, id)->exists)
         drop_entry(table, kind, id);
 }
 
@@ -160,10 +164,7 @@ static void drop_row(Table *table, RowId id, Row *row) {
     unindex_row(table, id, row);
     drop_if_unused(table, KIND_NAME, row->key.name);
     drop_if_unused(table, KIND_LABELS, row->labels);
-    history_reset(table->records, row, 0);
-    key_clear(&row->key, &table->records->blobs);
-    *row = (Row){0};
-    pool_give(&table->records->rows, id);
+    row_remove(table->records, id, row);
 }
 
 // Owners go last, when no delta names them any more.
@@ -173,18 +174,25 @@ static inline void finish(Table *table) {
         EntryRef ref = ids_pop(&change->idle_owners);
         drop_if_unused(table, ref_kind(ref), ref_id(ref));
     }
-    change->edits.len = change->histories.len = change->promoted_away.len = 0;
+    change->edits.len = change->histories.len = 0;
 }
 
-void tell_sessions(Table *table, const RowView *row, unsigned slots, int notice_cause,
-                   uint32_t except_session) {
-    const uint32_t sessions[SLOT_COUNT] = {row->owner_session, row->update_session};
+void tell_sessions(Table *table, RowId id, unsigned slots, int notice_cause,
+                   uint32_t except_session, bool in_full) {
+    const Row *row = row_at(table, id);
     uint32_t told = 0;
-    EACH_SLOT (slot, slots) {
-        uint32_t session = sessions[slot];
-        if (session && session != told && session != except_session && table->service.taken_away)
-            table->service.taken_away(table->service.context, session, notice_cause, row);
+    EACH_SLOT (slot, slots & row_slots(row)) {
+        uint32_t session = entry_at(table, slot, row->owner[slot])->session;
+        if (!session || session == told || session == except_session || !table->service.taken_away)
+            continue;
         told = session;
+        RowView view;
+        if (in_full) {
+            row_view(table->records, id, row, &view);
+            budget_spend(&table->budget, NOTICE_NS);
+        }
+        table->service.taken_away(table->service.context, session, notice_cause,
+                                  in_full ? &view : NULL);
     }
 }
 
@@ -192,8 +200,7 @@ static inline void announce_losses(Table *table, const Edit *edit, const Row *ro
     EACH_SLOT (slot, BOTH_SLOTS) {
         if (!edit->owner[slot] || edit->owner[slot] == row->owner[slot])
             continue;
-        Holding *holding = holding_at(table, slot, edit->owner[slot]);
-        episode_update(&holding->over_quota, holding->bytes);
+        owners_end_episodes(table, entry_at(table, slot, edit->owner[slot]));
         if (table->loosened)
             table->loosened(table->loosened_context, edit->id);
     }
@@ -210,6 +217,7 @@ static inline void commit_edit(Table *table, const Edit *edit) {
         return;
     }
     row->touched = false;
+    scanner_note_change(&table->scanner, edit->id);
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
         if (row_entry(row, kind) && !entry_at(table, kind, row_entry(row, kind))->published)
             publish_entry(table, kind, row_entry(row, kind));
@@ -218,44 +226,50 @@ static inline void commit_edit(Table *table, const Edit *edit) {
 }
 
 void change_commit(Table *table) {
-    if (edit_count(table) == 0)
+    if (change_edit_count(table) == 0)
         return;
-    for (size_t i = 0; i < edit_count(table); i++)
+    for (size_t i = 0; i < change_edit_count(table); i++)
         commit_edit(table, edit_at(table, i));
     finish(table);
     for (size_t i = 0; i < LEFTOVERS_PER_COMMIT && table->leftovers.len > 0; i++) {
         EntryRef ref = ids_pop(&table->leftovers);
-        drop_entry(table, ref_kind(ref), ref_id(ref));
+        const Entry *entry = entry_at(table, ref_kind(ref), ref_id(ref));
+        if (entry->exists && !entry->indexed)
+            drop_entry(table, ref_kind(ref), ref_id(ref));
     }
     usage_changed(table);
 }
 
 static void restore_slots(Table *table, const Edit *edit, Row *row) {
+    RowNumbers numbers = row_numbers(table->records, row);
     EACH_SLOT (slot, BOTH_SLOTS) {
         if (row->owner[slot] && row->owner[slot] != edit->owner[slot])
-            vacate(table, row, slot);
+            vacate(table, edit->id, row, slot);
         if (slot == KIND_UPDATE)
             row->backup = edit->digest.backup;
         if (row->owner[slot] != edit->owner[slot])
             fill_slot(table, edit->id, row, slot, edit->owner[slot]);
-        row->count[slot] = edit->count[slot];
+        numbers.count[slot] = edit->numbers.count[slot];
     }
+    row_store_numbers(table->records, row, numbers);
 }
 
 void change_roll_back(Table *table) {
     Buffer *histories = &table->change.histories;
-    for (size_t i = edit_count(table); i > 0; i--) {
+    for (size_t i = change_edit_count(table); i > 0; i--) {
         const Edit *edit = edit_at(table, i - 1);
         Row *row = row_at(table, edit->id);
         restore_slots(table, edit, row);
-        history_reset(table->records, row, edit->token);
-        if (edit->has_history) {
+        row->touched = false;
+        if (!edit->digest.exists) {
+            drop_row(table, edit->id, row);
+            continue;
+        }
+        history_reset(table->records, row, edit->numbers.token);
+        if (edit->numbers.history) {
             histories->len -= sizeof(History);
             history_store(table->records, row, (const History *)(histories->data + histories->len));
         }
-        row->touched = false;
-        if (!edit->digest.exists)
-            drop_row(table, edit->id, row);
     }
     finish(table);
 }

@@ -8,19 +8,21 @@
 uint32_t change_add_entry(Table *table, Kind kind, Bytes text);
 uint32_t change_add_owner(Table *table, Kind slot, Bytes id, uint32_t session, uint64_t identity);
 // Makes a row with the probe's key and no slot.
-RowId change_add_row(Table *table, const Probe *probe, uint32_t labels, bool founder,
-                     uint64_t now_s);
+RowId change_add_row(Table *table, Probe *probe, uint32_t labels, bool founder, uint64_t now_s);
 // Call it before anything of an existing row changes.
 Row *change_edit(Table *table, RowId id);
 
-// These two are for a row that is added or being edited.
+// For a row that is added or being edited.
 void change_raise_count(Table *table, RowId id, Kind slot, uint32_t owner, uint32_t by);
-void change_lower_count(Table *table, Row *row, Kind slot, uint32_t by);
-// Edits the row and empties those of the slots that are filled.
+// Both edit the row. A count stops at 0, which empties its slot.
+void change_lower_count(Table *table, RowId id, Kind slot, uint32_t by);
 void change_clear_slots(Table *table, RowId id, unsigned slots);
 // Takes effect at once, and is not undone by a rollback.
 void change_detach_owner(Table *table, Kind slot, uint32_t owner);
 
+// The rows that it has added or edited.
+size_t change_edit_count(const Table *table);
+RowId change_edited_row(const Table *table, size_t index);
 // The row's token before this change; 0 if the change added it.
 uint64_t change_token_before(const Table *table, RowId id);
 
@@ -28,5 +30,6 @@ void change_commit(Table *table);
 void change_roll_back(Table *table);
 
 // Tells the sessions of these slots, but for `except_session`, that they are losing the row.
-void tell_sessions(Table *table, const RowView *row, unsigned slots, int notice_cause,
-                   uint32_t except_session);
+// Unless it is `in_full`, they only count it.
+void tell_sessions(Table *table, RowId id, unsigned slots, int notice_cause,
+                   uint32_t except_session, bool in_full);

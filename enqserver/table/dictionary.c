@@ -3,81 +3,54 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum {
-    BUCKETS_PER_ENTRY = 2
-};
+static inline uint64_t hash_of_text(const Dictionary *dictionary, Bytes text) {
+    return XXH3_64bits_withSeed(text.data, text.len, dictionary->hash_key);
+}
 
-void dictionary_init(Dictionary *dictionary, Entries *entries, uint64_t hash_key) {
-    *dictionary = (Dictionary){
-        .entries = entries,
-        .uses.item_size = sizeof(uint32_t),
-        .buckets.item_size = sizeof(uint32_t),
-        .bucket_count = 1,
-        .hash_key = hash_key,
-    };
+static uint64_t hash_of_entry(const void *dictionary, uint32_t id) {
+    return hash_of_text(dictionary, entry_text(dictionary_at(dictionary, id)));
+}
+
+void dictionary_init(Dictionary *dictionary, Entries *entries, Slabs *slabs, uint64_t hash_key) {
+    *dictionary = (Dictionary){entries, .hash_key = hash_key};
+    hash_index_init(&dictionary->index, slabs, hash_of_entry, dictionary);
 }
 
 void dictionary_free(Dictionary *dictionary) {
-    pool_free(&dictionary->uses);
-    pool_free(&dictionary->buckets);
+    hash_index_free(&dictionary->index);
 }
 
-static uint32_t hash_of(const Dictionary *dictionary, Bytes text) {
-    return (uint32_t)XXH3_64bits_withSeed(text.data, text.len, dictionary->hash_key);
-}
-
-static uint32_t *bucket_of(Dictionary *dictionary, uint32_t hash) {
-    uint32_t bucket = hash & dictionary->bucket_mask;
-    if (bucket >= dictionary->bucket_count)
-        bucket &= dictionary->bucket_mask >> 1;
-    return pool_reach(&dictionary->buckets, bucket);
-}
-
-static void link_entry(Dictionary *dictionary, uint32_t id) {
-    Entry *entry = dictionary_at(dictionary, id);
-    uint32_t *bucket = bucket_of(dictionary, entry->hash);
-    entry->next = *bucket;
-    *bucket = id;
-}
-
-static void split_a_bucket(Dictionary *dictionary) {
-    uint32_t added = dictionary->bucket_count++;
-    if (added > dictionary->bucket_mask)
-        dictionary->bucket_mask = dictionary->bucket_mask * 2 + 1;
-    uint32_t *source = pool_reach(&dictionary->buckets, added & dictionary->bucket_mask >> 1);
-    uint32_t id = *source;
-    *source = 0;
-    while (id) {
-        uint32_t next = dictionary_at(dictionary, id)->next;
-        link_entry(dictionary, id);
-        id = next;
-    }
+static uint32_t note_recent(Dictionary *dictionary, uint32_t id) {
+    dictionary->recent = dictionary_at(dictionary, id);
+    return dictionary->recent_id = id;
 }
 
 void dictionary_index(Dictionary *dictionary, uint32_t id) {
-    dictionary->count++;
-    while (dictionary->bucket_count < dictionary->count * BUCKETS_PER_ENTRY)
-        split_a_bucket(dictionary);
-    Entry *entry = dictionary_at(dictionary, id);
-    entry->hash = hash_of(dictionary, entry_text(entry));
-    entry->indexed = true;
-    link_entry(dictionary, id);
-    pool_reach(&dictionary->uses, id);
-    dictionary->recent = entry;
-    dictionary->recent_id = id;
+    dictionary_at(dictionary, id)->indexed = true;
+    hash_index_add(&dictionary->index, hash_of_entry(dictionary, id), note_recent(dictionary, id));
+}
+
+void dictionary_unindex(Dictionary *dictionary, uint32_t id) {
+    hash_index_remove(&dictionary->index, hash_of_entry(dictionary, id), id);
+    dictionary_at(dictionary, id)->indexed = false;
+    if (dictionary->recent_id == id)
+        dictionary->recent = NULL;
+}
+
+typedef struct {
+    const Dictionary *dictionary;
+    Bytes text;
+} Sought;
+
+static inline bool is_sought(const void *context, uint32_t id) {
+    const Sought *sought = context;
+    return entry_has_text(dictionary_at(sought->dictionary, id), sought->text);
 }
 
 uint32_t dictionary_look_up(Dictionary *dictionary, Bytes text) {
-    uint32_t hash = hash_of(dictionary, text);
-    for (uint32_t id = *bucket_of(dictionary, hash); id;) {
-        const Entry *entry = dictionary_at(dictionary, id);
-        if (entry->hash == hash && bytes_equal(entry_text(entry), text)) {
-            dictionary->recent = entry;
-            return dictionary->recent_id = id;
-        }
-        id = entry->next;
-    }
-    return 0;
+    const uint32_t *id = hash_index_find(&dictionary->index, hash_of_text(dictionary, text),
+                                         is_sought, &(Sought){dictionary, text});
+    return id ? note_recent(dictionary, *id) : 0;
 }
 
 uint32_t dictionary_add(Dictionary *dictionary, Bytes text) {
@@ -87,30 +60,27 @@ uint32_t dictionary_add(Dictionary *dictionary, Bytes text) {
     return id;
 }
 
-void dictionary_remove(Dictionary *dictionary, uint32_t id) {
-    const Entry *entry = dictionary_at(dictionary, id);
-    if (entry->indexed) {
-        uint32_t *link = bucket_of(dictionary, entry->hash);
-        while (*link != id)
-            link = &dictionary_at(dictionary, *link)->next;
-        *link = entry->next;
-        dictionary->count--;
-    }
-    if (dictionary->recent == entry)
-        dictionary->recent = NULL;
-    entries_clear(dictionary->entries, id);
-    pool_give(&dictionary->entries->pool, id);
+void text_set_init(TextSet *set, Slabs *slabs, Blobs *blobs, uint64_t hash_key) {
+    entries_init(&set->entries, slabs, blobs);
+    dictionary_init(&set->dictionary, &set->entries, slabs, hash_key);
 }
 
-uint32_t dictionary_use(Dictionary *dictionary, Bytes text) {
-    uint32_t id = dictionary_find(dictionary, text);
+void text_set_free(TextSet *set) {
+    dictionary_free(&set->dictionary);
+    entries_free(&set->entries);
+}
+
+uint32_t text_set_use(TextSet *set, Bytes text) {
+    uint32_t id = text_set_find(set, text);
     if (!id)
-        id = dictionary_add(dictionary, text);
-    ++*dictionary_uses(dictionary, id);
+        id = dictionary_add(&set->dictionary, text);
+    text_set_at(set, id)->uses++;
     return id;
 }
 
-void dictionary_unuse(Dictionary *dictionary, uint32_t id) {
-    if (--*dictionary_uses(dictionary, id) == 0)
-        dictionary_remove(dictionary, id);
+void text_set_unuse(TextSet *set, uint32_t id) {
+    if (--text_set_at(set, id)->uses > 0)
+        return;
+    dictionary_unindex(&set->dictionary, id);
+    entries_remove(&set->entries, id);
 }

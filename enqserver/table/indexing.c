@@ -1,9 +1,16 @@
-// Builds the indexes from the records, a step at a time: first the rows with the entries that they
-// name, then the free ids and the entries that no row names.
-#include "enqserver/table/indexes.h"
+// First come the rows with the entries that they name, then the entries that no row names. A row
+// that a delta changes leaves the indexes, and comes back with the next step. Most rows live for a
+// moment and pass their id on, so following a stream costs little more than applying it.
+#include "enqserver/table/indexing.h"
+
+#include "enqserver/table/keys.h"
+#include "enqserver/table/owners.h"
+#include "enqserver/table/rows.h"
+#include "enqserver/table/usage.h"
 
 enum {
-    IDS_PER_STEP = 16 * KIB,
+    SLICES_PER_STEP = 4, // No client waits for a server that is indexing.
+    ROWS_AHEAD = 8,
 
     STAGE_ROWS = 0,
     STAGE_ENTRIES, // One for each kind.
@@ -22,21 +29,12 @@ static inline bool adopt_entry(Table *table, Kind kind, uint32_t id) {
     return true;
 }
 
-static void prefetch_from(const Table *table, RowId first) {
-    RowId ids[TRIE_PREFETCH_KEYS];
-    for (uint32_t i = 0; i < TRIE_PREFETCH_KEYS; i++)
-        ids[i] = first + i;
-    prefetch_rows(table, ids);
-}
-
 static bool adopt_row(Table *table, RowId id) {
-    if (id % TRIE_PREFETCH_KEYS == 0)
-        prefetch_from(table, id);
     Row *row = records_row_get(table->records, id);
-    if (!row) {
-        pool_give(&table->records->rows, id);
+    budget_spend(&table->budget, ITEM_READ_NS);
+    if (!row || row->key.placement)
         return true;
-    }
+    budget_spend(&table->budget, ROW_CHANGE_NS);
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
         if (row_entry(row, kind) && !adopt_entry(table, kind, row_entry(row, kind)))
             return false;
@@ -54,34 +52,75 @@ static bool adopt_row(Table *table, RowId id) {
     return true;
 }
 
+static void disown_row(Table *table, RowId id, Row *row) {
+    Row whole = *row;
+    EACH_SLOT (slot, row_slots(&whole))
+        empty_slot(table, id, row, slot);
+    unindex_row(table, id, row);
+    whole.key.placement = 0;
+    *row = whole;
+    for (Kind kind = 0; kind < KIND_COUNT; kind++)
+        if (row_entry(row, kind) && entry_at(table, kind, row_entry(row, kind))->uses == 0)
+            unindex_entry(table, kind, row_entry(row, kind));
+}
+
+static void row_changes(RecordsWatcher *watcher, RowId id) {
+    Table *table = (Table *)watcher;
+    Row *row = records_row_get(table->records, id);
+    if (row && row->key.placement)
+        disown_row(table, id, row);
+    id_set_add(&table->unindexed, id);
+}
+
+static void owner_detaches(RecordsWatcher *watcher, Kind slot, uint32_t owner) {
+    owners_detach((Table *)watcher, slot, owner);
+}
+
+const RecordsWatcher indexing_watcher = {row_changes, owner_detaches};
+
 // A leftover stays a record, as in every other copy, until a later change deletes it with a delta.
-static void sort_out_entry(Table *table, Kind kind, uint32_t id) {
+static void note_if_leftover(Table *table, Kind kind, uint32_t id) {
     const Entry *entry = entry_at(table, kind, id);
-    if (!entry->text)
-        pool_give(&table->records->entries[kind].pool, id);
-    else if (!entry->indexed)
+    budget_spend(&table->budget, ITEM_READ_NS);
+    if (entry->exists && !entry->indexed)
         ids_push(&table->leftovers, entry_ref(kind, id));
 }
 
-TableIndexStatus table_index_step(Table *table) {
-    unsigned section = table->index_cursor >> 32;
-    uint32_t id = (uint32_t)table->index_cursor;
-    for (size_t ids = 0; ids < IDS_PER_STEP && table->index_status == TABLE_INDEX_MORE; ids++) {
-        Kind kind = section - STAGE_ENTRIES;
-        Pool *pool =
-            section == STAGE_ROWS ? &table->records->rows : &table->records->entries[kind].pool;
-        id = pool_next(pool, id + 1);
-        if (id >= pool_end(pool)) {
-            id = 0;
-            if (++section == STAGE_END)
-                table->index_status = TABLE_INDEX_DONE;
-        } else if (section != STAGE_ROWS) {
-            sort_out_entry(table, kind, id);
-        } else if (!adopt_row(table, id)) {
-            table->index_status = TABLE_INDEX_INCONSISTENT;
-        }
+// Returns false if the records are inconsistent.
+static bool advance_cursor(Table *table) {
+    unsigned stage = table->index_cursor >> 32;
+    Kind kind = stage - STAGE_ENTRIES;
+    const Records *records = table->records;
+    const Pool *pool = stage == STAGE_ROWS ? &records->rows : &records->entries[kind].pool;
+    uint32_t id = pool_next(pool, (uint32_t)table->index_cursor + 1);
+    if (id >= pool_end(pool)) {
+        table->index_cursor = cursor_of(stage + 1, 0);
+        return true;
     }
-    table->index_cursor = cursor_of(section, id);
+    table->index_cursor = cursor_of(stage, id);
+    if (stage != STAGE_ROWS) {
+        note_if_leftover(table, kind, id);
+        return true;
+    }
+    const Row *ahead = records_row_get(records, id + ROWS_AHEAD);
+    if (ahead)
+        keys_prefetch(table, ahead);
+    return adopt_row(table, id);
+}
+
+TableIndexStatus table_index_step(Table *table) {
+    budget_allow(&table->budget, SLICES_PER_STEP * (uint64_t)table->slice_ns);
+    while (table->index_status != TABLE_INDEX_INCONSISTENT) {
+        bool is_through = table->index_cursor == cursor_of(STAGE_END, 0);
+        if (is_through && table->unindexed.ids.len == 0) {
+            table->index_status = TABLE_INDEX_DONE;
+            break;
+        }
+        if (budget_is_spent(&table->budget))
+            return TABLE_INDEX_MORE;
+        if (!(is_through ? adopt_row(table, id_set_pop(&table->unindexed)) : advance_cursor(table)))
+            table->index_status = TABLE_INDEX_INCONSISTENT;
+    }
     usage_changed(table);
     return table->index_status;
 }

@@ -3,6 +3,7 @@
 
 #include "common/records/layout.h"
 #include "enqserver/table/dictionary.h"
+#include "enqserver/table/scanner.h"
 #include "enqserver/table/table.h"
 #include "enqserver/table/trie.h"
 #include "enqserver/table/wildcard_filter.h"
@@ -12,42 +13,70 @@ typedef struct {
     size_t ends_below_bytes; // 0 if there is none.
 } Episode;
 
-// The index of one owner. Its dictionary counts its rows.
+// What the owners of one session, or of one identity, take of the table.
 typedef struct {
-    RowId *rows;
-    uint32_t capacity;
-    uint32_t handed_over;
-    TrieRef shared_rows;     // Its S and O rows, so that it need not look through all the sharers'.
-    EntryRef previous, next; // Among its session's owners.
-    size_t bytes;            // What counts against its quota.
+    size_t bytes;
     Episode over_quota;
-} Holding;
+} Account;
+
+typedef struct {
+    Account account;
+    EntryRef first_owner;
+    bool is_ending; // It has a mark.
+} SessionOwners;
 
 // The change in progress; see change.h.
 typedef struct {
     Buffer edits;
     Buffer histories; // Those of the edited rows, as they were.
     IdList idle_owners;
-    Buffer promoted_away; // RowViews.
 } Change;
 
-// A name's Entry.value is the root of the trie of its rows. That of labels is their id in `users`.
+// The indexes by key; see keys.h.
+typedef struct {
+    HashIndex exact;
+    uint64_t hash_key;
+    WildcardFilter wildcard_filter;
+    IdSet young;
+    uint32_t next_victim;   // Among the young.
+    uint64_t young_read_ns; // What searches have spent on them since they were last placed.
+    uint32_t to_place;
+    RowId backfill_cursor; // 0 unless the backfill is running.
+    bool backfill_again;
+} Keys;
+
+typedef struct Sweep Sweep;
+
+// The marks, as the table works on them; see sweeps.h.
+typedef struct {
+    TAILQ_HEAD(, Sweep) all, promotions;
+    uint32_t count, promotion_count, ending_sessions;
+    TextSet owners[SLOT_COUNT]; // Those that marks name.
+} Sweeps;
+
+typedef struct Census Census;
+
 struct Table {
+    RecordsWatcher watcher;
     Records *records;
+    Budget budget;
+    uint32_t slice_ns;
+    uint64_t progress;
 
     // Indexes
-    Dictionary dictionaries[KIND_COUNT];
     uint64_t index_cursor;
     TableIndexStatus index_status;
-    Trie trie;        // Each name's rows.
-    Trie shared_trie; // Each owner's shared rows.
-    WildcardFilter wildcard_filter;
-    Pool holdings[SLOT_COUNT];
-    Pool session_owners; // The first EntryRef of each session.
-    Entries user_entries;
-    Dictionary users;
+    IdSet unindexed; // Rows that deltas have changed since the last step of indexing.
+    Dictionary dictionaries[KIND_COUNT];
+    Trie trie;
+    Keys keys;
+    Pool holdings;
+    Pool sessions;      // SessionOwners, by number.
+    TextSet identities; // Of the owners that have one.
+    Pool identity_accounts;
+    TextSet users;
     IdList leftovers; // Entries that no row named when the table was indexed.
-    uint64_t held_rows, argument_count;
+    uint64_t held_rows;
     size_t held_bytes; // Of the rows and entries.
     TableUsage peaks;
 
@@ -58,8 +87,12 @@ struct Table {
     uint64_t oversized_until_s; // The episode of owners that hold nothing and ask for too much.
     Change change;
     Buffer parsed_locks; // Of the request being judged.
+    bool met_swept_row;  // It has asked for a row of its owners that a sweep is yet to change.
     Arena scratch;       // For its verdict.
     IdList found;
+    Scanner scanner;
+    Sweeps sweeps;
+    Census *census; // NULL until the first.
     // Told of each row that loses a slot.
     void (*loosened)(void *context, RowId id);
     void *loosened_context;
@@ -73,18 +106,32 @@ static inline Entry *entry_at(const Table *table, Kind kind, uint32_t id) {
     return records_entry_at(table->records, kind, id);
 }
 
-static inline uint32_t *entry_uses(const Table *table, Kind kind, uint32_t id) {
-    return dictionary_uses(&table->dictionaries[kind], id);
-}
-
 static inline uint32_t entry_find(Table *table, Kind kind, Bytes text) {
     return dictionary_find(&table->dictionaries[kind], text);
 }
 
-static inline TrieRef *rows_named(const Table *table, uint32_t name) {
-    return &entry_at(table, KIND_NAME, name)->value;
+static inline size_t table_bytes(const Table *table) {
+    return table->held_bytes + table->records->extension_bytes;
 }
 
-static inline Holding *holding_at(const Table *table, Kind slot, uint32_t owner) {
-    return POOL_AT(&table->holdings[slot], Holding, owner);
+// `owner` holds the ids of a caller's two owners, 0 for one that holds nothing.
+static inline bool slots_are_own(const Row *row, unsigned slots, const uint32_t *owner) {
+    return (!(slots & 1U << KIND_DIALOG) || row->owner[KIND_DIALOG] == owner[KIND_DIALOG]) &&
+           (!(slots & 1U << KIND_UPDATE) ||
+            (row->owner[KIND_UPDATE] == owner[KIND_UPDATE] && !row->backup));
+}
+
+static inline bool row_is_own(const Row *row, const uint32_t *owner) {
+    return slots_are_own(row, row_slots(row), owner);
+}
+
+// A request gets little time as it arrives. One that needs more is put off, and gets a slice.
+static inline uint64_t request_allowance_ns(const Table *table, const Search *search,
+                                            size_t lock_count) {
+    uint64_t slice_ns = table->slice_ns;
+    return (search ? slice_ns : slice_ns / 8 + 1) + lock_count * slice_ns / 128;
+}
+
+static inline void allow_request(Table *table, const Search *search, size_t lock_count) {
+    budget_allow(&table->budget, request_allowance_ns(table, search, lock_count));
 }

@@ -2,9 +2,12 @@
 #include "common/records/deltas.h"
 #include "common/records/history.h"
 #include "enqserver/table/change.h"
-#include "enqserver/table/indexes.h"
-#include "enqserver/table/request.h"
-#include "proto/client.pb-c.h"
+#include "enqserver/table/clearing.h"
+#include "enqserver/table/collision.h"
+#include "enqserver/table/keys.h"
+#include "enqserver/table/owners.h"
+#include "enqserver/table/sweeps.h"
+#include "enqserver/table/usage.h"
 
 // One pass over a request's locks.
 typedef struct {
@@ -13,8 +16,9 @@ typedef struct {
     Verdict *verdict;
     uint32_t owner[SLOT_COUNT]; // 0 until it holds something.
     uint64_t token;
-    unsigned mode; // Of the lock being judged.
-    Kind short_of_room;
+    Judged judged;
+    bool needs_scan;
+    Shortage shortage;
 } Trial;
 
 static inline bool may_use_owners(const Trial *trial) {
@@ -46,22 +50,12 @@ static bool refuse_owner_in_use(const Trial *trial, unsigned slots) {
     return false;
 }
 
-static bool collides(const void *context, const void *item) {
-    const Trial *trial = context;
-    const Row *row = item;
-    return row_slots(row) && (trial->mode == ENQ__MODE__X || row->key.mode == ENQ__MODE__X ||
-                              !row_is_own(row, trial->owner));
-}
-
-static bool is_foreign(const void *context, const void *item) {
-    return row_slots(item) && !row_is_own(item, ((const Trial *)context)->owner);
-}
-
 // The view is a copy, because the row may be the request's own and go with the rollback.
 static Enq__Result name_holder(const Trial *trial, RowId id) {
     Table *table = trial->table;
     RowView *view = arena_allocate(&table->scratch, sizeof *view);
-    row_view(table->records, id, row_at(table, id), view);
+    const Row *row = row_at(table, id);
+    table_row(table, id, view);
     Bytes *texts[] = {&view->name, &view->argument, &view->owner, &view->update_owner,
                       &view->labels};
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
@@ -69,8 +63,8 @@ static Enq__Result name_holder(const Trial *trial, RowId id) {
     view->token = change_token_before(table, id);
     view->id = view->token ? id : 0;
     trial->verdict->holder = view;
-    return row_is_own(row_at(table, id), trial->owner) ? ENQ__RESULT__OWN_LOCK
-                                                       : ENQ__RESULT__FOREIGN_LOCK;
+    return slots_are_own(row, row_live_slots(table, row), trial->owner) ? ENQ__RESULT__OWN_LOCK
+                                                                        : ENQ__RESULT__FOREIGN_LOCK;
 }
 
 static inline RowId add_row(Trial *trial, const ParsedLock *lock, Probe *probe) {
@@ -96,9 +90,9 @@ static inline void raise_count(Trial *trial, RowId id, Kind slot, uint32_t by) {
     change_raise_count(trial->table, id, slot, trial->owner[slot], by);
 }
 
-static bool counts_fit(const Row *row, unsigned slots, const uint32_t *by) {
+static bool counts_fit(const Table *table, RowId id, unsigned slots, const uint32_t *by) {
     EACH_SLOT (slot, slots)
-        if (row->count[slot] > UINT32_MAX - by[slot])
+        if (row_numbers(table->records, row_at(table, id)).count[slot] > UINT32_MAX - by[slot])
             return false;
     return true;
 }
@@ -119,27 +113,22 @@ static void count_up(Trial *trial, RowId id, unsigned slots, const uint32_t *by,
     history_store(trial->table->records, row, &history);
 }
 
-// The oldest row that refuses the lock, or 0.
-static inline RowId find_collision(Trial *trial, const Probe *probe, bool *any_overlap) {
-    if (!probe->name)
-        return 0;
-    Match match = wildcards_matter(&trial->table->wildcard_filter, probe) ? MATCH_OVERLAP
-                                                                          : MATCH_SAME_ARGUMENT;
-    Query query = {probe, match, modes_refusing(trial->mode), collides, trial, false};
-    RowId id = trie_oldest(&trial->table->trie, rows_named(trial->table, probe->name), &query);
-    *any_overlap = query.any_matched;
-    return id;
+// Returns true if a row refuses the lock, or may, and then sets *result.
+static inline bool collides(Trial *trial, const Probe *probe, TrieRef same, Enq__Result *result) {
+    Collision collision = collision_find(&trial->judged, probe, same);
+    trial->needs_scan = collision.is_unknown;
+    *result = collision.row ? name_holder(trial, collision.row) : ENQ__RESULT__FOREIGN_LOCK;
+    return collision.row || collision.is_unknown;
 }
 
 static inline Enq__Result acquire(Trial *trial, const ParsedLock *lock, Probe *probe) {
     static const uint32_t one[SLOT_COUNT] = {1, 1};
-    bool any_overlap = false;
-    RowId id = find_collision(trial, probe, &any_overlap);
-    if (id)
-        return name_holder(trial, id);
-    if (probe->name && (any_overlap || mode_is_shared(lock->mode)))
-        id = find_own_row(trial->table, probe, trial->owner, 0);
-    if (id && !counts_fit(row_at(trial->table, id), lock->slots, one))
+    Enq__Result refused;
+    TrieRef same = keys_find(trial->table, probe);
+    if (collides(trial, probe, same, &refused))
+        return refused;
+    RowId id = same ? find_own_row(trial->table, probe, trial->owner, 0) : 0;
+    if (id && !counts_fit(trial->table, id, lock->slots, one))
         return ENQ__RESULT__COUNT_OVERFLOW;
     if (id) {
         count_up(trial, id, lock->slots, one, NULL);
@@ -151,44 +140,32 @@ static inline Enq__Result acquire(Trial *trial, const ParsedLock *lock, Probe *p
     return ENQ__RESULT__OK;
 }
 
-static void delete_foreign_optimistic_rows(Trial *trial, const Probe *probe) {
-    Table *table = trial->table;
-    Query query = {probe, MATCH_OVERLAP, MODE_BIT(O), is_foreign, trial, false};
-    trie_collect(&table->trie, rows_named(table, probe->name), &query, &table->found);
-    for (size_t i = 0; i < ids_count(&table->found); i++) {
-        RowId id = ids_at(&table->found, i);
-        RowView view;
-        row_view(table->records, id, row_at(table, id), &view);
-        buffer_append(&table->change.promoted_away, &view, sizeof view);
-        change_clear_slots(table, id, BOTH_SLOTS);
-    }
-}
-
 static void move_counts(Trial *trial, RowId from, RowId to, unsigned slots) {
     Table *table = trial->table;
     Row *source = change_edit(table, from);
     History history = history_of(table->records, source);
-    count_up(trial, to, slots, source->count, &history);
+    RowNumbers moved = row_numbers(table->records, source);
+    count_up(trial, to, slots, moved.count, &history);
     change_clear_slots(table, from, slots);
     history = history_of(table->records, source);
     history.latest = trial->token;
     history_store(table->records, source, &history);
 }
 
+// The foreign O rows stay until the request has committed. Its later locks see through them.
 static Enq__Result promote(Trial *trial, const ParsedLock *lock, Probe *probe) {
     Table *table = trial->table;
     probe->mode = ENQ__MODE__O;
     RowId from = probe->name ? find_own_row(table, probe, trial->owner, lock->slots) : 0;
     if (!from)
         return ENQ__RESULT__NO_OPTIMISTIC_LOCK;
-    bool any_overlap;
-    RowId holder = find_collision(trial, probe, &any_overlap);
-    if (holder)
-        return name_holder(trial, holder);
-    delete_foreign_optimistic_rows(trial, probe);
+    Enq__Result refused;
+    if (collides(trial, probe, keys_find(table, probe), &refused))
+        return refused;
     probe->mode = ENQ__MODE__E;
     RowId to = find_own_row(table, probe, trial->owner, 0);
-    if (to && !counts_fit(row_at(table, to), lock->slots, row_at(table, from)->count))
+    RowNumbers moved = row_numbers(table->records, row_at(table, from));
+    if (to && !counts_fit(table, to, lock->slots, moved.count))
         return ENQ__RESULT__COUNT_OVERFLOW;
     move_counts(trial, from, to ? to : add_row(trial, lock, probe), lock->slots);
     return ENQ__RESULT__OK;
@@ -197,18 +174,14 @@ static Enq__Result promote(Trial *trial, const ParsedLock *lock, Probe *probe) {
 // Returns false at a collision. A count that is full ranks lower, so the search goes on past it.
 static inline bool take_locks(Trial *trial, bool with_checks) {
     Verdict *verdict = trial->verdict;
-    uint64_t work_end = trial->table->trie.work + REQUEST_ROWS_SEARCHED_MAX;
+    trial->judged.with_checks = with_checks;
     for (uint32_t i = 0; i < trial->parsed->lock_count; i++) {
         const ParsedLock *lock = &trial->parsed->locks[i];
         if (lock->check && !with_checks)
             continue;
-        if (trial->table->trie.work > work_end) {
-            *verdict = too_much_work();
-            return false;
-        }
         Probe probe;
         probe_of_lock(trial->table, lock, &probe);
-        trial->mode = lock->mode;
+        trial->judged.index = i;
         Enq__Result result = lock->mode == ENQ__MODE__R ? promote(trial, lock, &probe)
                                                         : acquire(trial, lock, &probe);
         bool full_count = result == ENQ__RESULT__COUNT_OVERFLOW;
@@ -224,26 +197,21 @@ static inline bool take_locks(Trial *trial, bool with_checks) {
 }
 
 static inline size_t owner_bytes(const Trial *trial, Kind slot) {
-    return trial->owner[slot] ? holding_at(trial->table, slot, trial->owner[slot])->bytes : 0;
+    return trial->owner[slot] ? owner_quota_bytes(entry_at(trial->table, slot, trial->owner[slot]))
+                              : 0;
 }
 
 static inline bool has_room(Trial *trial, const size_t *bytes_before) {
     Table *table = trial->table;
     if (table->held_rows <= table->records->row_count)
         return true;
-    EACH_SLOT (slot, BOTH_SLOTS) {
-        if (owner_bytes(trial, slot) > MAX_OF(table->quota_bytes, bytes_before[slot])) {
-            trial->short_of_room = slot;
-            *trial->verdict = refusal(ENQ__RESULT__QUOTA_EXCEEDED,
-                                      "the owner has reached its quota of the lock table");
-            return false;
-        }
-    }
-    if (table_bytes(table) <= table->service.bytes_max)
-        return true;
-    trial->short_of_room = trial->parsed->locks[0].slots >> KIND_UPDATE ? KIND_UPDATE : KIND_DIALOG;
-    *trial->verdict = refusal(ENQ__RESULT__TABLE_FULL, "the lock table is full (enque/table_size)");
-    return false;
+    unsigned grown_slots = 0;
+    EACH_SLOT (slot, BOTH_SLOTS)
+        grown_slots |= (owner_bytes(trial, slot) > bytes_before[slot]) << slot;
+    trial->shortage = usage_find_shortage(table, trial->owner, grown_slots);
+    if (trial->shortage.result)
+        *trial->verdict = refusal(trial->shortage.result, trial->shortage.message);
+    return !trial->shortage.result;
 }
 
 // Leaves a change in progress, whatever the outcome.
@@ -251,7 +219,8 @@ static bool try_locks(Trial *trial, bool with_checks) {
     // An owner that was handed over is judged last, because its rows are foreign to everyone.
     unsigned in_use = owners_in_use(trial);
     if (in_use && (in_use != 1U << KIND_UPDATE ||
-                   !holding_at(trial->table, KIND_UPDATE, trial->owner[KIND_UPDATE])->handed_over))
+                   !owner_handed_over(trial->table, entry_at(trial->table, KIND_UPDATE,
+                                                             trial->owner[KIND_UPDATE]))))
         return refuse_owner_in_use(trial, in_use);
     if (trial->token >= TOKEN_END) {
         *trial->verdict = refusal(ENQ__RESULT__LIMIT_EXCEEDED, "the fencing tokens are used up");
@@ -279,9 +248,11 @@ static inline bool unlock(Trial *trial, const ParsedLock *lock) {
     bool held = false;
     EACH_SLOT (slot, probe.name ? lock->slots : 0) {
         RowId id = trial->owner[slot] ? find_row_to_unlock(table, &probe, trial->owner, slot) : 0;
-        if (id)
-            change_lower_count(table, change_edit(table, id), slot, 1);
-        held |= id != 0;
+        if (!id || (trial->parsed->promotes &&
+                    collision_is_promoted_away(&trial->judged, row_at(table, id))))
+            continue;
+        change_lower_count(table, id, slot, 1);
+        held = true;
     }
     return held;
 }
@@ -289,6 +260,8 @@ static inline bool unlock(Trial *trial, const ParsedLock *lock) {
 static inline void apply_unlocks(Trial *trial) {
     Verdict *verdict = trial->verdict;
     uint32_t count = trial->parsed->unlock_count;
+    trial->judged.index = trial->parsed->lock_count;
+    trial->judged.with_checks = false;
     for (uint32_t i = 0; i < count; i++) {
         if (unlock(trial, &trial->parsed->unlocks[i]))
             continue;
@@ -298,57 +271,85 @@ static inline void apply_unlocks(Trial *trial) {
     }
 }
 
-static inline void commit(Table *table, uint64_t token) {
-    const RowView *lost = (const RowView *)table->change.promoted_away.data;
-    for (size_t i = 0; i < table->change.promoted_away.len / sizeof *lost; i++)
-        tell_sessions(table, &lost[i], BOTH_SLOTS, ENQ__NOTICE__CAUSE__PROMOTED, 0);
+static void delete_foreign_optimistic_rows(const Trial *trial) {
+    const ParsedRequest *parsed = trial->parsed;
+    for (uint32_t i = 0; i < parsed->lock_count; i++) {
+        const ParsedLock *lock = &parsed->locks[i];
+        Mark mark = {MARK_PROMOTION, .token = trial->token,
+                     .owner = {parsed->owner[KIND_DIALOG], parsed->owner[KIND_UPDATE]}, lock->name,
+                     lock->argument};
+        if (lock->mode == ENQ__MODE__R && !lock->check &&
+            clear_promoted_rows(trial->table, &mark) != PROMOTION_DONE)
+            sweeps_add(trial->table, &mark);
+    }
+}
+
+static inline void commit(const Trial *trial) {
+    Table *table = trial->table;
+    uint64_t token = trial->verdict->token;
     change_commit(table);
     // A row's delta carries its token, unless the request has unlocked the row again.
     if (token > table->records->last_token) {
         records_raise_token(table->records, token);
         write_token(table->service.deltas, token);
     }
+    if (trial->parsed->promotes)
+        delete_foreign_optimistic_rows(trial);
 }
 
-static void give_up(const Trial *trial) {
-    change_roll_back(trial->table);
-    Enq__Result result = trial->verdict->result;
-    if (result == ENQ__RESULT__TABLE_FULL || result == ENQ__RESULT__QUOTA_EXCEEDED)
-        note_overflow(trial->table, result, trial->short_of_room,
-                      trial->parsed->owner[trial->short_of_room], trial->parsed->caller->now_s);
+// Returns true if the change in progress is to commit.
+static inline bool judge(Trial *trial, bool dry_run) {
+    const ParsedRequest *parsed = trial->parsed;
+    // Later locks see a check as if it were granted. They must also hold up without it, since a
+    // C that clears away foreign O rows does so only in pretence.
+    if (parsed->check_count > 0 && !try_and_forget(trial, true))
+        return false;
+    bool takes_locks = parsed->lock_count > parsed->check_count;
+    if ((takes_locks && !try_locks(trial, false)) || dry_run)
+        return false;
+    apply_unlocks(trial);
+    trial->verdict->token = takes_locks ? trial->token : 0;
+    return true;
+}
+
+// The room that it lacks may be that of rows which are only waiting to be swept.
+static bool must_wait_for_sweep(const Trial *trial) {
+    return trial->table->met_swept_row ||
+           (trial->shortage.result && trial->table->sweeps.count > 0);
 }
 
 void request_judge(Table *table, const ParsedRequest *parsed, bool dry_run, Verdict *verdict) {
+    if (owners_are_marked(table, parsed->owner) ||
+        (parsed->promotes && table->sweeps.promotion_count >= PROMOTIONS_SWEPT_MAX)) {
+        *verdict = put_off();
+        return;
+    }
     *verdict = (Verdict){0};
     Trial trial = {table, parsed, verdict, .token = table->records->last_token + 1};
+    trial.judged = (Judged){table, parsed, .owner = trial.owner};
     request_find_owners(table, parsed, trial.owner);
     if (!may_use_owners(&trial)) {
         *verdict = not_permitted();
         return;
     }
-    // Later locks see a check as if it were granted. They must also hold up without it, since a
-    // C that clears away foreign O rows does so only in pretence.
-    if (parsed->check_count > 0 && !try_and_forget(&trial, true))
-        return;
-    bool takes_locks = parsed->lock_count > parsed->check_count;
-    if (dry_run) {
-        if (takes_locks)
-            try_and_forget(&trial, false);
-        return;
-    }
-    if (takes_locks && !try_locks(&trial, false)) {
-        give_up(&trial);
+    table->met_swept_row = false;
+    budget_spend(&table->budget,
+                 (uint64_t)(parsed->lock_count + parsed->unlock_count) * ROW_CHANGE_NS);
+    bool is_granted = judge(&trial, dry_run);
+    // A scan that has found something may have ended early, so it never leads to a grant.
+    Findings findings;
+    if (is_granted && scanner_findings(&table->scanner, parsed->caller->search, &findings))
+        trial.needs_scan = findings.count > 0;
+    if (is_granted && !trial.needs_scan && !table->met_swept_row) {
+        commit(&trial);
         return;
     }
-    apply_unlocks(&trial);
-    verdict->token = takes_locks ? trial.token : 0;
-    commit(table, verdict->token);
-}
-
-Verdict table_lock(Table *table, const Caller *caller, const Enq__LockRequest *request) {
-    ParsedRequest parsed;
-    Verdict verdict;
-    if (request_parse(table, caller, request, &parsed, &verdict))
-        request_judge(table, &parsed, false, &verdict);
-    return verdict;
+    change_roll_back(table);
+    if (trial.needs_scan && !table->met_swept_row && parsed->caller->search)
+        collision_start_scan(table, parsed);
+    if (trial.needs_scan || must_wait_for_sweep(&trial))
+        *verdict = put_off();
+    else if (trial.shortage.result && !dry_run && parsed->check_count < parsed->lock_count)
+        usage_note_overflow(table, trial.shortage, parsed->owner[trial.shortage.slot],
+                            parsed->caller);
 }

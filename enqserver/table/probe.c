@@ -74,3 +74,14 @@ Difference key_compare(const Key *key, const Probe *probe) {
     return key->order == probe->order ? difference
                                       : difference_in(ORDER_WORD + 1, key->order, probe->order);
 }
+
+bool texts_overlap(Text a, Text b) {
+    if (a.ascii && b.ascii)
+        return bytes_equal(a.bytes, b.bytes);
+    for (size_t in_a = 0, in_b = 0; in_a < a.bytes.len || in_b < b.bytes.len;) {
+        uint32_t one = next_word(a.bytes, &in_a), other = next_word(b.bytes, &in_b);
+        if (one != other && one != WILDCARD_WORD && other != WILDCARD_WORD)
+            return false;
+    }
+    return true;
+}

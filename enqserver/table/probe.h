@@ -29,6 +29,7 @@ typedef struct {
     uint64_t order;
     uint32_t name;
     uint32_t mode;
+    uint64_t hash; // Of the name and argument, once an index has needed it; else 0.
     Text argument;
     bool generic;
     Bytes narrow; // A byte for each character: ASCII, NARROW_WILDCARD or NARROW_OTHER.
@@ -40,7 +41,7 @@ typedef struct {
 void probe_decode(Probe *probe);
 
 static inline void probe_init(Probe *probe, uint32_t name, Text argument, uint32_t mode) {
-    probe->order = 0;
+    probe->order = probe->hash = 0;
     probe->name = name;
     probe->mode = mode;
     probe->argument = argument;
@@ -97,6 +98,14 @@ static inline Difference key_compare_argument(const Key *key, const Probe *probe
         return (Difference){.position = END_POSITION};
     return difference_in(ARGUMENT_WORD + at, stored.data[at], wanted.data[at]);
 }
+
+// What one such comparison costs.
+static inline unsigned key_compare_ns(const Key *key) {
+    return 20 + key->len / (key->ascii ? 4 : 2);
+}
+
+// Whether two arguments agree wherever neither has a wildcard.
+bool texts_overlap(Text a, Text b);
 
 // The first difference anywhere.
 Difference key_compare(const Key *key, const Probe *probe);

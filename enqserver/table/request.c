@@ -8,13 +8,8 @@ const char *owner_problem(Bytes id) {
 
 static inline const char *parse_lock(Table *table, const Enq__Lock *lock, bool unlock,
                                      ParsedLock *parsed) {
-    static const Enq__Mode stands_for[] = {
-        [ENQ__MODE__E] = ENQ__MODE__E, [ENQ__MODE__S] = ENQ__MODE__S, [ENQ__MODE__X] = ENQ__MODE__X,
-        [ENQ__MODE__O] = ENQ__MODE__O, [ENQ__MODE__R] = ENQ__MODE__R, [ENQ__MODE__U] = ENQ__MODE__X,
-        [ENQ__MODE__V] = ENQ__MODE__E, [ENQ__MODE__W] = ENQ__MODE__S, [ENQ__MODE__C] = ENQ__MODE__R,
-    };
     unsigned mode = lock->mode;
-    if (mode >= ARRAY_COUNT(stands_for))
+    if (mode > ENQ__MODE__C)
         return "the mode is not one of S, E, X, O, R, U, V, W and C";
     if (unlock && mode > ENQ__MODE__O)
         return "the mode of an unlock is not one of S, E, X and O";
@@ -22,7 +17,7 @@ static inline const char *parse_lock(Table *table, const Enq__Lock *lock, bool u
         return "the scope is not 1, 2 or 3";
     unsigned default_slots = unlock ? BOTH_SLOTS : 1U << KIND_UPDATE;
     parsed->name = lock->name;
-    parsed->mode = stands_for[mode];
+    parsed->mode = mode_judged(mode);
     parsed->slots = lock->scope ? lock->scope : default_slots;
     parsed->check = mode != parsed->mode;
     parsed->name_id = entry_find(table, KIND_NAME, lock->name);
@@ -54,10 +49,12 @@ bool request_parse(Table *table, const Caller *caller, const Enq__LockRequest *r
     ParsedLock *parsed_locks = (ParsedLock *)buffer_reserve(
         &table->parsed_locks, (lock_count + unlock_count) * sizeof *parsed_locks);
     uint32_t index = 0, check_count = 0;
+    bool promotes = false;
     for (size_t i = 0; i < lock_count && !problem; i++) {
         index = i;
         problem = parse_lock(table, request->locks[i], false, &parsed_locks[i]);
         check_count += !problem && parsed_locks[i].check;
+        promotes |= request->locks[i]->mode == ENQ__MODE__R;
     }
     for (size_t i = 0; i < unlock_count && !problem; i++) {
         index = i;
@@ -70,14 +67,16 @@ bool request_parse(Table *table, const Caller *caller, const Enq__LockRequest *r
     }
     *parsed = (ParsedRequest){
         .caller = caller,
-        .owner = {request->owner,
-                  request->update_owner.len ? request->update_owner : request->owner},
+        .request = request,
+        .owner = {request->owner, update_owner_of(request)},
         .session = request->detached ? 0 : caller->session,
         .locks = parsed_locks,
         .unlocks = parsed_locks + lock_count,
         .lock_count = lock_count,
         .unlock_count = unlock_count,
         .check_count = check_count,
+        .promotes = promotes,
+        .refusers_sought = REFUSING_ROWS_COMPARED_MAX,
     };
     return true;
 }

@@ -17,14 +17,27 @@ typedef struct {
 
 typedef struct {
     const Caller *caller;
+    const Enq__LockRequest *request;
     Bytes owner[SLOT_COUNT];
     uint32_t session; // What its owners are bound to; 0 for detached.
     const ParsedLock *locks, *unlocks;
     uint32_t lock_count, unlock_count, check_count;
+    bool promotes;
+    uint32_t refusers_sought; // It names the oldest among that many overlapping rows.
 } ParsedRequest;
 
 static inline Verdict refusal(Enq__Result result, const char *message) {
     return (Verdict){.result = result, .message = message};
+}
+
+static inline Verdict put_off(void) {
+    return (Verdict){.is_put_off = true};
+}
+
+// For a valid mode: itself, or the one that a check stands for.
+static inline Enq__Mode mode_judged(Enq__Mode mode) {
+    static const Enq__Mode checked[] = {ENQ__MODE__X, ENQ__MODE__E, ENQ__MODE__S, ENQ__MODE__R};
+    return mode < ENQ__MODE__U ? mode : checked[mode - ENQ__MODE__U];
 }
 
 // Starts on a request, which ends the life of the last verdict. If the request is not valid, sets
@@ -34,7 +47,7 @@ bool request_parse(Table *table, const Caller *caller, const Enq__LockRequest *r
 // What is wrong with an owner id, or NULL.
 const char *owner_problem(Bytes id);
 
-// With `dry_run`, answers for the locks and changes nothing.
+// With `dry_run`, answers for the locks and changes nothing. It uses the budget that is left.
 void request_judge(Table *table, const ParsedRequest *parsed, bool dry_run, Verdict *verdict);
 
 // The modes of the foreign rows that refuse a lock in this mode.
@@ -63,19 +76,16 @@ static inline void request_find_owners(Table *table, const ParsedRequest *parsed
         owner[slot] = entry_find(table, slot, parsed->owner[slot]);
 }
 
-static inline bool row_is_own(const Row *row, const uint32_t *owner) {
-    return !row->backup && (!row->owner[KIND_DIALOG] || row->owner[KIND_DIALOG] == owner[0]) &&
-           (!row->owner[KIND_UPDATE] || row->owner[KIND_UPDATE] == owner[1]);
-}
-
 // Each finds a row with the probe's name, argument and mode, or returns 0.
 // The oldest own row that has at least `slots` filled.
-RowId find_own_row(Table *table, const Probe *probe, const uint32_t *owner, unsigned slots);
+RowId find_own_row(Table *table, Probe *probe, const uint32_t *owner, unsigned slots);
 // The row from whose slot an unlock takes.
-RowId find_row_to_unlock(Table *table, const Probe *probe, const uint32_t *owner, Kind slot);
+RowId find_row_to_unlock(Table *table, Probe *probe, const uint32_t *owner, Kind slot);
 
-// Replaces the list with the rows in these modes that overlap the name and argument.
-void find_overlapping(Table *table, Bytes name, Text argument, unsigned modes, IdList *rows);
+// Replaces the list with the rows in these modes that overlap the name and argument: all, or
+// `enough` if that is not 0. Returns false if it cannot find them within the budget.
+bool find_overlapping(Table *table, Bytes name, Text argument, unsigned modes, uint32_t enough,
+                      IdList *rows);
 
 // Whether the caller may not touch this owner's slots.
 static inline bool belongs_to_another(const Entry *owner, const Caller *caller) {
@@ -84,9 +94,4 @@ static inline bool belongs_to_another(const Entry *owner, const Caller *caller) 
 
 static inline Verdict not_permitted(void) {
     return refusal(ENQ__RESULT__NOT_PERMITTED, "the owner belongs to another client identity");
-}
-
-static inline Verdict too_much_work(void) {
-    return refusal(ENQ__RESULT__LIMIT_EXCEEDED,
-                   "the request's generic locks search too many rows; send fewer at a time");
 }

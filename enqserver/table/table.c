@@ -1,54 +1,98 @@
-// A table's life.
-#include "enqserver/table/layout.h"
+// A table's life, and the work that it does between requests.
+#include "enqserver/table/census.h"
+#include "enqserver/table/indexing.h"
+#include "enqserver/table/keys.h"
+#include "enqserver/table/owners.h"
+#include "enqserver/table/rows.h"
+#include "enqserver/table/sweeps.h"
 
 #include <stdlib.h>
 
 Table *table_new(Records *records, uint64_t hash_key) {
-    REQUIRE(!records->is_indexed);
-    records->is_indexed = true;
+    REQUIRE(!records->watcher);
+    Slabs *slabs = &records->slabs;
     Table *table = allocate_zeroed(sizeof *table);
+    table->watcher = indexing_watcher;
+    records->watcher = &table->watcher;
     table->records = records;
-    table->session_owners.item_size = sizeof(EntryRef);
-    EACH_SLOT (slot, BOTH_SLOTS)
-        table->holdings[slot].item_size = sizeof(Holding);
+    table->slice_ns = SLICE_NS;
+    table->unindexed = id_set_of(slabs);
+    table->holdings = pool_of(sizeof(Holding), slabs);
+    table->sessions = pool_of(sizeof(SessionOwners), slabs);
+    table->identity_accounts = pool_of(sizeof(Account), slabs);
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
-        dictionary_init(&table->dictionaries[kind], &records->entries[kind], hash_key);
-    entries_init(&table->user_entries, &records->blobs);
-    dictionary_init(&table->users, &table->user_entries, hash_key);
-    wildcard_filter_init(&table->wildcard_filter);
-    trie_init(&table->trie, &records->rows);
-    trie_init(&table->shared_trie, &records->rows);
+        dictionary_init(&table->dictionaries[kind], &records->entries[kind], slabs, hash_key);
+    text_set_init(&table->identities, slabs, &records->blobs, hash_key);
+    text_set_init(&table->users, slabs, &records->blobs, hash_key);
+    EACH_SLOT (slot, BOTH_SLOTS)
+        text_set_init(&table->sweeps.owners[slot], slabs, &records->blobs, hash_key);
+    TAILQ_INIT(&table->sweeps.all);
+    TAILQ_INIT(&table->sweeps.promotions);
+    trie_init(&table->trie, &records->rows, slabs);
+    keys_init(table, hash_key);
+    scanner_init(&table->scanner, slabs);
     return table;
 }
 
 void table_free(Table *table) {
     if (!table)
         return;
-    EACH_SLOT (slot, BOTH_SLOTS) {
-        POOL_EACH (&table->holdings[slot], owner)
-            if (holding_at(table, slot, owner)->rows)
-                free(holding_at(table, slot, owner)->rows);
-        pool_free(&table->holdings[slot]);
-    }
-    wildcard_filter_free(&table->wildcard_filter);
+    sweeps_unload(table);
+    EACH_SLOT (slot, BOTH_SLOTS)
+        text_set_free(&table->sweeps.owners[slot]);
+    scanner_free(&table->scanner);
+    census_free(table);
+    keys_free(table);
+    owners_free(table);
     trie_free(&table->trie);
-    trie_free(&table->shared_trie);
-    pool_free(&table->session_owners);
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
         dictionary_free(&table->dictionaries[kind]);
-    dictionary_free(&table->users);
-    entries_free(&table->user_entries);
-    buffer_free(&table->leftovers);
-    buffer_free(&table->change.edits);
-    buffer_free(&table->change.histories);
-    buffer_free(&table->change.idle_owners);
-    buffer_free(&table->change.promoted_away);
-    buffer_free(&table->found);
-    buffer_free(&table->parsed_locks);
+    text_set_free(&table->users);
+    id_set_free(&table->unindexed);
+    Buffer *buffers[] = {&table->leftovers,          &table->change.edits, &table->change.histories,
+                         &table->change.idle_owners, &table->found,        &table->parsed_locks};
+    for (size_t i = 0; i < ARRAY_COUNT(buffers); i++)
+        buffer_free(buffers[i]);
     arena_free(&table->scratch);
     free(table);
 }
 
 Records *table_records(const Table *table) {
     return table->records;
+}
+
+void table_serve(Table *table, const TableService *service) {
+    REQUIRE(table->index_status == TABLE_INDEX_DONE && table->unindexed.ids.len == 0);
+    REQUIRE(service->deltas);
+    // Ids must not run out, even while a request that will be refused is being tried.
+    uint64_t rows_max = TABLE_ID_END - 2 * LOCKS_PER_REQUEST_MAX;
+    table->service = *service;
+    table->service.bytes_max = MIN_OF(service->bytes_max, rows_max * ROW_COST_BYTES);
+    unsigned percent = service->quota_percent;
+    table->quota_bytes = percent > 0 && percent < 100
+                             ? (uint64_t)table->service.bytes_max * percent / 100
+                             : SIZE_MAX;
+    table->slice_ns = service->slice_ns ? service->slice_ns : SLICE_NS;
+    sweeps_load(table);
+}
+
+bool table_has_work(const Table *table) {
+    return sweeps_have_work(&table->sweeps) || scanner_is_busy(&table->scanner) ||
+           census_is_running(table) || keys_have_work(&table->keys);
+}
+
+void table_work(Table *table) {
+    void (*const steps[])(Table *) = {sweeps_step, scanner_step, census_step, keys_step};
+    for (size_t i = 0; i < ARRAY_COUNT(steps); i++) {
+        budget_allow(&table->budget, table->slice_ns);
+        steps[i](table);
+    }
+}
+
+uint64_t table_progress(const Table *table) {
+    return table->progress;
+}
+
+uint32_t table_slice_ns(const Table *table) {
+    return table->slice_ns;
 }

@@ -2,8 +2,8 @@
 
 #include "common/base/memory.h"
 
-void trie_init(Trie *trie, const Pool *items) {
-    *trie = (Trie){.items = items, .units.item_size = TRIE_UNIT_BYTES, .next_unit = 1};
+void trie_init(Trie *trie, const Pool *items, Slabs *slabs) {
+    *trie = (Trie){.items = items, .units = pool_of(TRIE_UNIT_BYTES, slabs), .next_unit = 1};
 }
 
 void trie_free(Trie *trie) {
@@ -102,47 +102,37 @@ static inline TrieRef *descend(Trie *trie, TrieRef *link, const Probe *probe, un
     return link;
 }
 
-// Shortens the path to the nodes before `position`, because what follows is about to change.
-static inline TrieRef *retreat(TriePath *path, unsigned position) {
-    while (path->depth > 0 && path->positions[path->depth - 1] >= position)
-        path->depth--;
-    return path->links[path->depth];
-}
-
-unsigned trie_insert(Trie *trie, TrieRef *root, const Probe *probe, uint32_t id) {
+bool trie_insert(Trie *trie, TrieRef *root, const Probe *probe, uint32_t id) {
     if (!*root) {
         *root = id | TRIE_LEAF;
-        return 0;
+        return true;
     }
-    TrieRef *link = descend(trie, trie_seek(trie, root, probe), probe, END_POSITION);
-    Difference difference = key_compare(trie_key(trie, trie_first_leaf(trie, *link)), probe);
+    TrieRef nearest = trie_first_leaf(trie, *descend(trie, root, probe, END_POSITION));
+    Difference difference = key_compare(trie_key(trie, nearest), probe);
     if (difference.position == END_POSITION)
-        return END_POSITION;
-    link = descend(trie, retreat(&trie->path, difference.position), probe, difference.position);
+        return false;
+    TrieRef *link = descend(trie, root, probe, difference.position);
     unsigned digit = probe_digit(probe, difference.position);
     if (!(*link & TRIE_LEAF) && trie_node(trie, *link)->position == difference.position)
         add_child(trie, link, digit, id | TRIE_LEAF);
     else
         fork_at(trie, link, difference, digit, id | TRIE_LEAF);
-    return difference.position;
+    return true;
 }
 
-unsigned trie_remove(Trie *trie, TrieRef *root, const Probe *probe) {
+void trie_remove(Trie *trie, TrieRef *root, const Probe *probe) {
     if (*root & TRIE_LEAF) {
         *root = 0;
-        return 0;
+        return;
     }
-    TrieRef *link = trie_seek(trie, root, probe);
-    if (*link & TRIE_LEAF)
-        link = trie->path.links[--trie->path.depth];
-    for (;;) {
+    for (TrieRef *link = root;;) {
         TrieNode *node = trie_node(trie, *link);
-        unsigned position = node->position, digit = probe_digit(probe, position);
+        unsigned digit = probe_digit(probe, node->position);
         REQUIRE(node->digits >> digit & 1);
         TrieRef *child = &node->children[trie_rank(node, 1U << digit)];
         if (*child & TRIE_LEAF) {
             remove_child(trie, link, digit);
-            return position;
+            return;
         }
         link = child;
     }

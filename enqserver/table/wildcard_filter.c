@@ -16,8 +16,8 @@ struct FilterBlock {
     uint64_t bits[FILTER_WORDS][FILTER_CLASSES][LANES];
 };
 
-void wildcard_filter_init(WildcardFilter *filter) {
-    *filter = (WildcardFilter){.bit_of_row.item_size = sizeof(uint16_t), .bit_end = 1};
+void wildcard_filter_init(WildcardFilter *filter, Slabs *slabs) {
+    *filter = (WildcardFilter){.bit_of_row = pool_of(sizeof(uint16_t), slabs), .bit_end = 1};
 }
 
 void wildcard_filter_free(WildcardFilter *filter) {

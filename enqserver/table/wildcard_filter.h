@@ -27,7 +27,7 @@ typedef struct {
     uint16_t counts[FILTER_WORDS][FILTER_CLASSES];
 } WildcardFilter;
 
-void wildcard_filter_init(WildcardFilter *filter);
+void wildcard_filter_init(WildcardFilter *filter, Slabs *slabs);
 void wildcard_filter_free(WildcardFilter *filter);
 
 // `probe` is the key of a generic row.

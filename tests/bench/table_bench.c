@@ -99,7 +99,7 @@ static void time_large_requests(Rig *rig) {
         request.n_locks = i % 2 ? 0 : LOCKS_PER_REQUEST_MAX;
         request.n_unlocks = LOCKS_PER_REQUEST_MAX - request.n_locks;
         rig->deltas.len = 0;
-        REQUIRE(table_lock(rig->table, &(Caller){0}, &request).result == ENQ__RESULT__OK);
+        REQUIRE(lock_now(rig->table, &(Caller){0}, &request).result == ENQ__RESULT__OK);
         request_ms[i] = now_ms() - start_ms;
     }
     report("a request of 1000 locks or unlocks", median(request_ms) * 1e3, "us");
@@ -126,6 +126,7 @@ static void time_release(Rig *rig, const char *what, KeyMaker *make_key) {
     Enq__Release release = {.update_owner = bytes_of(owner.text, owner.len)};
     double start_ms = now_ms();
     REQUIRE(table_release(rig->table, &(Caller){.session = 1}, &release).count == MILLION / 10);
+    finish_work(rig->table);
     report(what, now_ms() - start_ms, "ms");
 }
 
@@ -146,7 +147,7 @@ static void time_top(Rig *rig) {
     Arena arena = {0};
     Enq__Overflow top = ENQ__OVERFLOW__INIT;
     double start_ms = now_ms();
-    table_top(rig->table, 10, &top, &arena);
+    top_now(rig->table, 10, &top, &arena);
     report("top", now_ms() - start_ms, "ms");
     arena_free(&arena);
 }

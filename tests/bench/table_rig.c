@@ -64,6 +64,22 @@ void rig_free(Rig *rig) {
     free(rig);
 }
 
+typedef struct {
+    Rig *rig;
+    Caller caller;
+    const Enq__LockRequest *request;
+    Verdict *verdict;
+    Waiter *waiter;
+} Submission;
+
+static bool try_request(void *context, Search *search) {
+    Submission *what = context;
+    what->caller.search = search;
+    what->waiter = waiters_lock(what->rig->waiters, &what->caller, what->request, (Ticket){0},
+                                NEVER, what->verdict);
+    return !what->verdict->is_put_off;
+}
+
 static inline Waiter *submit(Rig *rig, const Word *owner, const Word *argument, Enq__Mode mode,
                              bool unlock, uint32_t wait_ms, Verdict *verdict) {
     static const char labels[] = "\012\005bench\052\012apphost-01\062\013enqctl:4711";
@@ -77,9 +93,10 @@ static inline Waiter *submit(Rig *rig, const Word *owner, const Word *argument, 
     request.n_unlocks = unlock;
     request.wait_ms = wait_ms;
     rig->deltas.len = 0;
-    Waiter *waiter = waiters_lock(rig->waiters, &caller, &request, (Ticket){0}, NEVER, verdict);
-    waiters_settle(rig->waiters, 0, 0);
-    return waiter;
+    Submission what = {rig, caller, &request, .verdict = verdict};
+    until_answered(rig->table, try_request, &what);
+    waiters_settle_briefly(rig->waiters, 0, 0);
+    return what.waiter;
 }
 
 void rig_lock(Rig *rig, const Word *owner, const Word *argument, Enq__Mode mode,

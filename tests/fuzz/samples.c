@@ -20,9 +20,9 @@ uint64_t sample_snapshot(Buffer *deltas) {
     sessions_open(&state->sessions, 1, &(SessionProfile){.lease_ms = 100}, NULL);
     sessions_cache(&state->sessions, 1, LANE_REPLIES, 1, 7, TEXT("\2\10\7"), NULL);
     Caller caller = {.session = 1, .labels = TEXT("\12\1u")};
-    table_lock(table, &caller, sample_lock("a", "k1", ENQ__MODE__E));
-    table_lock(table, &caller, sample_lock("a", "g\xEF\xBF\xBF", ENQ__MODE__S));
-    table_lock(table, &caller, sample_lock("b", "k2", ENQ__MODE__O));
+    lock_now(table, &caller, sample_lock("a", "k1", ENQ__MODE__E));
+    lock_now(table, &caller, sample_lock("a", "g\xEF\xBF\xBF", ENQ__MODE__S));
+    lock_now(table, &caller, sample_lock("b", "k2", ENQ__MODE__O));
     table_hand_over(table, &caller, MESSAGE(HandOver, hand_over, .update_owner = TEXT("b")));
     for (SnapshotCursor cursor = {0}; !state_snapshot_step(state, &cursor, MIB, deltas);)
         continue;

@@ -52,7 +52,9 @@ BUGS: dict[str, list[Edit]] = {
         Edit("common/state/sessions.c",
              "if (deltas) write_cached(", "if (deltas && lane != LANE_REPLIES) write_cached(")],
     "undo-leaves-the-lock": [
-        Edit("enqserver/service/requests.c", "if (!reversal) return false;", "return reversal;")],
+        Edit("enqserver/service/requests.c",
+             "if (reversal) waiters_lock(",
+             "verdict.result = reversal ? 0 : verdict.result; if (0) waiters_lock(")],
     "lagging-spare-adopted": [
         Edit("enqserver/replication/replica_copy.c",
              "bool busy = false;",

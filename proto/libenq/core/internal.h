@@ -145,6 +145,8 @@ Call *reply_slots_find_claimed(const Calls *calls, enq_call name);
 void reply_slots_answer(ClientCore *core, Call *call, Received received);
 void reply_slots_answer_locally(ClientCore *core, Call *call, enq_result result,
                                 const char *message);
+// Of the calls that may be sent again.
+uint64_t reply_slots_lowest_id(const Calls *calls, uint64_t otherwise);
 void reply_slots_unclaim(Calls *calls, Call *call);
 void reply_slots_recycle_if_over(Calls *calls, Call *call);
 

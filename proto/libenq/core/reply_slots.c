@@ -30,7 +30,7 @@ static Call *add_slot(Calls *calls) {
     return call;
 }
 
-// The reply slot freed last comes first, which keeps the server's memory of the session small.
+// The assured reply slots come first, since the server always has memory for those.
 Call *reply_slots_claim(Calls *calls) {
     Call *call = TAILQ_FIRST(&calls->free);
     if (call)
@@ -53,7 +53,18 @@ void reply_slots_recycle_if_over(Calls *calls, Call *call) {
     if (call->running || call->claimed)
         return;
     call->name = 0;
-    TAILQ_INSERT_HEAD(&calls->free, call, in_answered);
+    if (call->envelope.slot < REPLY_SLOTS_ASSURED)
+        TAILQ_INSERT_HEAD(&calls->free, call, in_answered);
+    else
+        TAILQ_INSERT_TAIL(&calls->free, call, in_answered);
+}
+
+uint64_t reply_slots_lowest_id(const Calls *calls, uint64_t otherwise) {
+    uint64_t lowest = otherwise;
+    for (uint32_t slot = 0; slot < calls->reply_slot_count; slot++)
+        if (calls->by_reply_slot[slot]->name != 0)
+            lowest = MIN_OF(lowest, calls->by_reply_slot[slot]->name);
+    return lowest;
 }
 
 void reply_slots_unclaim(Calls *calls, Call *call) {

@@ -114,7 +114,13 @@ static void send_beat(ClientCore *core) {
     session->beat_id = next_id(core, 0);
     session->beat_sent_us = core->now_us;
     Envelope envelope = {.id = session->beat_id, .kind = ENQ__REQUEST__BODY_HEARTBEAT};
-    codec_pack_frame(&core->frame, &envelope, bytes_of(NULL, 0));
+    // The server may then free the memory that a burst of calls has taken.
+    Enq__Heartbeat heartbeat = ENQ__HEARTBEAT__INIT;
+    if (core->calls.reply_slot_count > REPLY_SLOTS_ASSURED)
+        heartbeat.confirmed_below = reply_slots_lowest_id(&core->calls, session->beat_id);
+    uint8_t body[1 + VARINT_BYTES_MAX];
+    codec_pack_frame(&core->frame, &envelope,
+                     bytes_of(body, enq__heartbeat__pack(&heartbeat, body)));
     core->driver->send(core->driver, core->connection, buffer_bytes(&core->frame));
 }
 

@@ -76,6 +76,7 @@ static void ignore_taken_away(void *context, uint32_t session, int cause, const 
 
 void rig_serve(Rig *rig, State *state) {
     table_free(rig->table);
+    state_free(rig->state);
     rig->table = index_fully(state->records, 1);
     REQUIRE(rig->table);
     table_serve(rig->table, &(TableService){.bytes_max = 256 * MIB,
@@ -126,7 +127,7 @@ uint64_t rig_lock(Rig *rig, unsigned number) {
     request.detached = true;
     request.n_locks = 1;
     request.locks = (Enq__Lock *[]){&lock};
-    return table_lock(rig->table, &caller, &request).token;
+    return lock_now(rig->table, &caller, &request).token;
 }
 
 void rig_release(Rig *rig, unsigned number) {

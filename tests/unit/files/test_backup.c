@@ -32,7 +32,6 @@ static uint64_t digest_on_disk(void) {
 
 static void follow_new_state(void) {
     backup_follow(backup, NULL);
-    state_free(rig->state);
     rig_serve(rig, state_new());
     backup_follow(backup, rig->state);
 }

@@ -1,6 +1,7 @@
 #include "tests/unit/inspect/fixture.h"
 
 #include "common/wire/frame.h"
+#include "tests/unit/table/copies.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -54,7 +55,7 @@ void rig_start(void) {
     state->record.table_id = TABLE_ID;
     while (table_index_step(table) == TABLE_INDEX_MORE)
         continue;
-    table_serve(table, &(TableService){256 * MIB, 50, &rig.deltas, note_taken, NULL});
+    table_serve(table, &(TableService){256 * MIB, 50, &rig.deltas, .taken_away = note_taken});
     for (uint32_t number = 1; number < SESSION_COUNT; number++)
         sessions_open(&state->sessions, number, &(SessionProfile){.lease_ms = LEASE_MS}, NULL);
     rig.platform.log = note_log;
@@ -85,6 +86,7 @@ void rig_stop(void) {
 
 static void settle(void) {
     Instant now = rig.inspection.now;
+    finish_work(rig.inspection.table);
     waiters_settle(rig.inspection.waiters, now.steady_us, instant_wall_s(now));
     rig.deltas.len = 0;
 }
@@ -166,11 +168,16 @@ void pass_ms(uint64_t ms) {
     }
 }
 
-const Enq__InspectReply *ask(Enq__InspectRequest request) {
+static bool try_request(void *request, Search *search) {
     enq__reply__init(&rig.reply);
     rig.reply.detail = NEW(detail);
-    inspect_answer(rig.inspector, &rig.inspection, (Client *)&rig, "admin", rig.is_operator,
-                   &request, &rig.reply, &rig.arena);
+    rig.inspection.search = search;
+    return inspect_answer(rig.inspector, &rig.inspection, (Client *)&rig, "admin", rig.is_operator,
+                          request, &rig.reply, &rig.arena);
+}
+
+const Enq__InspectReply *ask(Enq__InspectRequest request) {
+    until_answered(rig.inspection.table, try_request, &request);
     settle();
     return rig.reply.detail->inspect;
 }

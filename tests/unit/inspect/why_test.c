@@ -77,12 +77,12 @@ Test(why, a_long_chain_is_cut_short) {
     cr_assert(found->n_chain == WHY_ENTRIES_MAX && found->cut_short);
 }
 
-Test(why, only_a_few_generic_waiters_are_searched_for) {
+Test(why, every_generic_waiter_is_shown_with_its_blocker) {
     TAKE("holder", .argument = "AB");
     for (int i = 0; i < 10; i++)
         TAKE(text("%d", i), .argument = WILD "B", WAITS);
     const Enq__Explanation *found = why("T", "AB");
-    cr_assert(found->waiters[0]->blocker && !found->waiters[9]->blocker && found->cut_short);
+    cr_assert(found->waiters[0]->blocker && found->waiters[9]->blocker && !found->cut_short);
 }
 
 Test(why, a_bad_key_is_invalid) {
@@ -94,11 +94,12 @@ Test(why, a_bad_key_is_invalid) {
     }
 }
 
-Test(why, a_pass_makes_only_a_few_reports) {
-    why("T", "1");
-    for (int i = 1; i < INSPECT_REPORTS_PER_PASS_MAX; i++)
-        cr_assert(ASK(TOP, top, NEW(top_request)));
-    cr_assert_null(ASK(TOP, top, NEW(top_request)));
-    cr_assert_eq(rig.reply.result, ENQ__RESULT__LIMIT_EXCEEDED);
-    cr_assert(why("T", "1"));
+Test(why, a_report_waits_for_its_turn) {
+    Enq__InspectRequest request = {.command_case = ENQ__INSPECT_REQUEST__COMMAND_TOP,
+                                   .top = NEW(top_request)};
+    rig.reply.detail = NEW(detail);
+    cr_assert_not(inspect_answer(rig.inspector, &rig.inspection, NULL, "admin", true, &request,
+                                 &rig.reply, &rig.arena));
+    for (int i = 0; i < 10; i++)
+        cr_assert(ask(request));
 }

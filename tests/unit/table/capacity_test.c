@@ -1,4 +1,5 @@
 // A full table, quotas, and the figures about them.
+#include "tests/unit/table/copies.h"
 #include "tests/unit/table/fixture.h"
 
 #include <stdlib.h>
@@ -69,22 +70,66 @@ Test(capacity, a_table_above_a_new_limit_keeps_its_rows) {
     IS(rows(), "E 1 /a*1; E 2 /a*1");
 }
 
-Test(capacity, field_case_14_the_quota_stops_one_job_and_the_history_names_it) {
+Test(capacity, the_quota_stops_one_job_and_the_history_names_it) {
     limit_table(64 * KIB, 50);
     f.caller.labels = bytes_of_string("\012\005batch");
     int count = fill("job", "", "QUOTA_EXCEEDED");
     cr_assert(abs((int)table_usage(f.table).locks.max / 2 - count) < 10);
     GRANT("job", "E job0");
+    f.caller.session = 2;
     GRANT("other", "E 1");
     IS(overflow_text(0), text("1000 job: job=%d | batch=%d | T=%d ", count, count, count));
     waiters_delete_row(f.waiters, oldest_row().id);
+    f.caller.session = 1;
     GRANT("job", "E more");
 }
 
 Test(capacity, the_quota_also_stops_a_job_with_a_new_name_for_each_lock) {
     limit_table(64 * KIB, 60);
     fill("job", ":1", "QUOTA_EXCEEDED");
+    f.caller.session = 2;
     GRANT("other", "E 1");
+}
+
+// Takes a lock under each of many owners, until one is refused. Returns the cause.
+static const char *leak(const char *prefix) {
+    for (int count = 0;; count++)
+        if (strcmp(ask(text("%s%d", prefix, count), text("E3 %s%d", prefix, count)), "OK") != 0)
+            return f.verdict.message;
+}
+
+Test(capacity, the_quota_stops_a_session_with_a_new_owner_for_each_lock) {
+    limit_table(64 * KIB, 50);
+    IS(leak("a"), "the session has reached its quota of the lock table");
+    cr_assert(table_usage(f.table).bytes.now > 31 * KIB &&
+              table_usage(f.table).bytes.now < 33 * KIB);
+    IS(ask("more", "E3 more"), "QUOTA_EXCEEDED");
+    cr_assert(strcmp(overflow_text(0), "none") != 0 && strcmp(overflow_text(1), "none") == 0);
+    fail_over();
+    IS(ask("more", "E3 more"), "QUOTA_EXCEEDED");
+    release("a1", "a1");
+    GRANT("more", "E3 more");
+    f.caller.session = 2;
+    GRANT("other", "E 1");
+}
+
+Test(capacity, the_quota_stops_an_identity_across_its_sessions_and_detached_owners) {
+    limit_table(64 * KIB, 50);
+    f.caller.identity = 7;
+    GRANT("first", "E3 1,E3 2,E3 3,E3 4,E3 5");
+    f.caller.session = 2;
+    f.detached = true;
+    IS(leak("a"), "the client identity has reached its quota of the lock table");
+    f.caller.identity = 8;
+    GRANT("other", "E 9");
+}
+
+Test(capacity, what_is_handed_over_no_longer_counts_for_the_session) {
+    limit_table(64 * KIB, 40);
+    fill("a", "", "QUOTA_EXCEEDED");
+    IS(ask("b", "E 1"), "QUOTA_EXCEEDED");
+    hand_over("a");
+    GRANT("b", "E 1");
 }
 
 Test(capacity, a_flood_of_refusals_is_one_overflow) {
@@ -129,7 +174,7 @@ Test(capacity, top_ranks_owners_users_and_names) {
         bytes_of_string("\012\003ann\012\003bob"); // A request's user, after its session's.
     GRANT("c", "E M:4,E M:5");
     Enq__Overflow top = ENQ__OVERFLOW__INIT;
-    table_top(f.table, 2, &top, &f.memory);
+    top_now(f.table, 2, &top, &f.memory);
     IS(top_text(&top), "c=4 b=3 | ann=6 bob=2 | M=5 N=2 ");
 }
 

@@ -12,3 +12,14 @@ uint64_t recomputed_checksum(Records *records);
 Table *index_fully(Records *records, uint64_t hash_key);
 // Frees the table and its records.
 void discard_table(Table *table);
+
+// Makes the attempt as a server does: again and again while it is put off, with the table's work
+// in between. It returns false if it was put off.
+void until_answered(Table *table, bool (*attempt)(void *context, Search *search), void *context);
+// Each of these asks until it has an answer. The lock passes the queue by.
+Verdict lock_now(Table *table, const Caller *caller, const Enq__LockRequest *request);
+Verdict check_token_now(Table *table, const Enq__TokenCheck *check);
+void top_now(Table *table, size_t count, Enq__Overflow *top, Arena *arena);
+void each_overlapping_now(Table *table, Bytes name, Bytes argument,
+                          void (*visit)(void *context, const RowView *row), void *context);
+void finish_work(Table *table);

@@ -77,9 +77,11 @@ static void finished(void *context, Ticket ticket, const Verdict *verdict) {
 }
 
 static void taken_away(void *context, uint32_t session, int cause, const RowView *row) {
-    append(context, "; ",
-           text("session %u %s %s", session, name_of(&enq__notice__cause__descriptor, cause),
-                row_text(row)));
+    f.counted_notices += !row;
+    if (row)
+        append(context, "; ",
+               text("session %u %s %s", session, name_of(&enq__notice__cause__descriptor, cause),
+                    row_text(row)));
 }
 
 const char *events(void) {
@@ -89,8 +91,8 @@ const char *events(void) {
 void limit_table(size_t bytes_max, unsigned quota_percent) {
     f.bytes_max = bytes_max;
     f.quota_percent = quota_percent;
-    table_serve(f.table,
-                &(TableService){bytes_max, quota_percent, &f.deltas, taken_away, &f.events});
+    table_serve(f.table, &(TableService){bytes_max, quota_percent, &f.deltas, taken_away, &f.events,
+                                         .slice_ns = f.slice_ns});
 }
 
 void fail_over(void) {
@@ -122,8 +124,12 @@ void fixture_stop(void) {
 }
 
 void settle(void) {
-    while (waiters_next_deadline_us(f.waiters) <= f.steady_us)
+    do {
+        if (!f.leaves_work)
+            finish_work(f.table);
         waiters_settle(f.waiters, f.steady_us, f.caller.now_s);
+    } while (waiters_next_deadline_us(f.waiters) <= f.steady_us ||
+             (!f.leaves_work && table_has_work(f.table)));
     REQUIRE(apply_deltas(f.replica, buffer_bytes(&f.deltas)));
     REQUIRE(records_checksum(f.replica) == records_checksum(table_records(f.table)));
     f.delta_bytes = f.deltas.len;
@@ -172,19 +178,45 @@ Enq__LockRequest *request_of(const char *owners, const char *locks) {
     return request;
 }
 
-static const char *answer(Verdict verdict) {
-    f.verdict = verdict;
-    const char *result = verdict_text(&verdict);
+// One of the three is set.
+typedef struct {
+    const Enq__LockRequest *lock;
+    const Enq__Release *release;
+    const Enq__HandOver *hand_over;
+    Ticket ticket;
+} Submission;
+
+static bool try_submission(void *context, Search *search) {
+    const Submission *what = context;
+    Caller caller = f.caller;
+    caller.search = search;
+    f.last_waiter = NULL;
+    if (what->lock)
+        f.last_waiter = waiters_lock(f.waiters, &caller, what->lock, what->ticket,
+                                     f.steady_us + WAIT_US, &f.verdict);
+    else if (what->release)
+        f.verdict = waiters_release(f.waiters, &caller, what->release);
+    else
+        f.verdict = waiters_hand_over(f.waiters, &caller, what->hand_over);
+    return !f.verdict.is_put_off;
+}
+
+static const char *answer(Submission what) {
+    until_answered(f.table, try_submission, &what);
+    if (f.last_waiter)
+        return "WAITS";
+    const char *result = verdict_text(&f.verdict);
     settle();
     return result;
 }
 
 const char *submit(const Enq__LockRequest *request) {
-    Verdict verdict;
     Ticket ticket = {.session = f.caller.session, .id = request->wait_ms ? ++f.last_ticket : 0};
-    f.last_waiter =
-        waiters_lock(f.waiters, &f.caller, request, ticket, f.steady_us + WAIT_US, &verdict);
-    return f.last_waiter ? "WAITS" : answer(verdict);
+    return answer((Submission){request, .ticket = ticket});
+}
+
+bool is_put_off(const char *owners, const char *locks) {
+    return !try_submission(&(Submission){.lock = request_of(owners, locks)}, NULL);
 }
 
 const char *ask(const char *owners, const char *locks) {
@@ -202,7 +234,7 @@ static const char *release_with(const char *owner, const char *update_owner,
     Enq__Release request = {.owner = bytes_of_string(owner),
                             .update_owner = bytes_of_string(update_owner),
                             .keep_handed_over = keep_handed_over};
-    return answer(waiters_release(f.waiters, &f.caller, &request));
+    return answer((Submission){.release = &request});
 }
 
 const char *release(const char *owner, const char *update_owner) {
@@ -215,24 +247,23 @@ const char *release_unless_handed_over(const char *owner, const char *update_own
 
 const char *hand_over(const char *update_owner) {
     Enq__HandOver request = {.update_owner = bytes_of_string(update_owner)};
-    return answer(waiters_hand_over(f.waiters, &f.caller, &request));
+    return answer((Submission){.hand_over = &request});
 }
 
 bool token_holds(const char *argument, uint64_t token) {
     Enq__TokenCheck check = {.name = bytes_of_string(default_name),
                              .argument = argument_of(argument, strchr(argument, 0)),
                              .token = token};
-    return table_check_token(f.table, &check).result == ENQ__RESULT__OK;
+    return check_token_now(f.table, &check).result == ENQ__RESULT__OK;
 }
 
-static void each_row(Table *table, bool (*visit)(void *, const RowView *), void *context) {
+static void each_row(Table *table, void (*visit)(void *, const RowView *), void *context) {
     Bytes everything = bytes_of_string(repeated("\uFFFF", ARGUMENT_CHARS_MAX));
-    table_each_overlapping(table, bytes_of_string(default_name), everything, visit, context);
+    each_overlapping_now(table, bytes_of_string(default_name), everything, visit, context);
 }
 
-static bool list_row(void *context, const RowView *row) {
+static void list_row(void *context, const RowView *row) {
     append(context, "; ", row_text(row));
-    return true;
 }
 
 const char *rows_in(Table *indexed) {
@@ -245,9 +276,9 @@ const char *rows(void) {
     return rows_in(f.table);
 }
 
-static bool take_first(void *context, const RowView *row) {
-    *(RowView *)context = *row;
-    return false;
+static void take_first(void *context, const RowView *row) {
+    if (!((RowView *)context)->id)
+        *(RowView *)context = *row;
 }
 
 RowView oldest_row(void) {

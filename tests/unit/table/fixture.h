@@ -29,6 +29,9 @@ typedef struct {
     Waiter *last_waiter;
     size_t bytes_max;
     unsigned quota_percent;
+    uint32_t slice_ns; // Takes effect with limit_table.
+    bool leaves_work;  // Requests return without waiting for the table's sweeps.
+    size_t counted_notices;
     Buffer deltas, events;
     Arena memory;
 } Fixture;
@@ -54,6 +57,8 @@ Enq__LockRequest *request_of(const char *owners, const char *locks);
 const char *submit(const Enq__LockRequest *request);
 const char *ask(const char *owners, const char *locks);
 const char *ask_waiting(const char *owners, const char *locks); // For WAIT_US.
+// Tries it once, as a request that has just arrived.
+bool is_put_off(const char *owners, const char *locks);
 const char *release(const char *owner, const char *update_owner);
 const char *release_unless_handed_over(const char *owner, const char *update_owner);
 const char *hand_over(const char *update_owner);

@@ -76,14 +76,6 @@ Test(input, a_request_has_at_most_1000_locks) {
     IS(rows(), "S 1 /a*1000");
 }
 
-Test(input, a_request_searches_a_bounded_number_of_rows) {
-    for (int i = 0; i < 30000; i++)
-        GRANT("a", text("S %05d", i));
-    GRANT("b", "E @@@@@X");
-    IS(ask("b", repeated("E @@@@@X,", 1000)), "LIMIT_EXCEEDED");
-    GRANT("b", repeated("E 123@@X,", 1000));
-}
-
 static bool overlaps(const char *a, const char *b) {
     bool refused[2];
     for (int turn = 0; turn < 2; turn++) {
@@ -200,9 +192,11 @@ Test(modes, a_check_changes_nothing_and_takes_no_token) {
 // Four billion requests would take too long, so this edits the replica and lets it take over.
 static void fill_oldest_count(void) {
     RowId id = oldest_row().id;
-    Row row = *records_row_at(table_records(f.table), id);
-    row.count[KIND_UPDATE] = UINT32_MAX;
-    write_row(&f.deltas, table_records(f.table), id, &row);
+    Row *row = records_row_at(table_records(f.table), id);
+    RowNumbers numbers = row_numbers(table_records(f.table), row);
+    numbers.count[KIND_UPDATE] = UINT32_MAX;
+    row_store_numbers(table_records(f.table), row, numbers);
+    write_row(&f.deltas, table_records(f.table), id, row);
     cr_assert(apply_deltas(f.replica, buffer_bytes(&f.deltas)));
     f.deltas.len = 0;
     fail_over();

@@ -9,6 +9,6 @@ test('table-property',
 
 test('table',
   executable('test-table', 'capacity_test.c', 'locking_test.c', 'owners_test.c', 'records_test.c',
-    'waiting_test.c', 'fixture.c', table_copies_sources,
+    'slices_test.c', 'waiting_test.c', 'fixture.c', table_copies_sources,
     dependencies: [wait_queue, criterion]),
   suite: 'unit', timeout: 240)

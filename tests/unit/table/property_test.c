@@ -8,11 +8,12 @@
 #include <stdlib.h>
 
 enum {
-    DEFAULT_SEEDS = 40,
+    DEFAULT_SEEDS = 60,
     SMALL_TABLE_BYTES = 4 * KIB,
 };
 
 static uint64_t results_seen[ENQ__RESULT__NOT_SERVING + 1], waiters_granted, late_deadlocks;
+static uint64_t scans, requests_beside_work;
 
 static bool lacks_room(const World *world, const Verdict *verdict) {
     return world->bytes_max == SMALL_TABLE_BYTES &&
@@ -104,35 +105,52 @@ static void finished(void *context, Ticket ticket, const Verdict *verdict) {
 
 static void taken_away(void *context, uint32_t session, int cause, const RowView *row) {
     World *world = context;
-    CHECK(session == row->owner_session || session == row->update_session);
+    CHECK(row && (session == row->owner_session || session == row->update_session));
     world->transcript = world->transcript * 31 + row->id + cause;
     world->notices++;
 }
 
-static void serve(World *world, Records *records, uint64_t hash_key) {
+static void serve(World *world, Records *records, Table *standby, uint64_t hash_key) {
     uint64_t checksum = records_checksum(records);
-    Table *table = index_fully(records, hash_key);
-    CHECK(table);
+    Table *table = standby ? standby : table_new(records, hash_key);
+    TableIndexStatus status;
+    while ((status = table_index_step(table)) == TABLE_INDEX_MORE)
+        continue;
+    CHECK(status == TABLE_INDEX_DONE);
     world->table = table;
-    table_serve(table, &(TableService){world->bytes_max, 60, &world->deltas, taken_away, world});
+    table_serve(table, &(TableService){world->bytes_max, 60, &world->deltas, taken_away, world,
+                                       .slice_ns = world->slice_ns});
     world->waiters = waiters_new(table, hash_key, finished, world);
     CHECK(checksum == records_checksum(records) && world->deltas.len == 0);
 }
 
-static void lock(World *world) {
-    RowView row;
-    bool about_a_row = chance(&world->workload, 60) && random_row(world, &row);
-    Enq__LockRequest *request = random_request(&world->workload, about_a_row ? &row : NULL);
-    if (world->queue.count + 1 == REFERENCE_WAITERS_MAX)
-        request->wait_ms = 0;
-    Caller caller = random_caller(&world->workload, request->owner, world->step);
-    ReferenceWaiter newcomer = {world->step, caller, request, world->step + request->wait_ms, {0}};
+typedef struct {
+    World *world;
+    Caller caller;
+    Enq__LockRequest *lock;
+    Enq__Release release;
+    bool hands_over;
+} Call;
+
+static bool try_lock(void *context, Search *search) {
+    const Call *call = context;
+    World *world = call->world;
+    const Enq__LockRequest *request = call->lock;
+    Caller caller = call->caller;
+    caller.search = search;
+    ReferenceWaiter newcomer = {
+        world->step, caller, call->lock, world->step + request->wait_ms, {0}};
     size_t index = reference_enqueue(&world->queue, &newcomer);
     bool waits = request->wait_ms > 0 && is_blocked(reference_judge_waiter(&world->queue, index));
     Verdict verdict;
     Waiter *waiter = world->handles[newcomer.id] =
         waiters_lock(world->waiters, &caller, request, (Ticket){.id = newcomer.id},
                      newcomer.deadline_us, &verdict);
+    if (verdict.is_put_off) {
+        reference_dequeue(&world->queue, index);
+        scans += search && search->is_running;
+        return false;
+    }
     if (!waits || (!waiter && lacks_room(world, &verdict))) {
         CHECK(!waiter);
         check_answer(world, index, &verdict);
@@ -143,6 +161,20 @@ static void lock(World *world) {
     } else {
         CHECK(waiter);
     }
+    return true;
+}
+
+static void lock(World *world) {
+    RowView row;
+    bool about_a_row = chance(&world->workload, 60) && random_row(world, &row);
+    Enq__LockRequest *request = random_request(&world->workload, about_a_row ? &row : NULL);
+    if (world->queue.count + 1 == REFERENCE_WAITERS_MAX)
+        request->wait_ms = 0;
+    Caller caller = random_caller(&world->workload, request->owner, world->step);
+    // A server gives a session's number out again only when its rows are swept.
+    while (table_session_is_ending(world->table, caller.session))
+        table_work(world->table);
+    until_answered(world->table, try_lock, &(Call){world, caller, .lock = request});
 }
 
 static void expect_cancelled(World *world, const Caller *caller, int slot, Bytes owner) {
@@ -157,30 +189,39 @@ static void expect_cancelled(World *world, const Caller *caller, int slot, Bytes
     }
 }
 
+static bool try_release(void *context, Search *search) {
+    Call *call = context;
+    World *world = call->world;
+    const Caller *caller = &call->caller;
+    call->caller.search = search;
+    Enq__HandOver hand_over = {.update_owner = call->release.update_owner};
+    Verdict verdict = call->hands_over ? waiters_hand_over(world->waiters, caller, &hand_over)
+                                       : waiters_release(world->waiters, caller, &call->release);
+    if (verdict.is_put_off)
+        return false;
+    ReferenceVerdict wanted = call->hands_over
+                                  ? reference_hand_over(&world->reference, caller, &hand_over)
+                                  : reference_release(&world->reference, caller, &call->release);
+    CHECK(verdict.result == wanted.result && verdict.count == wanted.count);
+    if (verdict.result == ENQ__RESULT__OK) {
+        expect_cancelled(world, caller, 0, call->release.owner);
+        expect_cancelled(world, caller, 1, call->release.update_owner);
+    }
+    return true;
+}
+
 static void release_or_hand_over(World *world) {
     Workload *workload = &world->workload;
     Bytes owner = random_owner(workload);
-    Caller caller = random_caller(workload, owner, world->step);
-    Enq__Release release = {.update_owner = owner};
-    Verdict verdict;
-    ReferenceVerdict wanted;
-    if (chance(workload, 25)) {
-        Enq__HandOver request = {.update_owner = owner};
-        verdict = waiters_hand_over(world->waiters, &caller, &request);
-        wanted = reference_hand_over(&world->reference, &caller, &request);
-    } else {
-        release.keep_handed_over = chance(workload, 30);
-        release.update_owner = chance(workload, 30) ? bytes_of(NULL, 0) : owner;
-        if (!release.update_owner.len || chance(workload, 50))
-            release.owner = chance(workload, 70) ? owner : random_owner(workload);
-        verdict = waiters_release(world->waiters, &caller, &release);
-        wanted = reference_release(&world->reference, &caller, &release);
+    Call call = {world, random_caller(workload, owner, world->step), .release.update_owner = owner};
+    call.hands_over = chance(workload, 25);
+    if (!call.hands_over) {
+        call.release.keep_handed_over = chance(workload, 30);
+        call.release.update_owner = chance(workload, 30) ? bytes_of(NULL, 0) : owner;
+        if (!call.release.update_owner.len || chance(workload, 50))
+            call.release.owner = chance(workload, 70) ? owner : random_owner(workload);
     }
-    CHECK(verdict.result == wanted.result && verdict.count == wanted.count);
-    if (verdict.result == ENQ__RESULT__OK) {
-        expect_cancelled(world, &caller, 0, release.owner);
-        expect_cancelled(world, &caller, 1, release.update_owner);
-    }
+    until_answered(world->table, try_release, &call);
 }
 
 static void cancel(World *world, size_t index) {
@@ -209,11 +250,14 @@ static void delete_row(World *world) {
 // Odd seeds feed the backup from the replica, and even ones from the server.
 static void start(World *world, Records *records, uint64_t hash_key) {
     world->replica = copy_by_snapshot(records);
-    serve(world, records, hash_key);
+    serve(world, records, world->standby, hash_key);
+    world->standby = world->seed % 4 < 2 ? table_new(world->replica, hash_key + 1) : NULL;
     records_mirror_handed_over(world->seed % 2 ? world->replica : records, &world->mirrored);
 }
 
 static void fail_over(World *world, uint64_t hash_key) {
+    replicate(world);
+    world->callbacks_owed = 0;
     TableUsage before = table_usage(world->table);
     waiters_free(world->waiters);
     world->queue.count = 0;
@@ -227,6 +271,7 @@ static void fail_over(World *world, uint64_t hash_key) {
 
 static void act(World *world) {
     Workload *workload = &world->workload;
+    requests_beside_work += table_has_work(world->table);
     if (chance(workload, workload->release_percent))
         release_or_hand_over(world);
     else if (chance(workload, workload->release_percent / 4))
@@ -248,7 +293,8 @@ static void check_settled(World *world) {
     }
     CHECK(records_row_count(table_records(world->table)) == world->reference.count);
     CHECK(records_last_token(table_records(world->table)) == world->reference.last_token);
-    CHECK(world->notices == world->reference.notices);
+    // A row that two sweeps take away is reported by only one of them.
+    CHECK(world->notices == world->reference.notices || world->leaves_work);
 }
 
 // Returns a hash of everything that the table put out.
@@ -258,19 +304,35 @@ static uint64_t run(uint64_t seed, uint64_t hash_key) {
     world->workload = workload_new(seed);
     world->queue.reference = &world->reference;
     world->bytes_max = seed % 5 == 0 ? SMALL_TABLE_BYTES : 64 * MIB;
+    // Short slices send even these few rows through marks, scans and the backfill.
+    world->slice_ns =
+        seed % 3 == 0 ? 0 : 100 + random_below(&world->workload, 40) * (seed % 7 * 10);
+    world->leaves_work = seed % 3 == 1;
     world->filling = records_new();
     world->backup = records_new();
     start(world, records_new(), hash_key);
     for (world->step = 1; world->step <= STEPS; world->step++) {
-        act(world);
-        while (waiters_next_deadline_us(world->waiters) <= world->step)
+        if (world->leaves_work) // A search that ends grants at the time of the latest settling.
             waiters_settle(world->waiters, world->step, world->step);
-        check_settled(world);
+        act(world);
+        bool finishes = !world->leaves_work || world->step % 16 == 0;
+        if (chance(&world->workload, 30))
+            table_work(world->table);
+        while (waiters_next_deadline_us(world->waiters) <= world->step ||
+               (finishes && table_has_work(world->table))) {
+            waiters_settle(world->waiters, world->step, world->step);
+            if (finishes)
+                table_work(world->table);
+        }
+        if (finishes)
+            check_settled(world);
         replicate(world);
-        check_overlapping(world, random_lock(&world->workload), 0);
+        if (finishes || chance(&world->workload, 20))
+            check_overlapping(world, random_lock(&world->workload), 0);
         if (world->step % 32 == 0) {
             check_all_rows(world);
             check_tokens(world);
+            replicate(world);
             check_backup(world);
         }
         if (world->step % 250 == 0)
@@ -279,6 +341,7 @@ static uint64_t run(uint64_t seed, uint64_t hash_key) {
     uint64_t transcript = world->transcript;
     waiters_free(world->waiters);
     discard_table(world->table);
+    table_free(world->standby);
     Records *copies[] = {world->replica, world->filling, world->backup};
     for (size_t i = 0; i < ARRAY_COUNT(copies); i++)
         records_free(copies[i]);
@@ -308,7 +371,7 @@ Test(property, table_queue_and_copies_follow_the_reference) {
         ENQ__RESULT__CANCELLED,    ENQ__RESULT__NOT_PERMITTED, ENQ__RESULT__TABLE_FULL};
     for (size_t i = 0; i < ARRAY_COUNT(reached); i++)
         cr_expect_gt(results_seen[reached[i]], 0, "result %d never came up", reached[i]);
-    cr_expect(waiters_granted > 0 && late_deadlocks > 0);
+    cr_expect(waiters_granted > 0 && late_deadlocks > 0 && scans > 0 && requests_beside_work > 0);
 }
 
 Test(property, nothing_depends_on_the_hash_key) {

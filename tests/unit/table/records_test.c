@@ -28,7 +28,7 @@ static TableIndexStatus load_and_index(Bytes deltas) {
 
 Test(records, the_encoding_and_the_checksum_are_as_documented) {
     f.caller = (Caller){.session = 2, .identity = 7, .now_s = 1000};
-    table_lock(f.table, &f.caller, request_of("u", "E AB"));
+    lock_now(f.table, &f.caller, request_of("u", "E AB"));
     cr_assert(bytes_equal(buffer_bytes(&f.deltas), BYTES(OWNER_U NAME_T NO_LABELS ROW)));
     cr_assert_eq(records_checksum(table_records(f.table)), 0x9E69C6CF54F8DA5A);
 }
@@ -98,7 +98,7 @@ Test(records, any_damaged_byte_is_refused_or_leaves_a_table_that_can_be_used) {
             cr_assert_neq(records_checksum(records), records_checksum(table_records(f.table)),
                           "bit %zu", bit);
             table_serve(table, &(TableService){.bytes_max = MIB, .deltas = &f.deltas});
-            table_lock(table, &f.caller, request_of("d/u", "E @@,-S 1"));
+            lock_now(table, &f.caller, request_of("d/u", "E @@,-S 1"));
             table_release_session(table, 1);
             cr_assert_eq(records_checksum(records), recomputed_checksum(records));
         }

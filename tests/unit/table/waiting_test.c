@@ -197,7 +197,8 @@ Test(waiting, thousands_woken_at_once_are_granted_over_several_passes) {
     for (int i = 0; i < 20000; i++)
         QUEUE(text("r%d", i), "S 1");
     waiters_delete_row(f.waiters, oldest_row().id);
-    waiters_settle(f.waiters, 0, 0);
+    while (waiters_count(f.waiters) == 20000)
+        waiters_settle(f.waiters, 0, 0);
     cr_assert(waiters_count(f.waiters) > 0 && waiters_count(f.waiters) < 20000);
     cr_assert_eq(waiters_next_deadline_us(f.waiters), 0);
     IS(ask("w", "E 1"), "FOREIGN_LOCK");

@@ -4,10 +4,9 @@
 #include "tests/unit/table/copies.h"
 
 bool random_row(World *world, RowView *row) {
-    uint64_t skipped =
-        random_below(&world->workload, records_row_count(table_records(world->table)));
+    uint64_t skipped = random_below(&world->workload, world->reference.count);
     for (RowId id = 1; id < records_row_id_end(table_records(world->table)); id++)
-        if (records_row(table_records(world->table), id, row) && skipped-- == 0)
+        if (table_row(world->table, id, row) && skipped-- == 0)
             return true;
     return false;
 }
@@ -30,19 +29,18 @@ static bool skip_to_overlap(Listing *listing) {
     return false;
 }
 
-static bool check_listed(void *context, const RowView *row) {
+static void check_listed(void *context, const RowView *row) {
     Listing *listing = context;
     World *world = listing->world;
     CHECK(skip_to_overlap(listing));
     if (row->id == listing->wanted_id)
         listing->wanted_index = listing->next;
     CHECK(reference_row_equals(&world->reference.rows[listing->next++], row));
-    return true;
 }
 
 size_t check_overlapping(World *world, const Enq__Lock *lock, RowId wanted_id) {
     Listing listing = {world, lock, .wanted_id = wanted_id};
-    table_each_overlapping(world->table, lock->name, lock->argument, check_listed, &listing);
+    each_overlapping_now(world->table, lock->name, lock->argument, check_listed, &listing);
     CHECK(!skip_to_overlap(&listing));
     return listing.wanted_index;
 }
@@ -53,7 +51,7 @@ void check_tokens(World *world) {
         return;
     Enq__TokenCheck check = {.name = row.name, .argument = row.argument};
     for (check.token = 0; check.token <= world->reference.last_token + 1; check.token++) {
-        bool held = table_check_token(world->table, &check).result == ENQ__RESULT__OK;
+        bool held = check_token_now(world->table, &check).result == ENQ__RESULT__OK;
         TokenStanding standing = reference_check_token(&world->reference, &check);
         CHECK(standing == TOKEN_MAY_BE_FORGOTTEN || held == (standing == TOKEN_IS_HELD));
     }
@@ -94,6 +92,8 @@ void replicate(World *world) {
     for (size_t i = 0; i < world->deltas.len; i++)
         world->transcript = world->transcript * 31 + world->deltas.data[i];
     CHECK(apply_deltas(world->replica, buffer_bytes(&world->deltas)));
+    if (world->standby && world->step % 3 == 0)
+        CHECK(table_index_step(world->standby) != TABLE_INDEX_INCONSISTENT);
     CHECK(records_checksum(world->replica) == records_checksum(table_records(world->table)));
     CHECK(apply_deltas(world->backup, buffer_bytes(&world->mirrored)));
     bool filled = records_snapshot_step(table_records(world->table), &world->filling_cursor, 40,
@@ -102,8 +102,12 @@ void replicate(World *world) {
     world->deltas.len = world->mirrored.len = 0;
     if (filled) {
         CHECK(recomputed_checksum(world->filling) == records_checksum(table_records(world->table)));
-        records_free(world->replica);
-        world->replica = world->filling;
+        if (world->standby) {
+            records_free(world->filling);
+        } else {
+            records_free(world->replica);
+            world->replica = world->filling;
+        }
         world->filling = records_new();
         world->filling_cursor = 0;
         if (world->seed % 2)

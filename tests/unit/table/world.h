@@ -23,9 +23,12 @@ typedef struct {
     Table *table;
     Waiters *waiters;
     size_t bytes_max;
+    uint32_t slice_ns;
+    bool leaves_work; // Sweeps and searches get a slice after each request, and no more.
     Buffer deltas;
     uint64_t notices, transcript;
 
+    Table *standby; // Indexes the replica as it follows. Only in some seeds.
     Records *replica, *filling, *backup;
     uint64_t filling_cursor;
     Buffer mirrored;
