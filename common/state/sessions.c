@@ -227,22 +227,33 @@ bool sessions_apply(Sessions *sessions, uint64_t tag, Reader *delta) {
     }
 }
 
+// The cursor holds a session's number and a place in it, since one session may have cached more
+// than a step should take. Place 0 is its profile, and the slots of each lane follow.
 bool sessions_snapshot_step(const Sessions *sessions, uint64_t *cursor, size_t bytes, Buffer *out) {
     size_t end = out->len + bytes;
-    for (; *cursor < sessions->number_end && out->len < end; ++*cursor) {
-        uint32_t number = (uint32_t)*cursor;
+    uint32_t number = (uint32_t)(*cursor >> 32), place = (uint32_t)*cursor;
+    while (number < sessions->number_end && out->len < end) {
         const Session *session = sessions->by_number[number];
-        if (!session)
-            continue;
-        write_open(out, number, &session->profile);
-        if (session->confirmed_below)
-            write_confirmed(out, number, session->confirmed_below);
-        for (Lane lane = 0; lane < LANE_COUNT; lane++)
-            for (uint32_t slot = 0; slot < session->cache_slots[lane]; slot++)
-                if (session->caches[lane][slot].id != 0)
-                    write_cached(out, number, lane, slot, &session->caches[lane][slot]);
+        Lane lane = place == 0 ? 0 : (place - 1) / REPLY_SLOTS_MAX;
+        uint32_t slot = (place - 1) % REPLY_SLOTS_MAX;
+        if (!session || lane == LANE_COUNT) {
+            number++;
+            place = 0;
+        } else if (place == 0) {
+            write_open(out, number, &session->profile);
+            if (session->confirmed_below)
+                write_confirmed(out, number, session->confirmed_below);
+            place++;
+        } else if (slot >= session->cache_slots[lane]) {
+            place += REPLY_SLOTS_MAX - slot;
+        } else {
+            if (session->caches[lane][slot].id != 0)
+                write_cached(out, number, lane, slot, &session->caches[lane][slot]);
+            place++;
+        }
     }
-    return *cursor >= sessions->number_end;
+    *cursor = (uint64_t)number << 32 | place;
+    return number >= sessions->number_end;
 }
 
 void sessions_recount_reset(Sessions *sessions) {
