@@ -12,6 +12,7 @@ add_test_setup('default', is_default: true,
 
 subdir('unit')
 subdir('sim')
+subdir('scenario')
 subdir('fuzz')
 subdir('bench')
 subdir('cluster')

@@ -37,6 +37,9 @@ struct Platform {
     void (*log)(Platform *platform, LogTopic topic, LogLevel level, const char *line);
     // The process cannot go on safely: logs the line and exits with status 1. Never returns.
     void (*fail)(Platform *platform, const char *line);
+
+    // Writes a replication link now, because the pass will not end for a while.
+    void (*flush)(Platform *platform, Link *link);
 };
 
 __attribute__((format(printf, 4, 5))) void platform_log(Platform *platform, LogTopic topic,

@@ -27,6 +27,11 @@ static void close_link(Platform *platform, Link *link) {
     link->effects->close(link);
 }
 
+static void flush_link(Platform *platform, Link *link) {
+    (void)platform;
+    link->effects->flush(link);
+}
+
 static uint64_t random_number(Platform *platform) {
     (void)platform;
     uint64_t number = 0;
@@ -49,5 +54,5 @@ static void fail(Platform *platform, const char *line) {
 }
 
 const Platform daemon_platform = {
-    send_bytes, unsent, set_reading, close_link, random_number, write_log, fail,
+    send_bytes, unsent, set_reading, close_link, random_number, write_log, fail, flush_link,
 };

@@ -19,6 +19,22 @@ void files_check(Files files, int error, const char *verb, const char *path) {
         platform_fail(files.platform, "cannot %s %s: %s", verb, path, strerror(error));
 }
 
+void files_note(Files files, FileProblem *problem, int error, const char *verb, const char *path) {
+    if (!error) {
+        if (problem_text(problem))
+            platform_log(files.platform, LOG_TOPIC_ROLE, LOG_INFO_LEVEL, "no longer a problem: %s",
+                         problem->text);
+        problem->text[0] = '\0';
+        return;
+    }
+    FileProblem found;
+    snprintf(found.text, sizeof found.text, "cannot %s %s: %s", verb, path,
+             error == ESTALE ? "something else has changed or replaced it" : strerror(error));
+    if (strcmp(found.text, problem->text) != 0)
+        platform_log(files.platform, LOG_TOPIC_ROLE, LOG_WARNING_LEVEL, "%s", found.text);
+    *problem = found;
+}
+
 static bool map_if_present(Files files, const char *path, Bytes *content) {
     int error = files.disk->map(files.disk, path, content);
     if (error == ENOENT)

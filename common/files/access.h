@@ -1,4 +1,4 @@
-// What the readers and writers of each kind of file share. Errors fail the process.
+// What the readers and writers of each kind of file share.
 #pragma once
 
 #include "common/files/blocks.h"
@@ -20,6 +20,15 @@ Path draft_path(Files files, const char *path);
 
 // If `error` is not 0, fails with "cannot VERB PATH: CAUSE".
 void files_check(Files files, int error, const char *verb, const char *path);
+
+// For a fault that the process outlives. Sets `problem` to "cannot VERB PATH: CAUSE", or empties it
+// if `error` is 0, and logs each change.
+void files_note(Files files, FileProblem *problem, int error, const char *verb, const char *path);
+
+// NULL if it is empty.
+static inline const char *problem_text(const FileProblem *problem) {
+    return problem->text[0] ? problem->text : NULL;
+}
 
 bool files_exist(Files files, const char *path);
 // Renames the file to PATH.damaged, or PATH.damaged.N if that is taken, and returns the new name.

@@ -57,6 +57,14 @@ bool backup_pass(Backup *backup) {
     return journal_pass(backup->journal);
 }
 
+void backup_check(Backup *backup) {
+    journal_check(backup->journal);
+}
+
+const char *backup_problem(const Backup *backup) {
+    return journal_problem(backup->journal);
+}
+
 uint64_t backup_durable_batch(const Backup *backup) {
     return journal_durable(backup->journal)->batch;
 }

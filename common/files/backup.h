@@ -22,7 +22,11 @@ void backup_follow(Backup *backup, State *state);
 // changed. Returns true if it has more to do without waiting for the disk.
 bool backup_pass(Backup *backup);
 
+// As journal_check and journal_problem.
+void backup_check(Backup *backup);
+const char *backup_problem(const Backup *backup);
+
 // The hand-overs of the followed state up to this batch are on disk; 0 until the file is replaced.
 uint64_t backup_durable_batch(const Backup *backup);
-// The file is in sync with the state, and no job is running.
+// No job is running, and the file is in sync with the state or has a problem.
 bool backup_is_idle(const Backup *backup);

@@ -49,8 +49,7 @@ static void put_header(const BlockWriter *writer, Buffer *out) {
     buffer_put_fixed64(out, check_of(out->data, out->len, 0));
 }
 
-int block_writer_append(BlockWriter *writer, Bytes body) {
-    Buffer *out = &writer->scratch;
+void block_encode(const BlockWriter *writer, Bytes body, Buffer *out) {
     if (writer->bytes == 0)
         put_header(writer, out);
     uint64_t seed = writer->salt + writer->bytes + out->len;
@@ -58,6 +57,11 @@ int block_writer_append(BlockWriter *writer, Bytes body) {
     buffer_put_fixed64(out, body.len);
     buffer_append(out, body.data, body.len);
     buffer_put_fixed64(out, check_of(body.data, body.len, seed));
+}
+
+int block_writer_append(BlockWriter *writer, Bytes body) {
+    Buffer *out = &writer->scratch;
+    block_encode(writer, body, out);
     int error = writer->disk->append(writer->disk, writer->file, buffer_bytes(out));
     writer->bytes += out->len;
     buffer_consume(out, out->len);

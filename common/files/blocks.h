@@ -26,6 +26,8 @@ typedef struct {
     Buffer scratch;
 } BlockWriter;
 
+// Puts what block_writer_append would write into `out`, which is empty.
+void block_encode(const BlockWriter *writer, Bytes body, Buffer *out);
 // Cuts the file to `writer->bytes`, durably unless that is 0.
 int block_writer_open(BlockWriter *writer, const char *path);
 // In a file that is in use, sync each block before the next: only the last may then be torn.

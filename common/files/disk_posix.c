@@ -17,7 +17,8 @@
 #include <unistd.h>
 
 enum {
-    SHRINK_STEP_BYTES = 8 * MIB
+    SHRINK_STEP_BYTES = 8 * MIB,
+    BLOCK_BYTES = 4 * KIB,
 };
 
 typedef struct {
@@ -36,6 +37,14 @@ typedef struct {
     void (*done)(void *);
     void *context;
 } Job;
+
+typedef struct {
+    void (*work)(void *);
+    void *context;
+    uv_mutex_t mutex;
+    uv_cond_t ended;
+    bool has_ended;
+} Errand;
 
 static int error_of(int result) {
     return result < 0 ? errno : 0;
@@ -110,16 +119,38 @@ static int posix_open(Disk *disk, const char *path, uint64_t keep_bytes, DiskFil
     return 0;
 }
 
-static int posix_append(Disk *disk, DiskFile *file, Bytes bytes) {
-    (void)disk;
+static int write_all(int descriptor, Bytes bytes) {
     for (size_t at = 0; at < bytes.len;) {
-        ssize_t written = write(file->descriptor, bytes.data + at, bytes.len - at);
+        ssize_t written = write(descriptor, bytes.data + at, bytes.len - at);
         if (written >= 0)
             at += (size_t)written;
         else if (errno != EINTR)
             return errno;
     }
     return 0;
+}
+
+static int posix_append(Disk *disk, DiskFile *file, Bytes bytes) {
+    (void)disk;
+    return write_all(file->descriptor, bytes);
+}
+
+static int cut_and_sync(int descriptor, uint64_t keep_bytes) {
+    return ftruncate(descriptor, (off_t)keep_bytes) < 0 ? errno : error_of(fdatasync(descriptor));
+}
+
+static int posix_cut(Disk *disk, DiskFile *file, uint64_t keep_bytes) {
+    (void)disk;
+    return cut_and_sync(file->descriptor, keep_bytes);
+}
+
+static int posix_confirm(Disk *disk, const DiskFile *file, const char *path, uint64_t bytes) {
+    (void)disk;
+    struct stat named, opened;
+    if (stat(path, &named) < 0 || fstat(file->descriptor, &opened) < 0)
+        return errno;
+    bool is_same = named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+    return is_same && (uint64_t)opened.st_size == bytes ? 0 : ESTALE;
 }
 
 static int posix_sync(Disk *disk, DiskFile *file) {
@@ -133,7 +164,7 @@ static void shrink_if_deleted(int descriptor) {
     if (fstat(descriptor, &status) < 0 || status.st_nlink > 0)
         return;
     for (off_t size = status.st_size - SHRINK_STEP_BYTES; size > 0; size -= SHRINK_STEP_BYTES)
-        if (ftruncate(descriptor, size) < 0 || fdatasync(descriptor) < 0)
+        if (cut_and_sync(descriptor, (uint64_t)size) != 0)
             return;
 }
 
@@ -162,6 +193,100 @@ static int posix_remove(Disk *disk, const char *path) {
     return error == ENOENT ? 0 : error;
 }
 
+static int open_private(const char *path) {
+    return open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+}
+
+static int posix_reserve(Disk *disk, const char *path) {
+    (void)disk;
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_blocks > 0)
+        return 0;
+    int descriptor = open_private(path);
+    if (descriptor < 0)
+        return errno;
+    int error = error_of(fallocate(descriptor, FALLOC_FL_KEEP_SIZE, 0, BLOCK_BYTES));
+    close(descriptor);
+    return error;
+}
+
+static int posix_overwrite(Disk *disk, const char *path, Bytes content) {
+    (void)disk;
+    int descriptor = open_private(path);
+    if (descriptor < 0)
+        return errno;
+    int error = write_all(descriptor, content);
+    if (!error)
+        error = cut_and_sync(descriptor, content.len);
+    close(descriptor);
+    return error;
+}
+
+static int posix_exchange(Disk *disk, const char *from, const char *to) {
+    (void)disk;
+    int error = error_of(renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_EXCHANGE));
+    return error == ENOENT || error == EINVAL || error == ENOSYS ? error_of(rename(from, to))
+                                                                 : error;
+}
+
+static int posix_sync_name(Disk *disk, const char *path) {
+    (void)disk;
+    return sync_directory_of(path);
+}
+
+static int open_nameless(const char *beside) {
+    char name[PATH_MAX];
+    snprintf(name, sizeof name, "%s", beside);
+    int descriptor = open(dirname(name), O_WRONLY | O_TMPFILE | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (descriptor >= 0)
+        return descriptor;
+    snprintf(name, sizeof name, "%s.probe", beside);
+    descriptor = open_private(name);
+    if (descriptor >= 0)
+        unlink(name);
+    return descriptor;
+}
+
+static int posix_probe(Disk *disk, const char *path) {
+    (void)disk;
+    static const uint8_t block[BLOCK_BYTES];
+    int descriptor = open_nameless(path);
+    if (descriptor < 0)
+        return errno;
+    int error = write_all(descriptor, bytes_of(block, sizeof block));
+    int closing_error = error_of(close(descriptor)); // A network file system reports only here.
+    return error ? error : closing_error;
+}
+
+static void run_errand(void *context) {
+    Errand *errand = context;
+    errand->work(errand->context);
+    uv_mutex_lock(&errand->mutex);
+    errand->has_ended = true;
+    uv_cond_signal(&errand->ended);
+    uv_mutex_unlock(&errand->mutex);
+}
+
+// On a thread of its own, since the pool may be busy with long jobs.
+static void posix_wait_for(Disk *disk, void (*work)(void *), void *context, Keepalive keepalive) {
+    (void)disk;
+    Errand errand = {.work = work, .context = context};
+    REQUIRE(uv_mutex_init(&errand.mutex) == 0 && uv_cond_init(&errand.ended) == 0);
+    uv_thread_t thread;
+    if (uv_thread_create(&thread, run_errand, &errand) == 0) {
+        uv_mutex_lock(&errand.mutex);
+        while (!errand.has_ended)
+            if (uv_cond_timedwait(&errand.ended, &errand.mutex, keepalive.interval_us * 1000) != 0)
+                keepalive.ping(keepalive.context);
+        uv_mutex_unlock(&errand.mutex);
+        uv_thread_join(&thread);
+    } else {
+        work(context);
+    }
+    uv_cond_destroy(&errand.ended);
+    uv_mutex_destroy(&errand.mutex);
+}
+
 static void run_job(uv_work_t *request) {
     Job *job = request->data;
     job->work(job->context);
@@ -170,7 +295,8 @@ static void run_job(uv_work_t *request) {
 static void finish_job(uv_work_t *request, int status) {
     Job *job = request->data;
     REQUIRE(status == 0);
-    job->done(job->context);
+    if (job->done)
+        job->done(job->context);
     free(job);
 }
 
@@ -191,10 +317,18 @@ Disk *disk_posix_new(uv_loop_t *loop) {
         .open = posix_open,
         .append = posix_append,
         .sync = posix_sync,
+        .cut = posix_cut,
         .close = posix_close,
+        .confirm = posix_confirm,
         .is_in_memory = posix_is_in_memory,
         .rename = posix_rename,
         .remove = posix_remove,
+        .reserve = posix_reserve,
+        .overwrite = posix_overwrite,
+        .exchange = posix_exchange,
+        .sync_name = posix_sync_name,
+        .probe = posix_probe,
+        .wait_for = posix_wait_for,
         .in_background = posix_in_background,
     };
     return &posix->disk;

@@ -1,47 +1,8 @@
 #include "common/files/files.h"
 
+#include "common/base/instant.h"
 #include "common/base/limits.h"
 #include "common/files/state_file.h"
-#include "common/wire/frame.h"
-
-void *files_read_message(Files files, const char *path, const ProtobufCMessageDescriptor *type,
-                         Arena *arena) {
-    BlockReader reader;
-    if (!files_begin_reading(files, path, FILE_MESSAGE, &reader))
-        return NULL;
-    Bytes body;
-    void *message = block_reader_next(&reader, &body) ? frame_decode(type, body, arena) : NULL;
-    files.disk->unmap(files.disk, reader.content);
-    if (!message)
-        platform_fail(files.platform, "%s", reading_problem(&reader, path).text);
-    return message;
-}
-
-// Replaces a file with the blocks that `next_block` makes. That returns true with the last one.
-static void write_whole(Files files, const char *path, FileKind kind,
-                        bool (*next_block)(void *source, Buffer *body), void *source) {
-    Path draft = draft_path(files, path);
-    BlockWriter writer = files_new_writer(files, kind);
-    Buffer body = {0};
-    int error = block_writer_open(&writer, draft.text);
-    for (bool last = false; !last && !error; body.len = 0) {
-        last = next_block(source, &body);
-        error = block_writer_append(&writer, buffer_bytes(&body));
-    }
-    error = draft_publish(&writer, error, draft.text, path);
-    block_writer_close(&writer);
-    buffer_free(&body);
-    files_check(files, error, "write", path);
-}
-
-static bool message_block(void *message, Buffer *body) {
-    message_append(body, message);
-    return true;
-}
-
-void files_write_message(Files files, const char *path, const ProtobufCMessage *message) {
-    write_whole(files, path, FILE_MESSAGE, message_block, (void *)message);
-}
 
 State *files_read_copy(Files files, const char *path) {
     StateFile file = state_file_read(files, path, FILE_STATE);
@@ -52,22 +13,55 @@ State *files_read_copy(Files files, const char *path) {
     return file.state;
 }
 
-typedef struct {
-    const State *state;
-    SnapshotCursor cursor;
-} Copying;
-
-static bool copy_block(void *source, Buffer *body) {
-    Copying *copying = source;
-    bool last = state_snapshot_step(copying->state, &copying->cursor, SNAPSHOT_CHUNK_BYTES, body);
-    stamp_append(body, last ? stamp_of(copying->state) : (Stamp){0});
-    return last;
-}
-
 void files_write_copy(Files files, const char *path, const State *state) {
-    write_whole(files, path, FILE_STATE, copy_block, &(Copying){.state = state});
+    Path draft = draft_path(files, path);
+    BlockWriter writer = files_new_writer(files, FILE_STATE);
+    SnapshotCursor cursor = {0};
+    Buffer body = {0};
+    int error = block_writer_open(&writer, draft.text);
+    for (bool last = false; !last && !error; body.len = 0) {
+        last = state_snapshot_step(state, &cursor, SNAPSHOT_CHUNK_BYTES, &body);
+        stamp_append(&body, last ? stamp_of(state) : (Stamp){0});
+        error = block_writer_append(&writer, buffer_bytes(&body));
+    }
+    error = draft_publish(&writer, error, draft.text, path);
+    block_writer_close(&writer);
+    buffer_free(&body);
+    files_check(files, error, "save the table in", path);
 }
 
 void files_remove(Files files, const char *path) {
     files_check(files, files.disk->remove(files.disk, path), "remove", path);
+}
+
+typedef struct {
+    Keepalive keepalive;
+    uint64_t waited_us;
+} Wait;
+
+static void ping_for_a_while(void *context) {
+    Wait *wait = context;
+    if (wait->waited_us <= DISK_WAIT_MS_MAX * US_PER_MS)
+        wait->keepalive.ping(wait->keepalive.context);
+    wait->waited_us += wait->keepalive.interval_us;
+}
+
+void files_wait_for(Files files, Keepalive keepalive, void (*work)(void *), void *context) {
+    if (!keepalive.ping) {
+        work(context);
+        return;
+    }
+    Wait wait = {.keepalive = keepalive};
+    ping_for_a_while(&wait); // Several short waits in a row must not add up to silence.
+    files.disk->wait_for(files.disk, work, context,
+                         (Keepalive){ping_for_a_while, &wait, keepalive.interval_us});
+}
+
+static void free_state(void *state) {
+    state_free(state);
+}
+
+void files_discard_state(Files files, State *state) {
+    if (state)
+        files.disk->in_background(files.disk, free_state, NULL, state);
 }

@@ -3,6 +3,7 @@
 #include "common/base/limits.h"
 #include "common/base/memory.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 enum {
@@ -17,6 +18,13 @@ typedef enum {
     DRAFT_CATCHING_UP, // Only deltas are left, so the write that requests must wait for is small.
     DRAFT_PUBLISHING,  // That write is running, in place of one to the file.
 } DraftPhase;
+
+typedef enum {
+    AUDIT_NONE,
+    AUDIT_WANTED,  // It starts when the running write has ended.
+    AUDIT_READING, // No draft may take the file's place.
+    AUDIT_DONE,
+} AuditPhase;
 
 // One file, with at most one job. The job owns `writer`, `writing` and `error` while it runs.
 typedef struct {
@@ -34,7 +42,9 @@ struct Journal {
     const State *state;
 
     Track file;
-    bool file_follows; // False from a restart until the draft has replaced it.
+    bool file_follows;      // False from a restart or a failure until the draft has replaced it.
+    bool file_is_displaced; // Its name was found to lead elsewhere, or nowhere.
+    FileProblem failure;
     uint64_t compact_at_bytes;
     Stamp latest;
     Stamp in_flight; // Durable when the running write or publication ends.
@@ -45,9 +55,18 @@ struct Journal {
     SnapshotCursor cursor;
     uint64_t snapshot_bytes;
     unsigned pending_steps;
+    bool draft_yields; // Its job gives up if another file is at the path.
 
     BlockWriter replaced; // Closing it frees its blocks, which takes long enough for its own job.
     bool closing;
+
+    bool probing;
+    int probe_error;
+    FileProblem warning;
+
+    AuditPhase audit;
+    uint64_t audit_bytes;
+    StateRecount audit_result;
 };
 
 Journal *journal_new(Files files, const char *path, FileKind kind) {
@@ -85,33 +104,61 @@ static void in_background(Journal *journal, void (*work)(void *), void (*done)(v
     journal->files.disk->in_background(journal->files.disk, work, done, journal);
 }
 
-static void end_job(Journal *journal, Track *track) {
-    files_check(journal->files, track->error, "write",
-                track == &journal->file ? journal->path.text : journal->draft_path.text);
+static void end_job(Track *track) {
     buffer_consume(&track->writing, track->writing.len);
     track->busy = false;
+}
+
+static void stop_following(Journal *journal, DraftPhase phase) {
+    journal->file_follows = false;
+    journal->durable = (Stamp){0};
+    journal->phase = journal->state ? phase : DRAFT_NONE;
+    buffer_free(&journal->file.pending);
+    buffer_free(&journal->draft.pending);
+}
+
+static void fail(Journal *journal, int error) {
+    bool was_deleted = error == ENOENT && journal->file_follows;
+    journal->file_is_displaced |= error == ENOENT || error == ESTALE;
+    stop_following(journal, was_deleted ? DRAFT_WANTED : DRAFT_NONE);
+    if (journal->state)
+        files_note(journal->files, &journal->failure, error, "write", journal->path.text);
+}
+
+static int confirm_file(const Journal *journal) {
+    const BlockWriter *writer = &journal->file.writer;
+    return writer->disk->confirm(writer->disk, writer->file, journal->path.text, writer->bytes);
+}
+
+static void check_file(void *context) {
+    Journal *journal = context;
+    journal->file.error = confirm_file(journal);
 }
 
 static void write_file(void *context) {
     Journal *journal = context;
     Track *track = &journal->file;
-    uint64_t good_bytes = track->writer.bytes;
-    track->error = block_writer_append(&track->writer, buffer_bytes(&track->writing));
+    BlockWriter *writer = &track->writer;
+    uint64_t good_bytes = writer->bytes;
+    track->error = block_writer_append(writer, buffer_bytes(&track->writing));
     if (!track->error)
-        track->error = block_writer_sync(&track->writer);
+        track->error = block_writer_sync(writer);
     if (track->error) {
         // After a failed sync the cache may hold what the disk never will, and the next process
         // would build on it. So the block is cut off, if the disk allows even that.
-        block_writer_close(&track->writer);
-        track->writer.bytes = good_bytes;
-        block_writer_open(&track->writer, journal->path.text);
+        writer->bytes = good_bytes;
+        writer->disk->cut(writer->disk, writer->file, good_bytes);
+    } else {
+        check_file(journal);
     }
 }
 
 static void file_written(void *context) {
     Journal *journal = context;
-    end_job(journal, &journal->file);
-    if (journal->file_follows)
+    end_job(&journal->file);
+    if (journal->file.error)
+        fail(journal, journal->file.error);
+    else if (journal->file_follows)
         journal->durable = journal->in_flight;
 }
 
@@ -140,24 +187,34 @@ void journal_resume(Journal *journal, const StateFile *file) {
                 journal->path.text);
     stamp_append(&track->writing, journal->latest);
     write_file(journal);
+    files_check(files, track->error, "write", journal->path.text);
     file_written(journal);
 }
 
 void journal_restart(Journal *journal, const State *state) {
     journal->state = state;
-    journal->file_follows = false;
     journal->latest = state ? stamp_of(state) : (Stamp){0};
-    journal->durable = (Stamp){0};
-    journal->phase = state ? DRAFT_WANTED : DRAFT_NONE;
-    buffer_free(&journal->file.pending);
-    buffer_free(&journal->draft.pending);
+    stop_following(journal, DRAFT_WANTED);
 }
 
 static bool is_committing(const Journal *journal) {
     return journal->file.busy || journal->phase == DRAFT_PUBLISHING;
 }
 
+// A disk that falls too far behind gets a snapshot instead, as a replica does.
+static void bound_backlog(Journal *journal) {
+    size_t bytes_max = journal->files.disk->backlog_bytes_max;
+    bytes_max = bytes_max ? bytes_max : BACKLOG_BYTES_MAX;
+    if (journal->file.pending.len > bytes_max) {
+        stop_following(journal, DRAFT_WANTED);
+    } else if (journal->draft.pending.len > bytes_max + SNAPSHOT_WINDOW_BYTES) {
+        buffer_free(&journal->draft.pending);
+        journal->phase = DRAFT_WANTED;
+    }
+}
+
 void journal_append(Journal *journal, Bytes deltas) {
+    bound_backlog(journal);
     journal->latest = stamp_of(journal->state);
     if (journal->phase >= DRAFT_COPYING && journal->phase < DRAFT_PUBLISHING)
         buffer_append(&journal->draft.pending, deltas.data, deltas.len);
@@ -170,6 +227,8 @@ void journal_append(Journal *journal, Bytes deltas) {
 }
 
 static int append_to_draft(Journal *journal) {
+    if (journal->draft_yields && confirm_file(journal) == ESTALE)
+        return ESTALE;
     BlockWriter *writer = &journal->draft.writer;
     int error = writer->file ? 0 : block_writer_open(writer, journal->draft_path.text);
     return error ? error : block_writer_append(writer, buffer_bytes(&journal->draft.writing));
@@ -181,13 +240,25 @@ static void write_draft(void *context) {
     track->error = append_to_draft(journal);
     if (!track->error)
         track->error = block_writer_sync(&track->writer);
-    if (track->error)
+    if (track->error) {
         journal->files.disk->remove(journal->files.disk, journal->draft_path.text);
+        block_writer_close(&track->writer);
+    }
 }
 
 static void draft_written(void *context) {
     Journal *journal = context;
-    end_job(journal, &journal->draft);
+    int error = journal->draft.error;
+    end_job(&journal->draft);
+    if (error && !journal->file_follows) {
+        fail(journal, error);
+    } else if (error) {
+        platform_log(journal->files.platform, LOG_TOPIC_ROLE, LOG_WARNING_LEVEL,
+                     "the compaction of %s is put off: %s", journal->path.text, strerror(error));
+        journal->phase = DRAFT_NONE;
+        buffer_free(&journal->draft.pending);
+        plan_compaction(journal, journal->compact_at_bytes);
+    }
 }
 
 static void close_replaced(void *context) {
@@ -202,11 +273,19 @@ static void publish_draft(void *context) {
     Journal *journal = context;
     journal->draft.error = draft_publish(&journal->draft.writer, append_to_draft(journal),
                                          journal->draft_path.text, journal->path.text);
+    if (journal->draft.error)
+        block_writer_close(&journal->draft.writer);
 }
 
 static void draft_published(void *context) {
     Journal *journal = context;
-    end_job(journal, &journal->draft);
+    end_job(&journal->draft);
+    if (journal->draft.error) {
+        fail(journal, journal->draft.error);
+        return;
+    }
+    journal->file_is_displaced = false;
+    files_note(journal->files, &journal->failure, 0, NULL, NULL);
     journal->replaced = journal->file.writer;
     journal->file.writer = journal->draft.writer;
     journal->draft.writer = (BlockWriter){0};
@@ -219,6 +298,10 @@ static void draft_published(void *context) {
     journal->file_follows = true;
     journal->durable = journal->in_flight;
     plan_compaction(journal, journal->file.writer.bytes);
+}
+
+static bool can_begin_draft(const Journal *journal) {
+    return journal->phase == DRAFT_WANTED && !journal->draft.busy && !journal->closing;
 }
 
 static void begin_draft(Journal *journal) {
@@ -246,27 +329,36 @@ static void take_step(Journal *journal) {
     journal->pending_steps += out->len > len_before;
 }
 
+// A store that has taken this one's place may be another server's, and newer.
+static void start_draft_job(Journal *journal, Stamp stamp, void (*work)(void *),
+                            void (*done)(void *)) {
+    bool replaces_own_file = journal->phase == DRAFT_PUBLISHING && journal->file_follows;
+    journal->draft_yields =
+        journal->kind == FILE_STATE && (journal->file_is_displaced || replaces_own_file);
+    begin_job(&journal->draft, stamp);
+    in_background(journal, work, done);
+}
+
 static void advance_draft(Journal *journal) {
     Track *draft = &journal->draft;
-    if (journal->phase == DRAFT_WANTED && !draft->busy && !journal->closing)
+    if (can_begin_draft(journal))
         begin_draft(journal);
     if (can_take_step(journal))
         take_step(journal);
     if (draft->busy)
         return;
-    if (journal->phase == DRAFT_CATCHING_UP && !journal->file.busy) {
+    if (journal->phase == DRAFT_CATCHING_UP && !journal->file.busy &&
+        journal->audit != AUDIT_READING) {
         journal->phase = DRAFT_PUBLISHING;
         journal->file.pending.len = 0; // The draft has these deltas too.
         journal->in_flight = journal->latest;
-        begin_job(draft, journal->latest);
-        in_background(journal, publish_draft, draft_published);
+        start_draft_job(journal, journal->latest, publish_draft, draft_published);
     } else if (journal->phase == DRAFT_COPIED ||
                (journal->phase == DRAFT_COPYING && !can_take_step(journal))) {
         if (journal->phase == DRAFT_COPIED)
             journal->phase = DRAFT_CATCHING_UP;
         journal->pending_steps = 0;
-        begin_job(draft, (Stamp){0});
-        in_background(journal, write_draft, draft_written);
+        start_draft_job(journal, (Stamp){0}, write_draft, draft_written);
     }
 }
 
@@ -285,15 +377,82 @@ static void commit(Journal *journal) {
     }
 }
 
+static void audit_file(void *context) {
+    Journal *journal = context;
+    journal->audit_result =
+        state_file_recount(journal->files.disk, journal->path.text, journal->audit_bytes);
+}
+
+static void file_audited(void *context) {
+    ((Journal *)context)->audit = AUDIT_DONE;
+}
+
+bool journal_begin_audit(Journal *journal) {
+    if (journal->audit != AUDIT_NONE || !journal->file_follows || journal->file.pending.len > 0 ||
+        journal->phase == DRAFT_PUBLISHING)
+        return false;
+    journal->audit = AUDIT_WANTED;
+    return true;
+}
+
+bool journal_take_audit(Journal *journal, StateRecount *result) {
+    if (journal->audit != AUDIT_DONE)
+        return false;
+    journal->audit = AUDIT_NONE;
+    *result = journal->audit_result;
+    return true;
+}
+
 bool journal_pass(Journal *journal) {
     Track *file = &journal->file;
+    if (journal->audit == AUDIT_WANTED && !file->busy) {
+        journal->audit = AUDIT_READING;
+        journal->audit_bytes = file->writer.bytes;
+        in_background(journal, audit_file, file_audited);
+    }
     if (journal->file_follows && journal->phase == DRAFT_NONE && !file->busy &&
         file->writer.bytes >= journal->compact_at_bytes)
         journal->phase = DRAFT_WANTED;
     advance_draft(journal);
     if (file->pending.len > 0 && !is_committing(journal))
         commit(journal);
-    return can_take_step(journal);
+    return can_take_step(journal) || can_begin_draft(journal);
+}
+
+static void probe(void *context) {
+    Journal *journal = context;
+    journal->probe_error = journal->files.disk->probe(journal->files.disk, journal->path.text);
+}
+
+static void probed(void *context) {
+    Journal *journal = context;
+    journal->probing = false;
+    files_note(journal->files, &journal->warning, journal->probe_error, "write beside",
+               journal->path.text);
+}
+
+void journal_check(Journal *journal) {
+    if (!journal->state)
+        return;
+    if (!journal->probing)
+        in_background(journal, probe, probed);
+    journal->probing = true;
+    if (!journal->file_follows && journal->phase == DRAFT_NONE) {
+        journal->phase = DRAFT_WANTED;
+    } else if (journal->file_follows && !is_committing(journal) && journal->file.pending.len == 0) {
+        journal->in_flight = journal->latest;
+        journal->file.busy = true;
+        in_background(journal, check_file, file_written);
+    }
+}
+
+const char *journal_failure(const Journal *journal) {
+    return journal->state ? problem_text(&journal->failure) : NULL;
+}
+
+const char *journal_problem(const Journal *journal) {
+    const char *failure = journal_failure(journal);
+    return failure || !journal->state ? failure : problem_text(&journal->warning);
 }
 
 const Stamp *journal_durable(const Journal *journal) {
@@ -302,5 +461,6 @@ const Stamp *journal_durable(const Journal *journal) {
 
 bool journal_is_idle(const Journal *journal) {
     return journal->phase == DRAFT_NONE && journal->file.pending.len == 0 && !journal->file.busy &&
-           !journal->draft.busy && !journal->closing;
+           !journal->draft.busy && !journal->closing && !journal->probing &&
+           journal->audit != AUDIT_READING;
 }

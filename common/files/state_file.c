@@ -1,5 +1,7 @@
 #include "common/files/state_file.h"
 
+#include "common/base/memory.h"
+
 enum {
     STAMP_WHOLE,
     STAMP_TABLE_ID,
@@ -67,27 +69,46 @@ static bool apply_block(StateFile *file, FileKind kind, Bytes body) {
     return kind == FILE_BACKUP || stamp.checksum == state_checksum(file->state);
 }
 
-StateFile state_file_read(Files files, const char *path, FileKind kind) {
-    StateFile file = {0};
-    BlockReader reader;
-    file.exists = files_begin_reading(files, path, kind, &reader);
-    if (!file.exists)
-        return file;
-    file.state = state_new();
-    for (Bytes body; block_reader_next(&reader, &body) && apply_block(&file, kind, body);)
+static StateFile parse(BlockReader *reader, const char *path, FileKind kind) {
+    StateFile file = {.exists = true, .state = state_new()};
+    for (Bytes body; block_reader_next(reader, &body) && apply_block(&file, kind, body);)
         if (file.stamp.whole && file.snapshot_bytes == 0)
-            file.snapshot_bytes = reader.offset;
-    if (reader.status == BLOCKS_END && file.stamp.whole) {
+            file.snapshot_bytes = reader->offset;
+    if (reader->status == BLOCKS_END && file.stamp.whole) {
         file.state->record = file.stamp.record;
         file.state->batch = file.stamp.batch;
-        file.salt = reader.salt;
-        file.good_bytes = reader.offset;
-        file.torn_bytes = reader.content.len - reader.offset;
+        file.salt = reader->salt;
+        file.good_bytes = reader->offset;
+        file.torn_bytes = reader->content.len - reader->offset;
     } else {
-        file.problem = reading_problem(&reader, path);
+        file.problem = reading_problem(reader, path);
         state_free(file.state);
         file.state = NULL;
     }
+    return file;
+}
+
+StateFile state_file_read(Files files, const char *path, FileKind kind) {
+    BlockReader reader;
+    if (!files_begin_reading(files, path, kind, &reader))
+        return (StateFile){0};
+    StateFile file = parse(&reader, path, kind);
     files.disk->unmap(files.disk, reader.content);
     return file;
+}
+
+StateRecount state_file_recount(Disk *disk, const char *path, uint64_t bytes) {
+    StateRecount recount = {0};
+    Bytes content;
+    if (disk->map(disk, path, &content) != 0)
+        return recount;
+    BlockReader reader =
+        block_reader_of(bytes_of(content.data, MIN_OF(content.len, bytes)), FILE_STATE);
+    State *state = parse(&reader, path, FILE_STATE).state;
+    disk->unmap(disk, content);
+    if (state)
+        recount =
+            (StateRecount){state_recompute_checksum(state), records_row_count(state->records)};
+    state_free(state);
+    return recount;
 }

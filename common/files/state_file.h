@@ -32,3 +32,5 @@ typedef struct {
 
 // Changes no file.
 StateFile state_file_read(Files files, const char *path, FileKind kind);
+// The totals of the state in a file's first `bytes`; zero if that is unreadable. For a job.
+StateRecount state_file_recount(Disk *disk, const char *path, uint64_t bytes);

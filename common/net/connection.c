@@ -315,13 +315,20 @@ static void link_set_reading(Link *link, bool reading) {
     connection_set_reading(OWNER_OF(link, Connection, link), reading);
 }
 
+static void link_flush(Link *link) {
+    Connection *connection = OWNER_OF(link, Connection, link);
+    if (connection->is_open)
+        write_output(connection);
+}
+
 static void link_close(Link *link) {
     connection_close(OWNER_OF(link, Connection, link));
 }
 
 static void connection_open(Connection *connection, Loop *loop, int socket, TlsStream *tls,
                             const ConnectionEvents *events) {
-    static const LinkEffects effects = {link_send, link_unsent, link_set_reading, link_close};
+    static const LinkEffects effects = {link_send, link_unsent, link_set_reading, link_close,
+                                        link_flush};
     *connection = (Connection){
         .link = {&effects},
         .events = events,

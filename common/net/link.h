@@ -9,6 +9,7 @@ typedef struct {
     size_t (*unsent)(Link *link);
     void (*set_reading)(Link *link, bool reading);
     void (*close)(Link *link);
+    void (*flush)(Link *link); // NULL if it is no replication link.
 } LinkEffects;
 
 struct Link {

@@ -46,6 +46,14 @@ void channel_send_view(Channel *channel, const Enq__PeerMessage *view, bool ping
     buffer_append(&channel->last_view, frame.data, frame.len);
 }
 
+void channel_send_waiting(Channel *channel) {
+    if (channel->last_view.len == 0) // The first message must be a view.
+        return;
+    Enq__Waiting waiting = ENQ__WAITING__INIT;
+    channel_send(channel, PEER_MESSAGE(WAITING, waiting, &waiting));
+    channel->platform->flush(channel->platform, channel->link);
+}
+
 void channel_begin_snapshot(Channel *channel) {
     channel->sending_snapshot = true;
     channel->cursor = (SnapshotCursor){0};

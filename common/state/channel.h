@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/platform.h"
+#include "common/state/link_timer.h"
 #include "common/state/state.h"
 #include "proto/replication.pb-c.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     Platform *platform;
     Link *link; // NULL while there is no connection.
     uint64_t heard_us;
+    uint64_t peer_timeout_us; // The other end's enq/failover_timeout, once it has greeted.
     Buffer frame;
     Buffer last_view;
     Buffer deferred;
@@ -28,6 +30,20 @@ void channel_send(Channel *channel, const Enq__PeerMessage *message);
 void channel_send_frames(Channel *channel, Bytes frames, bool urgent);
 // Sends the view if it differs from the last one, or as a ping.
 void channel_send_view(Channel *channel, const Enq__PeerMessage *view, bool ping);
+
+// Says at once, from within a pass, that this process is alive and waits for its disk.
+void channel_send_waiting(Channel *channel);
+
+// Each end pings at its own pace, so a link goes by the longer of their timeouts.
+static inline uint64_t channel_timeout_us(const Channel *channel, const LinkTimer *timer) {
+    return MAX_OF(timer->timeout_us, channel->peer_timeout_us);
+}
+
+static inline bool channel_is_silent_for(const Channel *channel, const LinkTimer *timer,
+                                         uint64_t timeouts) {
+    return timer_silence_us(timer, channel->heard_us) >=
+           timeouts * channel_timeout_us(channel, timer);
+}
 
 void channel_begin_snapshot(Channel *channel);
 // Sends one chunk if the link has room. Returns true if it could send another without waiting.

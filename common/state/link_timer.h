@@ -1,7 +1,9 @@
-// The timing of a replication link. Everything derives from enq/failover_timeout.
+// The timing of a replication link, and of the checks of the disk. A link's times derive from
+// enq/failover_timeout.
 #pragma once
 
 #include "common/base/instant.h"
+#include "common/base/limits.h"
 #include "common/base/memory.h"
 
 #include <stdbool.h>
@@ -15,10 +17,11 @@ typedef struct {
     uint64_t timeout_us;
     uint64_t awake_since_us; // This process's start, or the end of its last stall.
     uint64_t next_ping_us;
+    uint64_t next_check_us;
 } LinkTimer;
 
 static inline LinkTimer timer_start(Instant now, uint32_t timeout_ms) {
-    return (LinkTimer){now, timeout_ms * US_PER_MS, now.steady_us, now.steady_us};
+    return (LinkTimer){now, timeout_ms * US_PER_MS, now.steady_us, now.steady_us, now.steady_us};
 }
 
 static inline uint64_t timer_interval_us(const LinkTimer *timer) {
@@ -39,19 +42,30 @@ static inline bool timer_take_ping(LinkTimer *timer) {
     return true;
 }
 
+// True once in each FILE_CHECK_INTERVAL_MS.
+static inline bool timer_take_check(LinkTimer *timer) {
+    if (timer->now.steady_us < timer->next_check_us)
+        return false;
+    timer->next_check_us = timer->now.steady_us + FILE_CHECK_INTERVAL_MS * US_PER_MS;
+    return true;
+}
+
 // Silence counts only while this process runs: what it slept through proves nothing.
 static inline uint64_t timer_silence_us(const LinkTimer *timer, uint64_t heard_us) {
     return timer->now.steady_us - MAX_OF(heard_us, timer->awake_since_us);
 }
 
-static inline bool timer_is_silent(const LinkTimer *timer, uint64_t heard_us) {
-    return timer_silence_us(timer, heard_us) >= timer->timeout_us;
+// The next ping or check.
+static inline uint64_t timer_next_tick_us(const LinkTimer *timer) {
+    return MIN_OF(timer->next_ping_us, timer->next_check_us);
 }
 
-// The next ping, or the moment when something last heard at `heard_us` will count as silent.
-static inline uint64_t timer_next_us(const LinkTimer *timer, uint64_t heard_us) {
-    if (timer_is_silent(timer, heard_us))
-        return timer->next_ping_us;
-    uint64_t left_us = timer->timeout_us - timer_silence_us(timer, heard_us);
-    return MIN_OF(timer->next_ping_us, timer->now.steady_us + left_us);
+// The next tick, or the moment when something last heard at `heard_us` will have been silent for
+// `timeout_us`.
+static inline uint64_t timer_next_us(const LinkTimer *timer, uint64_t heard_us,
+                                     uint64_t timeout_us) {
+    uint64_t silence_us = timer_silence_us(timer, heard_us);
+    if (silence_us >= timeout_us)
+        return timer_next_tick_us(timer);
+    return MIN_OF(timer_next_tick_us(timer), timer->now.steady_us + timeout_us - silence_us);
 }

@@ -27,13 +27,14 @@ static json_t *json_of_replicators(const Enq__Status *status) {
     for (size_t i = 0; i < status->n_replicators; i++) {
         const Enq__ReplicatorStatus *replicator = status->replicators[i];
         // clang-format off
-        json_array_append_new(list, json_pack("{so so ss ss sb sb sI sI so}",
+        json_array_append_new(list, json_pack("{so so ss ss sb sb so sI sI so}",
             "identity", json_of_id(replicator->identity),
             "host", json_of_string(replicator->host),
             "role", replicator->replica ? "replica" : "spare",
             "phase", phase_name(replicator),
             "has_copy", replicator->has_copy,
             "shares_host", replicator->shares_host,
+            "disk_problem", json_of_string(replicator->disk_problem),
             "lag_batches", (json_int_t)replicator->lag_batches,
             "lag_bytes", (json_int_t)replicator->lag_bytes,
             "locks", replicator->has_copy ? json_integer((json_int_t)replicator->locks)
@@ -50,7 +51,7 @@ static json_t *json_of_host(const HostStatus *host) {
                          false, "serving", false, "reason", json_of_string(host->problem));
     const Enq__Record *record = status->record;
     // clang-format off
-    return json_pack("{so sb ss sb so so sI so so so ss so sI sb so sI so sb sb sb so so so sI sI}",
+    return json_pack("{so sb ss sb so so sI so so so ss so sI sb so sI so sb sb sb so so sI so so sI sI}",
         "address", json_of_string(host->address),
         "reachable", true,
         "role", server_role(status),
@@ -75,6 +76,8 @@ static json_t *json_of_host(const HostStatus *host) {
         "loss", status->loss,
         "arbiter", status->arbiter,
         "arbiter_problem", json_of_string(status->arbiter_problem),
+        "disk_problem", json_of_string(status->disk_problem),
+        "longest_lease_ms", (json_int_t)status->longest_lease_ms,
         "host", json_of_string(status->host),
         "version", json_of_string(status->version),
         "uptime_s", (json_int_t)status->uptime_s,
@@ -119,6 +122,12 @@ static void print_summary(const Survey *survey) {
                    duration_text(status->quarantine_ms * US_PER_MS).text);
     if (*status->arbiter_problem)
         print_line("Warning   arbiter: %s", status->arbiter_problem);
+    Daemons daemons;
+    survey_daemons(survey, &daemons);
+    for (const DaemonFacts *daemon = daemons.items; daemon < daemons.items + daemons.count;
+         daemon++)
+        if (*daemon->disk_problem)
+            print_line("Warning   %s %s", daemon->name, daemon->disk_problem);
     if (status->loss)
         print_line("Warning   no copy of the table is in reach; see enqctl recover --help");
 }

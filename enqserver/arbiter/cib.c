@@ -70,7 +70,7 @@ Arbiter *cib_arbiter_new(uv_loop_t *loop, const Config *config, ArbiterAnswer an
     self->arbiter = (Arbiter){.read = read_record,
                               .swap = swap,
                               .poll_ms = POLL_MS,
-                              .adopts_by_itself = true,
+
                               .starts_servers = true};
     self->loop = loop;
     self->answer = answer;

@@ -3,6 +3,17 @@
 #include "common/listing/answer.h"
 #include "enqserver/service/quarantine.h"
 
+static Enq__SharedSettings *describe_settings(Context *context) {
+    const ServerSettings *own = &context->settings;
+    Enq__SharedSettings *settings = message_new(&enq__shared_settings__descriptor, &context->arena);
+    settings->failover_timeout_ms = own->failover_timeout_ms;
+    settings->max_lease_ms = own->max_lease_ms;
+    settings->lease_ms = own->lease_ms;
+    settings->table_bytes = own->table_bytes;
+    settings->quota_percent = own->quota_percent;
+    return settings;
+}
+
 static Enq__Status *describe(const Commands *commands) {
     Context *context = commands->context;
     const Node *node = commands->node;
@@ -19,6 +30,7 @@ static Enq__Status *describe(const Commands *commands) {
     }
     status->host = (char *)context->settings.host;
     status->version = ENQ_VERSION;
+    status->settings = describe_settings(context);
     status->uptime_s = (now_us(context) - commands->started_us) / US_PER_SECOND;
     status->takeovers = commands->roles->takeovers;
     status->record = message_new(&enq__record__descriptor, &context->arena);

@@ -68,6 +68,7 @@ static void start_core(Driver *driver) {
         .state_dir = config->state_dir,
         .store_path = has_store ? config->store : NULL,
         .backup_path = has_store ? config->backup_file : NULL,
+        .store_is_shared = config->hosts.count > 1,
         .table_bytes = config->table_bytes,
         .quota_percent = config->quota_percent,
         .failover_timeout_ms = config->failover_timeout_ms,

@@ -235,7 +235,7 @@ static void open_closed(const Letter *letter) {
 // ---- The listener's events, on the I/O thread ----
 
 static void *on_opened(ClientSink *sink, Connection *connection, const Credentials *credentials) {
-    static const LinkEffects effects = {link_send, link_unsent, link_set_reading, link_close};
+    static const LinkEffects effects = {link_send, link_unsent, link_set_reading, link_close, NULL};
     Relay *relay = OWNER_OF(sink, Relay, sink);
     RelayedClient *self = allocate_zeroed(sizeof *self);
     *self = (RelayedClient){{&effects}, relay, .connection = connection};

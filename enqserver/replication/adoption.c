@@ -31,7 +31,11 @@ static bool is_ready_spare(const Adoption *adoption, const Peer *peer) {
            !peer_is_silent(adoption->peers, peer);
 }
 
-// One on another host if there is one, so that no single host holds both copies.
+// A sound disk counts most. Then another host, so that no single host holds both copies.
+static int rank_of(const Adoption *adoption, const Peer *spare) {
+    return 2 * !spare->view.disk_problem[0] + !peer_shares_host(adoption->peers, spare);
+}
+
 static Peer *best_spare(Adoption *adoption, uint64_t identity) {
     Peer *best = NULL;
     EACH_PEER (adoption->peers, peer) {
@@ -39,8 +43,8 @@ static Peer *best_spare(Adoption *adoption, uint64_t identity) {
             continue;
         // One that misses its pings may be on the host that has just failed.
         bool prompt = timer_silence_us(&adoption->context->timer, peer->channel.heard_us) <
-                      adoption->context->timer.timeout_us / 2;
-        if (prompt && (!best || peer_shares_host(adoption->peers, best)))
+                      channel_timeout_us(&peer->channel, &adoption->context->timer) / 2;
+        if (prompt && (!best || rank_of(adoption, peer) > rank_of(adoption, best)))
             best = peer;
     }
     return best;
@@ -85,6 +89,8 @@ static const char *why_no_adoption(const Adoption *adoption, bool old_is_dead) {
         return "this server does not hold the current table";
     if (!authority_is_sound(adoption->authority))
         return adoption->authority->problem;
+    if (authority_disk_obstacle(adoption->authority))
+        return authority_disk_obstacle(adoption->authority);
     if (adoption->authority->record.replica == 0 && !old_is_dead)
         return "the replica was declared dead on this host: repeat the command with --old-is-dead";
     if (!adoption->authority->arbiter && adoption->authority->record.replica != 0 &&
@@ -125,8 +131,8 @@ const char *adoption_disown(Adoption *adoption, uint64_t epoch) {
     uint64_t table_id = record.epoch == epoch ? record.table_id : 0;
     LOG(adoption->context, ROLE, WARNING,
         "an operator has declared the replica of epoch %" PRIu64 " dead", epoch);
-    authority_learn(adoption->authority, (Record){table_id, epoch, 0}, 0);
-    return NULL;
+    bool is_on_disk = authority_learn(adoption->authority, (Record){table_id, epoch, 0});
+    return is_on_disk ? NULL : authority_why_lost(adoption->authority);
 }
 
 const char *adoption_recover(Adoption *adoption, Order order, const Enq__Recover *request) {
@@ -136,6 +142,8 @@ const char *adoption_recover(Adoption *adoption, Order order, const Enq__Recover
         return problem;
     if (adoption->node->role == ROLE_PRIMARY)
         return "nothing is lost: this server has the table";
+    if (authority_disk_obstacle(authority))
+        return authority_disk_obstacle(authority);
     if (authority->arbiter && !authority->reachable)
         return authority->problem;
     Peer *chosen = peer_named(adoption->peers, authority->record.replica);
@@ -163,6 +171,14 @@ void adoption_on_refusal(Adoption *adoption, Peer *peer, const char *reason) {
         give_up(adoption, reason);
 }
 
+void adoption_on_waiting(Adoption *adoption, const Peer *peer) {
+    if (adoption->stage == ADOPTION_PREPARING && peer->view.identity == adoption->spare)
+        adoption->deadline_us =
+            MAX_OF(adoption->deadline_us,
+                   now_us(adoption->context) +
+                       channel_timeout_us(&peer->channel, &adoption->context->timer));
+}
+
 // The Prepare may have been lost with it, even if the replicator has dialled again.
 void adoption_on_link_lost(Adoption *adoption, const Peer *peer) {
     if (adoption->stage == ADOPTION_PREPARING && peer->view.identity == adoption->spare)
@@ -174,7 +190,8 @@ static void choose(Adoption *adoption) {
     Peer *spare = problem ? NULL : best_spare(adoption, adoption->spare);
     EACH_PEER (adoption->peers, peer) {
         bool filling = !peer_is_replica(adoption->peers, peer) && peer->feed.table.epoch != 0 &&
-                       peer->feed.backed_up == 0 && !peer_is_silent(adoption->peers, peer);
+                       peer->feed.backed_up == 0 && !peer->view.disk_problem[0] &&
+                       !peer_is_silent(adoption->peers, peer);
         if (filling)
             adoption->deadline_us = after_timeouts(adoption->context, 1);
     }
@@ -189,9 +206,7 @@ static void choose(Adoption *adoption) {
 }
 
 static void adopt_if_needed(Adoption *adoption) {
-    const Arbiter *arbiter = adoption->authority->arbiter;
-    if (!arbiter || !arbiter->adopts_by_itself || why_not_now(adoption) ||
-        why_no_adoption(adoption, false))
+    if (!adoption->authority->arbiter || why_not_now(adoption) || why_no_adoption(adoption, false))
         return;
     Peer *spare = best_spare(adoption, 0);
     if (!spare)
@@ -207,8 +222,10 @@ static void adopt_if_needed(Adoption *adoption) {
         adopt(adoption, spare, "the replica is gone");
     else if (replica && peer_is_silent(adoption->peers, replica))
         adopt(adoption, spare, "the replica is silent");
-    else if (replica && adoption->node->serving && peer_shares_host(adoption->peers, replica) &&
-             !peer_shares_host(adoption->peers, spare) &&
+    else if (replica && replica->view.disk_problem[0] && !spare->view.disk_problem[0])
+        adopt(adoption, spare, "the replica's disk has a problem");
+    else if (replica && adoption->node->serving &&
+             rank_of(adoption, spare) > rank_of(adoption, replica) &&
              now_us(adoption->context) >= adoption->stay_until_us &&
              in_sync_us >= TIMEOUTS_IN_SYNC_BEFORE_A_MOVE * adoption->context->timer.timeout_us)
         adopt(adoption, spare, "the replica shares this host");
@@ -292,7 +309,7 @@ void adoption_decide(Adoption *adoption) {
     if (outcome == CHANGE_DONE)
         resume(adoption);
     else if (outcome == CHANGE_LOST)
-        give_up(adoption, "the record has moved on meanwhile");
+        give_up(adoption, authority_why_lost(adoption->authority));
     // A standby may not be the server that takes the table over.
     const Peer *replica = replica_peer(adoption->peers);
     if (replica && replica->view.is_replica &&

@@ -49,5 +49,6 @@ const char *adoption_recover(Adoption *adoption, Order order, const Enq__Recover
 const char *adoption_disown(Adoption *adoption, uint64_t epoch);
 
 void adoption_on_refusal(Adoption *adoption, Peer *peer, const char *reason);
+void adoption_on_waiting(Adoption *adoption, const Peer *peer);
 void adoption_on_link_lost(Adoption *adoption, const Peer *peer);
 void adoption_decide(Adoption *adoption);

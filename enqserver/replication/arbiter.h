@@ -13,7 +13,7 @@ struct Arbiter {
     // `replica_host` is the machine of wanted.replica, for a cluster manager's placement.
     void (*swap)(Arbiter *arbiter, Record expected, Record wanted, const char *replica_host);
 
-    uint32_t poll_ms;      // How often to read while nothing happens.
-    bool adopts_by_itself; // The server replaces a silent replica, and prefers a remote one.
-    bool starts_servers;   // A cluster manager starts a server when needed, so none stands by.
+    uint32_t poll_ms; // How often to read while nothing happens.
+
+    bool starts_servers; // A cluster manager starts a server when needed, so none stands by.
 };

@@ -17,29 +17,29 @@ static void finish_adoption(Authority *authority) {
         authority->node->state->record = record;
 }
 
-static void sync_memory(Authority *authority) {
-    Enq__Record record = record_message(authority->record);
+static bool sync_memory(Authority *authority, Record record, bool may_wait) {
+    Enq__Record current = record_message(record);
     Enq__Record unfinished = record_message(authority->unfinished);
     Enq__ServerMemory stored = ENQ__SERVER_MEMORY__INIT;
-    stored.record = &record;
+    stored.record = &current;
     stored.token_ceiling = authority->token_ceiling;
+    stored.longest_lease_ms = authority->longest_lease_ms;
     stored.adopting = &unfinished;
-    files_write_message(authority->context->files, authority->path, &stored.base);
+    if (may_wait)
+        state_dir_note(authority->dir, &stored.base);
+    return may_wait || state_dir_write(authority->dir, &stored.base);
 }
 
 void authority_note_unfinished(Authority *authority, Record wanted) {
     authority->unfinished = wanted;
-    sync_memory(authority);
+    sync_memory(authority, authority->record, true);
 }
 
 void authority_load(Authority *authority) {
-    snprintf(authority->path, sizeof authority->path, "%s/record",
-             authority->context->settings.state_dir);
     if (authority->arbiter)
         snprintf(authority->problem, REASON_BYTES, "the arbiter has not answered yet");
     const Enq__ServerMemory *stored =
-        files_read_message(authority->context->files, authority->path,
-                           &enq__server_memory__descriptor, &authority->context->arena);
+        state_dir_read(authority->dir, &enq__server_memory__descriptor, &authority->context->arena);
     if (!stored)
         return;
     if (stored->store)
@@ -49,20 +49,41 @@ void authority_load(Authority *authority) {
                       authority->context->settings.state_dir);
     authority->record = record_from(stored->record);
     authority->token_ceiling = stored->token_ceiling;
+    authority->longest_lease_ms = stored->longest_lease_ms;
     authority->unfinished = record_from(stored->adopting);
     finish_adoption(authority);
 }
 
-void authority_learn(Authority *authority, Record record, uint64_t token_ceiling) {
-    if (record_equal(record, authority->record) && token_ceiling <= authority->token_ceiling)
-        return;
+bool authority_learn_all(Authority *authority, Record record, uint64_t token_ceiling,
+                         uint32_t longest_lease_ms) {
+    bool is_new = !record_equal(record, authority->record);
+    bool bounds_are_new =
+        token_ceiling > authority->token_ceiling || longest_lease_ms != authority->longest_lease_ms;
+    if (!is_new && !bounds_are_new)
+        return true;
+    authority->token_ceiling = MAX_OF(authority->token_ceiling, token_ceiling);
+    authority->longest_lease_ms = longest_lease_ms;
+    if (!sync_memory(authority, record, authority->arbiter || !is_new)) {
+        if (bounds_are_new)
+            sync_memory(authority, authority->record, true);
+        return false;
+    }
     if (record.replica != authority->record.replica)
         authority->replica_seen_us = 0;
     authority->record = record;
-    authority->token_ceiling = MAX_OF(authority->token_ceiling, token_ceiling);
-    sync_memory(authority);
     finish_adoption(authority);
     decide_soon(authority->context);
+    return true;
+}
+
+bool authority_learn(Authority *authority, Record record) {
+    return authority_learn_all(authority, record, 0, authority->longest_lease_ms);
+}
+
+const char *authority_disk_obstacle(const Authority *authority) {
+    bool needs_disk = !authority->arbiter || state_dir_has_copy(authority->dir);
+    return needs_disk && !state_dir_takes_writes(authority->dir) ? state_dir_problem(authority->dir)
+                                                                 : NULL;
 }
 
 bool authority_is_sound(const Authority *authority) {
@@ -101,9 +122,14 @@ static void step_change(Authority *authority) {
         authority->swap_unresolved = true;
         authority->call_at_us = 0;
     } else {
-        authority_learn(authority, authority->change.wanted, 0);
-        authority->status = CHANGE_DONE;
+        authority->status =
+            authority_learn(authority, authority->change.wanted) ? CHANGE_DONE : CHANGE_LOST;
     }
+}
+
+const char *authority_why_lost(const Authority *authority) {
+    const char *obstacle = authority_disk_obstacle(authority);
+    return obstacle ? obstacle : "the record has moved on meanwhile";
 }
 
 void authority_begin_change(Authority *authority, RecordChange change, const char *replica_host) {
@@ -164,7 +190,7 @@ void authority_arbiter_answered(Authority *authority, Record current, const char
         authority->seen = current;
         authority->problem[0] = '\0';
         if (current.epoch > authority->record.epoch)
-            authority_learn(authority, current, 0);
+            authority_learn(authority, current);
         else if (!record_equal(current, authority->record))
             report_regression(authority, current);
     }

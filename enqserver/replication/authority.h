@@ -2,16 +2,15 @@
 // arbiter. The arbiter is never on the path of a request.
 #pragma once
 
+#include "common/files/state_dir.h"
 #include "enqserver/replication/arbiter.h"
 #include "enqserver/service/node.h"
-
-#include <linux/limits.h>
 
 typedef enum {
     CHANGE_NONE,
     CHANGE_PENDING,
     CHANGE_DONE,
-    CHANGE_LOST, // The record moved elsewhere first.
+    CHANGE_LOST, // The record moved elsewhere first, or could not be written.
 } ChangeStatus;
 
 typedef enum {
@@ -30,10 +29,11 @@ typedef struct {
 typedef struct {
     Context *context;
     const Node *node;
-    char path[PATH_MAX];
+    StateDir *dir;
 
     Record record; // The newest known. Kept in the state directory.
     uint64_t token_ceiling;
+    uint32_t longest_lease_ms;
     Record unfinished;        // An adoption that a clean stop cut short. Kept there too.
     uint64_t replica_seen_us; // When the recorded replica was last connected; 0 if never.
 
@@ -53,8 +53,14 @@ typedef struct {
 
 // Call once the saved table is loaded.
 void authority_load(Authority *authority);
-void authority_learn(Authority *authority, Record record, uint64_t token_ceiling);
+// False if the record could not be put on disk. With an arbiter, that can wait.
+bool authority_learn(Authority *authority, Record record);
+// The same, together with the bounds that a new table would need after a loss.
+bool authority_learn_all(Authority *authority, Record record, uint64_t token_ceiling,
+                         uint32_t longest_lease_ms);
 void authority_note_unfinished(Authority *authority, Record wanted);
+// Why the state directory keeps this server from taking over or changing the record, or NULL.
+const char *authority_disk_obstacle(const Authority *authority);
 bool authority_is_sound(const Authority *authority);
 // As far as this server knows, nobody has served since its table was last written.
 bool authority_table_is_current(const Authority *authority);
@@ -63,6 +69,7 @@ bool authority_allows(const Authority *authority, RecordChange change);
 void authority_begin_change(Authority *authority, RecordChange change, const char *replica_host);
 // A change cannot be called off: a swap whose answer was lost may still take effect.
 ChangeStatus authority_take_outcome(Authority *authority);
+const char *authority_why_lost(const Authority *authority);
 
 // Calls the arbiter if that is due. Returns when it next wants to.
 uint64_t authority_decide(Authority *authority);

@@ -3,19 +3,40 @@
 #include "common/state/channel.h"
 #include "common/wire/frame.h"
 
-static uint64_t batch_count(const Backlog *backlog) {
-    return fifo_len(&backlog->ends) / sizeof(uint64_t);
+typedef struct {
+    uint64_t first; // Its first batch, which may have been dropped.
+    Buffer frames;
+    Buffer ends; // Where each batch's frame ends.
+} Segment;
+
+static size_t segment_count(const Backlog *backlog) {
+    return fifo_len(&backlog->segments) / sizeof(Segment);
 }
 
-// Where the batch's frame ends in `frames`.
-static size_t end_of(const Backlog *backlog, uint64_t batch) {
-    const uint64_t *end = fifo_at(&backlog->ends, (batch - backlog->oldest) * sizeof *end);
-    return *end - backlog->dropped_bytes;
+static Segment *segment_at(const Backlog *backlog, size_t index) {
+    return fifo_at(&backlog->segments, index * sizeof(Segment));
+}
+
+static uint64_t last_batch(const Segment *segment) {
+    return segment->first + segment->ends.len / sizeof(size_t) - 1;
+}
+
+// Where the frames after `batch` start.
+static size_t end_of(const Segment *segment, uint64_t batch) {
+    return batch < segment->first ? 0
+                                  : ((const size_t *)segment->ends.data)[batch - segment->first];
+}
+
+static void drop_segment(Backlog *backlog) {
+    buffer_free(&segment_at(backlog, 0)->frames);
+    buffer_free(&segment_at(backlog, 0)->ends);
+    fifo_drop(&backlog->segments, sizeof(Segment));
 }
 
 void backlog_free(Backlog *backlog) {
-    fifo_free(&backlog->frames);
-    fifo_free(&backlog->ends);
+    while (segment_count(backlog) > 0)
+        drop_segment(backlog);
+    fifo_free(&backlog->segments);
 }
 
 void backlog_restart(Backlog *backlog, const State *state) {
@@ -24,35 +45,50 @@ void backlog_restart(Backlog *backlog, const State *state) {
 }
 
 void backlog_append(Backlog *backlog, const State *state, Bytes deltas) {
+    size_t count = segment_count(backlog);
+    if (count == 0 || segment_at(backlog, count - 1)->frames.len >= BATCH_SEAL_BYTES)
+        buffer_append(&backlog->segments.buffer, &(Segment){.first = state->batch},
+                      sizeof(Segment));
+    Segment *segment = segment_at(backlog, segment_count(backlog) - 1);
     Enq__Batch batch = ENQ__BATCH__INIT;
     batch.number = state->batch;
     batch.deltas = deltas;
     batch.checksum = state_checksum(state);
-    frame_append(&backlog->frames.buffer, &PEER_MESSAGE(BATCH, batch, &batch)->base);
-    uint64_t end = backlog->dropped_bytes + fifo_len(&backlog->frames);
-    buffer_append(&backlog->ends.buffer, &end, sizeof end);
+    size_t start = segment->frames.len;
+    frame_append(&segment->frames, &PEER_MESSAGE(BATCH, batch, &batch)->base);
+    buffer_append(&segment->ends, &segment->frames.len, sizeof(size_t));
+    backlog->bytes += segment->frames.len - start;
 }
 
 void backlog_drop_through(Backlog *backlog, uint64_t batch) {
-    if (batch < backlog->oldest)
-        return;
-    size_t bytes = end_of(backlog, batch);
-    fifo_drop(&backlog->frames, bytes);
-    fifo_drop(&backlog->ends, (batch + 1 - backlog->oldest) * sizeof(uint64_t));
-    backlog->dropped_bytes += bytes;
-    backlog->oldest = batch + 1;
+    while (backlog->oldest <= batch) {
+        Segment *segment = segment_at(backlog, 0);
+        uint64_t last = MIN_OF(batch, last_batch(segment));
+        backlog->bytes -= end_of(segment, last) - end_of(segment, backlog->oldest - 1);
+        backlog->oldest = last + 1;
+        if (last < last_batch(segment))
+            return;
+        if (segment_count(backlog) > 1) {
+            drop_segment(backlog);
+        } else { // The usual case, which allocates nothing.
+            segment->first = backlog->oldest;
+            buffer_consume(&segment->frames, segment->frames.len);
+            buffer_consume(&segment->ends, segment->ends.len);
+        }
+    }
 }
 
 void backlog_trim(Backlog *backlog, size_t bytes_max) {
-    while (fifo_len(&backlog->frames) > bytes_max)
+    while (backlog->bytes > bytes_max)
         backlog_drop_through(backlog, backlog->oldest);
 }
 
-bool backlog_frames_after(const Backlog *backlog, uint64_t batch, Bytes *frames) {
-    if (batch + 1 < backlog->oldest || batch >= backlog->oldest + batch_count(backlog))
-        return false;
-    size_t start = batch < backlog->oldest ? 0 : end_of(backlog, batch);
-    size_t len = fifo_len(&backlog->frames) - start;
-    *frames = bytes_of(len > 0 ? fifo_at(&backlog->frames, start) : NULL, len);
-    return true;
+Bytes backlog_frames_after(const Backlog *backlog, uint64_t *batch) {
+    size_t index = segment_count(backlog) - 1;
+    while (segment_at(backlog, index)->first > *batch + 1)
+        index--;
+    const Segment *segment = segment_at(backlog, index);
+    size_t start = end_of(segment, *batch);
+    *batch = last_batch(segment);
+    return bytes_of(segment->frames.data + start, segment->frames.len - start);
 }

@@ -1,13 +1,13 @@
-// The latest batches, as frames, kept until the replica has acknowledged them.
+// The latest batches, as frames, kept until the replica has acknowledged them. They lie in
+// segments, so that no call moves or copies more than one.
 #pragma once
 
 #include "common/base/fifo.h"
 #include "common/state/state.h"
 
 typedef struct {
-    Fifo frames;
-    Fifo ends; // Where each batch's frame ends, counted from the first frame ever kept.
-    uint64_t dropped_bytes;
+    Fifo segments;
+    size_t bytes;    // Of the batches that are kept.
     uint64_t oldest; // The first batch that is kept, or the next one if none is.
 } Backlog;
 
@@ -19,5 +19,11 @@ void backlog_append(Backlog *backlog, const State *state, Bytes deltas);
 void backlog_drop_through(Backlog *backlog, uint64_t batch);
 // A replica that needs what is dropped here gets a snapshot instead.
 void backlog_trim(Backlog *backlog, size_t bytes_max);
-// False if some of them are not kept.
-bool backlog_frames_after(const Backlog *backlog, uint64_t batch, Bytes *frames);
+
+// Whether every batch after this one is kept.
+static inline bool backlog_reaches(const Backlog *backlog, uint64_t batch) {
+    return batch + 1 >= backlog->oldest;
+}
+
+// Some frames that follow *batch, which it advances. The next batch must be one that is kept.
+Bytes backlog_frames_after(const Backlog *backlog, uint64_t *batch);

@@ -24,12 +24,13 @@ static bool is_wanted(const Feeds *feeds, const Peer *peer) {
 
 static void start(Feeds *feeds, Peer *peer, bool may_resume) {
     const State *state = feeds->node->state;
-    Bytes missed;
     bool resumes = may_resume && peer_is_replica(feeds->peers, peer) &&
                    record_equal(peer->view.copy, state->record) &&
-                   backlog_frames_after(&feeds->backlog, peer->view.batch, &missed);
+                   peer->view.batch <= state->batch &&
+                   backlog_reaches(&feeds->backlog, peer->view.batch);
     feed_stop(peer);
     peer->feed.table = state->record;
+    peer->feed.is_catching_up = resumes;
     peer->feed.sent = resumes ? peer->view.batch : state->batch;
     Enq__Record table = record_message(state->record);
     Enq__Stream stream = ENQ__STREAM__INIT;
@@ -53,22 +54,33 @@ void feeds_decide(Feeds *feeds) {
     }
 }
 
+static void send_batches(Feeds *feeds, Peer *peer) {
+    Feed *feed = &peer->feed;
+    Platform *platform = feeds->context->files.platform;
+    // No reply waits for a warm spare, so it is not worth a write for each batch.
+    bool is_warm_spare = feed->backed_up > 0 && !peer_is_replica(feeds->peers, peer);
+    while (feed->sent < feeds->node->state->batch) {
+        // What a replica has missed may be too much to copy in one pass.
+        if (feed->is_catching_up &&
+            platform->unsent(platform, peer->channel.link) >= SNAPSHOT_WINDOW_BYTES)
+            return;
+        Bytes frames = backlog_frames_after(&feeds->backlog, &feed->sent);
+        channel_send_frames(&peer->channel, frames, !is_warm_spare);
+    }
+    feed->is_catching_up = false;
+    if (peer_is_too_far_behind(feeds->peers, peer))
+        decide_soon(feeds->context);
+}
+
 void feeds_send_batches(Feeds *feeds) {
     EACH_PEER (feeds->peers, peer) {
-        Feed *feed = &peer->feed;
+        const Feed *feed = &peer->feed;
         if (feed->table.epoch == 0 || feed->sent == feeds->node->state->batch)
             continue;
-        Bytes frames;
-        if (backlog_frames_after(&feeds->backlog, feed->sent, &frames)) {
-            // No reply waits for a warm spare, so it is not worth a write for each batch.
-            bool is_warm_spare = feed->backed_up > 0 && !peer_is_replica(feeds->peers, peer);
-            channel_send_frames(&peer->channel, frames, !is_warm_spare);
-            feed->sent = feeds->node->state->batch;
-            if (peer_is_too_far_behind(feeds->peers, peer))
-                decide_soon(feeds->context);
-        } else {
+        if (backlog_reaches(&feeds->backlog, feed->sent))
+            send_batches(feeds, peer);
+        else
             start(feeds, peer, false);
-        }
     }
 }
 
@@ -92,7 +104,7 @@ const char *feeds_on_ack(Feeds *feeds, Peer *peer, const Enq__Ack *ack) {
         feed->in_sync = true;
         feed->in_sync_since_us = now_us(feeds->context);
     }
-    if (feed->backed_up == 0 || !feeds->node->serving)
+    if ((feed->backed_up == 0 && ack->backed_up > 0) || !feeds->node->serving)
         decide_soon(feeds->context);
     feed->acknowledged = ack->batch;
     feed->backed_up = ack->backed_up;

@@ -1,28 +1,5 @@
 #include "enqserver/replication/grants.h"
 
-#include <stdio.h>
-
-void grants_load_saved_table(Grants *grants) {
-    snprintf(grants->saved_path, PATH_MAX, "%s/saved-copy", grants->context->settings.state_dir);
-    role_replace_table(grants->roles, files_read_copy(grants->context->files, grants->saved_path));
-    grants->saved_file_exists = grants->node->state != NULL;
-}
-
-void grants_save_table(Grants *grants) {
-    const State *state = grants->node->state;
-    if (!state)
-        return;
-    files_write_copy(grants->context->files, grants->saved_path, state);
-    LOG(grants->context, ROLE, INFO, "saved the table: %" PRIu64 " locks",
-        records_row_count(state->records));
-}
-
-static void remove_saved_table(Grants *grants) {
-    if (grants->saved_file_exists)
-        files_remove(grants->context->files, grants->saved_path);
-    grants->saved_file_exists = false;
-}
-
 void grants_on_grant(Grants *grants, Peer *peer, const Enq__Grant *grant) {
     Record record = record_from(grant->record);
     peer->grant_seen = record.epoch;
@@ -79,13 +56,11 @@ static void begin_claim(Grants *grants) {
 
 static void await_claim(Grants *grants) {
     ChangeStatus outcome = authority_take_outcome(grants->authority);
-    if (outcome == CHANGE_DONE) {
-        // A saved table that outlived a later change would come back stale after a crash.
-        remove_saved_table(grants);
+    // A saved table that outlived a later change would come back stale after a crash.
+    if (outcome == CHANGE_DONE && state_dir_remove_copy(grants->authority->dir))
         role_become_primary(grants->roles);
-    } else if (outcome == CHANGE_LOST) {
-        role_stand_by(grants->roles, "the record has moved on since the grant");
-    }
+    else if (outcome != CHANGE_PENDING)
+        role_stand_by(grants->roles, authority_why_lost(grants->authority));
 }
 
 // Until a newer epoch is active, this table may be needed to refill the replica.
@@ -99,7 +74,7 @@ static void drop_stale_table(Grants *grants) {
     LOG(grants->context, ROLE, INFO,
         "dropping the table of epoch %" PRIu64 ": epoch %" PRIu64 " is active", state->record.epoch,
         replica->view.active);
-    remove_saved_table(grants);
+    state_dir_remove_copy(grants->authority->dir);
     role_replace_table(grants->roles, NULL);
 }
 

@@ -13,13 +13,8 @@ typedef struct {
     Roles *roles;
 
     ChangeKind claim; // How the takeover that is under way changes the record.
-    char saved_path[PATH_MAX];
-    bool saved_file_exists;
-} Grants;
 
-// The table that a clean stop keeps in the state directory.
-void grants_load_saved_table(Grants *grants);
-void grants_save_table(Grants *grants);
+} Grants;
 
 void grants_on_grant(Grants *grants, Peer *peer, const Enq__Grant *grant);
 // Returns why the link must be closed, or NULL.

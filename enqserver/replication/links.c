@@ -44,7 +44,7 @@ void links_drop_dead(const Links *links) {
     for (size_t index = links->peers->count; index-- > 0;) {
         Peer *peer = links->peers->items[index];
         uint64_t timeouts = peer->view.identity ? TIMEOUTS_BEFORE_CLOSING : 2;
-        if (timer_silence_us(timer, peer->channel.heard_us) >= timeouts * timer->timeout_us)
+        if (channel_is_silent_for(&peer->channel, timer, timeouts))
             drop(links, peer, "it is silent");
         else if (peer_is_too_far_behind(links->peers, peer))
             drop(links, peer, "it is too far behind");
@@ -103,8 +103,11 @@ static const char *dispatch(const Links *links, Peer *peer, const Enq__PeerMessa
         return NULL;
     case ENQ__PEER_MESSAGE__BODY_AUDIT:
         if (peer_is_replica(links->peers, peer))
-            verification_finish(links->verification, message->audit->batch,
-                                message->audit->checksum, message->audit->locks);
+            verification_take(links->verification, message->audit->batch,
+                              (StateRecount){message->audit->checksum, message->audit->locks});
+        return NULL;
+    case ENQ__PEER_MESSAGE__BODY_WAITING:
+        adoption_on_waiting(links->adoption, peer);
         return NULL;
     default:
         return "it sent a message that no replicator sends";

@@ -29,6 +29,16 @@ Peer *peer_named(const Peers *peers, uint64_t identity) {
     return NULL;
 }
 
+static void send_waiting(void *context) {
+    EACH_PEER ((Peers *)context, peer) {
+        channel_send_waiting(&peer->channel);
+    }
+}
+
+Keepalive peers_keepalive(Peers *peers) {
+    return (Keepalive){send_waiting, peers, timer_interval_us(&peers->context->timer)};
+}
+
 // One that the record names but that has given up the part counts as a spare.
 bool peer_is_replica(const Peers *peers, const Peer *peer) {
     Record record = peers->authority->record;
@@ -42,7 +52,7 @@ Peer *replica_peer(const Peers *peers) {
 }
 
 bool peer_is_silent(const Peers *peers, const Peer *peer) {
-    return timer_is_silent(&peers->context->timer, peer->channel.heard_us);
+    return channel_is_silent_for(&peer->channel, &peers->context->timer, 1);
 }
 
 bool peer_is_too_far_behind(const Peers *peers, const Peer *peer) {

@@ -9,6 +9,7 @@ typedef struct {
     uint64_t identity; // 0 until it has greeted.
     char host[HOST_BYTES_MAX + 1];
     bool is_replica;
+    uint64_t table_id;
     uint64_t granted;
     uint64_t active;
     Record prepared;
@@ -19,6 +20,10 @@ typedef struct {
     uint32_t standbys;
     bool loss;
     char waiting_for[REASON_BYTES];
+    char disk_problem[REASON_BYTES];
+    char standby_problem[REASON_BYTES];
+    bool backup_fails;
+    Enq__SharedSettings settings;
 } ReplicatorView;
 
 // The stream to one replicator.
@@ -27,7 +32,8 @@ typedef struct {
     uint64_t sent;
     uint64_t acknowledged;
     uint64_t backed_up;
-    bool in_sync; // It has acknowledged since its snapshot.
+    bool is_catching_up; // It resumes, and has not been sent all that it missed.
+    bool in_sync;        // It has acknowledged since its snapshot.
     uint64_t in_sync_since_us;
 } Feed;
 
@@ -60,6 +66,9 @@ void peers_remove(Peers *peers, Peer *peer);
 // Each returns NULL if no such replicator is connected.
 Peer *peer_named(const Peers *peers, uint64_t identity);
 Peer *replica_peer(const Peers *peers);
+
+// Pings them all while the server waits for its disk.
+Keepalive peers_keepalive(Peers *peers);
 
 bool peer_is_replica(const Peers *peers, const Peer *peer);
 bool peer_is_silent(const Peers *peers, const Peer *peer);

@@ -1,5 +1,7 @@
 #include "enqserver/replication/replica_copy.h"
 
+#include <linux/limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static void append(SecondCopy *copy, Bytes deltas) {
@@ -15,6 +17,10 @@ static void restart(SecondCopy *copy) {
 static void decide(ReplicaCopy *self, bool ping) {
     Context *context = self->context;
     context->decide_at_us = NEVER;
+    if (timer_take_check(&context->timer) && !context->stopping) {
+        state_dir_check(self->authority.dir);
+        role_review_leases(self->roles);
+    }
     links_drop_dead(&self->links);
     adoption_decide(&self->adoption);
     bool busy = grants_decide(&self->grants);
@@ -24,10 +30,26 @@ static void decide(ReplicaCopy *self, bool ping) {
     const Peer *replica = replica_peer(&self->peers);
     role_update_serving(self->roles,
                         replica && replica->feed.in_sync && !peer_is_silent(&self->peers, replica));
-    uint64_t next_us = timer_next_us(&context->timer, replica ? replica->channel.heard_us : 0);
+    uint64_t next_us = replica
+                           ? timer_next_us(&context->timer, replica->channel.heard_us,
+                                           channel_timeout_us(&replica->channel, &context->timer))
+                           : timer_next_tick_us(&context->timer);
     uint64_t call_us = authority_decide(&self->authority);
     if (context->decide_at_us != 0)
         context->decide_at_us = busy ? 0 : MIN_OF(next_us, call_us);
+}
+
+// At a batch that the replica has been sent.
+static void begin_verification(ReplicaCopy *self) {
+    Peer *replica = replica_peer(&self->peers);
+    if (!replica || !replica->feed.in_sync) {
+        verification_abandon(self->verification);
+    } else if (replica->feed.sent == self->node->state->batch) {
+        verification_begin(self->verification);
+        Enq__Audit question = ENQ__AUDIT__INIT;
+        question.batch = self->node->state->batch;
+        channel_send(&replica->channel, PEER_MESSAGE(AUDIT, audit, &question));
+    }
 }
 
 static uint64_t pass(SecondCopy *copy, bool ping) {
@@ -38,13 +60,21 @@ static uint64_t pass(SecondCopy *copy, bool ping) {
     if (!adoption_holds_batches(&self->adoption)) {
         feeds_send_batches(&self->feeds);
         busy = feeds_continue_snapshots(&self->feeds);
+        if (self->verification->is_wanted)
+            begin_verification(self);
     }
+    busy |= verification_step(self->verification);
     backlog_trim(&self->feeds.backlog, self->context->settings.backlog_bytes_max);
     return busy ? 0 : self->context->decide_at_us;
 }
 
 static const char *why_not_serving(SecondCopy *copy) {
     return status_why_not_serving(&((ReplicaCopy *)copy)->reporter);
+}
+
+static const char *why_no_hand_over(SecondCopy *copy) {
+    const Peer *replica = replica_peer(&((ReplicaCopy *)copy)->peers);
+    return replica && replica->view.backup_fails ? replica->view.disk_problem : NULL;
 }
 
 static void describe(SecondCopy *copy, Enq__Status *status) {
@@ -57,16 +87,7 @@ static const char *verify(ReplicaCopy *self, Order order) {
     Peer *replica = replica_peer(&self->peers);
     if (!replica || !replica->feed.in_sync)
         return "the replica is not in sync with the server";
-    const char *problem = verification_accept(self->verification, order);
-    if (problem)
-        return problem;
-    commit_seal(self->commit);
-    feeds_send_batches(&self->feeds);
-    verification_begin(self->verification);
-    Enq__Audit question = ENQ__AUDIT__INIT;
-    question.batch = self->node->state->batch;
-    channel_send(&replica->channel, PEER_MESSAGE(AUDIT, audit, &question));
-    return NULL;
+    return verification_accept(self->verification, order);
 }
 
 static const char *switch_over(ReplicaCopy *self, Order order) {
@@ -75,6 +96,8 @@ static const char *switch_over(ReplicaCopy *self, Order order) {
         return "the replica is being changed";
     if (!authority_is_sound(&self->authority))
         return self->authority.problem;
+    if (replica && replica->view.disk_problem[0])
+        return replica->view.disk_problem;
     if (!replica || replica->view.standbys == 0)
         return "no standby is waiting";
     order_answer(self->outbox, &order, ENQ__RESULT__OK, NULL);
@@ -104,8 +127,9 @@ static const char *obey(SecondCopy *copy, Order order, const Enq__ClusterRequest
 // A claim or an adoption that is cut short leaves the table to the replicator.
 static bool may_save(const SecondCopy *copy) {
     const ReplicaCopy *self = (const ReplicaCopy *)copy;
-    return now_us(self->context) >= self->roles->drain_until_us ||
-           (self->node->role == ROLE_STANDBY && !adoption_holds_batches(&self->adoption));
+    return state_dir_is_idle(self->authority.dir) &&
+           (now_us(self->context) >= self->roles->drain_until_us ||
+            (self->node->role == ROLE_STANDBY && !adoption_holds_batches(&self->adoption)));
 }
 
 // The table is saved even if the replica has it too: the replica may not outlast the stop.
@@ -113,7 +137,12 @@ static void save(SecondCopy *copy) {
     ReplicaCopy *self = (ReplicaCopy *)copy;
     if (self->adoption.stage >= ADOPTION_RETIRING && !self->adoption.recovers)
         authority_note_unfinished(&self->authority, self->adoption.wanted);
-    grants_save_table(&self->grants);
+    const State *state = self->node->state;
+    if (!state)
+        return;
+    state_dir_save(self->authority.dir, state);
+    LOG(self->context, ROLE, INFO, "saved the table: %" PRIu64 " locks",
+        records_row_count(state->records));
 }
 
 static void free_copy(SecondCopy *copy) {
@@ -121,6 +150,7 @@ static void free_copy(SecondCopy *copy) {
     while (self->peers.count > 0)
         peers_remove(&self->peers, self->peers.items[0]);
     backlog_free(&self->feeds.backlog);
+    state_dir_free(self->authority.dir);
     free(self);
 }
 
@@ -130,7 +160,8 @@ ReplicaCopy *replica_copy_open(Context *context, Node *node, Commit *commit, Out
     Authority *authority = &self->authority;
     Peers *peers = &self->peers;
     *self = (ReplicaCopy){
-        {append, restart, pass, why_not_serving, describe, obey, may_save, save, free_copy},
+        {append, restart, pass, why_not_serving, why_no_hand_over, describe, obey, may_save, save,
+         free_copy},
         context,
         node,
         commit,
@@ -150,7 +181,11 @@ ReplicaCopy *replica_copy_open(Context *context, Node *node, Commit *commit, Out
         .reporter = {context, node, authority, peers, &self->feeds.backlog},
     };
     node->second_copy = &self->second_copy;
-    grants_load_saved_table(&self->grants);
+    char memory_path[PATH_MAX], copy_path[PATH_MAX];
+    snprintf(memory_path, PATH_MAX, "%s/record", context->settings.state_dir);
+    snprintf(copy_path, PATH_MAX, "%s/saved-copy", context->settings.state_dir);
+    authority->dir = state_dir_new(context->files, peers_keepalive(peers), memory_path, copy_path);
+    role_replace_table(roles, state_dir_read_copy(authority->dir));
     authority_load(authority);
     LOG(context, ROLE, INFO, "standing by: the server has started, %s",
         node->state ? "with its saved table" : "without a table");

@@ -2,6 +2,40 @@
 
 #include "common/listing/answer.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
+// The text lasts as long as the context's arena.
+__attribute__((format(printf, 2, 3))) static const char *say(const Reporter *reporter,
+                                                             const char *format, ...) {
+    char *text = arena_allocate(&reporter->context->arena, 2 * (size_t)REASON_BYTES);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, 2 * (size_t)REASON_BYTES, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+static const char *replica_disk_problem(const Reporter *reporter, const Peer *replica) {
+    return say(reporter, "the replica on %s %s", replica->view.host, replica->view.disk_problem);
+}
+
+static const char *why_no_record(const Reporter *reporter) {
+    EACH_PEER (reporter->peers, peer) {
+        const ReplicatorView *view = &peer->view;
+        if (reporter->authority->arbiter && view->is_replica && view->active > 0)
+            return say(reporter,
+                       "the arbiter has no record, so no server takes over; the replica last saw "
+                       "table %016" PRIx64 ", epoch %" PRIu64 ", replica %016" PRIx64,
+                       view->table_id, view->active, view->identity);
+    }
+    EACH_PEER (reporter->peers, peer) {
+        if (peer->view.waiting_for[0])
+            return peer->view.waiting_for;
+    }
+    return reporter->peers->count ? "no table has started yet" : "no replicator is connected";
+}
+
 static const char *why_no_replica(const Reporter *reporter) {
     if (reporter->authority->record.replica == 0)
         return "the replica was declared dead: run `enqctl replica adopt --old-is-dead`";
@@ -16,13 +50,10 @@ static const char *why_standing_by(const Reporter *reporter) {
     const Peer *replica = replica_peer(reporter->peers);
     if (!authority_is_sound(reporter->authority))
         return reporter->authority->problem;
-    if (reporter->authority->record.epoch == 0) {
-        EACH_PEER (reporter->peers, peer) {
-            if (peer->view.waiting_for[0])
-                return peer->view.waiting_for;
-        }
-        return reporter->peers->count ? "no table has started yet" : "no replicator is connected";
-    }
+    if (authority_disk_obstacle(reporter->authority))
+        return say(reporter, "this standby %s", authority_disk_obstacle(reporter->authority));
+    if (reporter->authority->record.epoch == 0)
+        return why_no_record(reporter);
     if (!replica)
         return why_no_replica(reporter);
     if (peer_is_silent(reporter->peers, replica))
@@ -36,8 +67,10 @@ const char *status_why_not_serving(const Reporter *reporter) {
         return why_standing_by(reporter);
     if (!replica)
         return why_no_replica(reporter);
-    return peer_is_silent(reporter->peers, replica) ? "the replica is silent"
-                                                    : "the replica is copying the table";
+    if (peer_is_silent(reporter->peers, replica))
+        return "the replica is silent";
+    return replica->view.disk_problem[0] ? replica_disk_problem(reporter, replica)
+                                         : "the replica is copying the table";
 }
 
 // NULL if it is safe.
@@ -47,6 +80,12 @@ static const char *why_failover_is_unsafe(const Reporter *reporter) {
         return node_why_not_serving(reporter->node, reporter->context);
     if (!authority_is_sound(reporter->authority))
         return reporter->authority->problem;
+    if (replica && replica->view.disk_problem[0])
+        return replica_disk_problem(reporter, replica);
+    if (replica && replica->view.standby_problem[0])
+        return replica->view.standby_problem;
+    if (state_dir_problem(reporter->authority->dir))
+        return say(reporter, "the primary %s", state_dir_problem(reporter->authority->dir));
     const Arbiter *arbiter = reporter->authority->arbiter;
     if (!(arbiter && arbiter->starts_servers) && (!replica || replica->view.standbys == 0))
         return "no standby is waiting: the locks are safe, but service pauses until a server starts";
@@ -82,10 +121,12 @@ static Enq__ReplicatorStatus *describe_replicator(const Reporter *reporter, Peer
     status->has_copy = peer->view.copy.epoch != 0;
     status->shares_host = peer_shares_host(reporter->peers, peer);
     status->locks = peer->view.locks;
+    status->disk_problem = peer->view.disk_problem;
+    status->settings = &peer->view.settings;
     if (peer->feed.in_sync)
         status->lag_batches = reporter->node->state->batch - peer->feed.acknowledged;
-    status->lag_bytes = status->replica ? fifo_len(&reporter->backlog->frames)
-                                        : platform->unsent(platform, peer->channel.link);
+    status->lag_bytes =
+        status->replica ? reporter->backlog->bytes : platform->unsent(platform, peer->channel.link);
     return status;
 }
 
@@ -103,6 +144,9 @@ void status_describe(const Reporter *reporter, Enq__Status *status) {
     status->failover_safe = !unsafe;
     status->failover_verdict = (char *)failover_verdict(reporter, unsafe);
     *status->record = record_message(reporter->authority->record);
+    const char *disk_problem = state_dir_problem(reporter->authority->dir);
+    status->disk_problem = (char *)(disk_problem ? disk_problem : "");
+    status->longest_lease_ms = reporter->authority->longest_lease_ms;
     status->holds_table = authority_table_is_current(reporter->authority);
     status->arbiter = reporter->authority->arbiter != NULL;
     status->arbiter_problem = (char *)reporter->authority->problem;

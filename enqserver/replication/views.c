@@ -2,11 +2,18 @@
 
 #include <stdio.h>
 
+// A grant that the record does not allow would only be given back, and granted again.
+static bool record_allows_grant(Record record, const ReplicatorView *view) {
+    if (record.epoch == 0)
+        return view->active == 0;
+    return record.replica == view->identity && record.table_id == view->table_id;
+}
+
 bool views_asks(const Views *views, const Peer *peer) {
-    Record record = views->authority->record;
     return views->node->role == ROLE_STANDBY && !views->context->stopping &&
            views->adoption->stage == ADOPTION_NONE && authority_is_sound(views->authority) &&
-           (record.epoch == 0 || record.replica == peer->view.identity);
+           !authority_disk_obstacle(views->authority) &&
+           record_allows_grant(views->authority->record, &peer->view);
 }
 
 static uint64_t grant_held_from(const Views *views, const Peer *peer) {
@@ -32,6 +39,11 @@ void views_send(const Views *views, bool ping) {
     view.table = &table;
     view.arbiter = views->authority->arbiter != NULL;
     view.token_ceiling = views->authority->token_ceiling;
+    view.longest_lease_ms = node_leads(views->node) ? views->node->longest_lease_ms
+                                                    : views->authority->longest_lease_ms;
+    view.failover_timeout_ms = views->context->settings.failover_timeout_ms;
+    if (state_dir_problem(views->authority->dir))
+        view.disk_problem = (char *)state_dir_problem(views->authority->dir);
     EACH_PEER (views->peers, peer) {
         // Until it is known who listens, "no grant" would be read as a hand-over.
         if (peer->view.identity == 0)
@@ -58,7 +70,12 @@ static void follow_record(const Views *views, const Enq__ReplicatorView *view) {
     } else if (successor.epoch > record.epoch && !disowned) {
         record = successor;
     }
-    authority_learn(views->authority, record, view->token_ceiling);
+    // Only the replica of the present epoch can know that the longest lease has ended.
+    uint32_t lease_ms = authority->longest_lease_ms;
+    if (view->replica)
+        lease_ms = record_equal(active, record) ? view->longest_lease_ms
+                                                : MAX_OF(lease_ms, view->longest_lease_ms);
+    authority_learn_all(authority, record, view->token_ceiling, lease_ms);
 }
 
 void views_on_view(const Views *views, Peer *peer, const Enq__ReplicatorView *view) {
@@ -70,6 +87,7 @@ void views_on_view(const Views *views, Peer *peer, const Enq__ReplicatorView *vi
     peer->view = (ReplicatorView){
         .identity = view->identity,
         .is_replica = view->replica,
+        .table_id = view->table_id,
         .granted = view->granted,
         .active = view->active,
         .prepared = prepared,
@@ -79,11 +97,21 @@ void views_on_view(const Views *views, Peer *peer, const Enq__ReplicatorView *vi
         .locks = view->locks,
         .standbys = view->standbys,
         .loss = view->loss,
+        .backup_fails = view->backup_fails,
+        .settings = ENQ__SHARED_SETTINGS__INIT,
     };
+    if (view->settings) {
+        peer->view.settings.failover_timeout_ms = view->settings->failover_timeout_ms;
+        peer->view.settings.max_lease_ms = view->settings->max_lease_ms;
+        peer->view.settings.server_host_count = view->settings->server_host_count;
+    }
+    peer->channel.peer_timeout_us = peer->view.settings.failover_timeout_ms * US_PER_MS;
+    snprintf(peer->view.disk_problem, REASON_BYTES, "%s", view->disk_problem);
+    snprintf(peer->view.standby_problem, REASON_BYTES, "%s", view->standby_problem);
     snprintf(peer->view.host, sizeof peer->view.host, "%s", view->host);
     snprintf(peer->view.waiting_for, sizeof peer->view.waiting_for, "%s", view->waiting_for);
-    follow_record(views, view);
-    // A replicator takes no other message before the first view.
+    // A replicator takes no other message before the first view, not even a ping.
     if (is_greeting)
         views_send(views, false);
+    follow_record(views, view);
 }

@@ -11,8 +11,7 @@ typedef struct RequestBacklog RequestBacklog;
 // Why a connection is not being read.
 typedef enum {
     PAUSE_FOR_OUTPUT = 1 << 0,
-    PAUSE_FOR_VERIFICATION = 1 << 1,
-    PAUSE_FOR_BACKLOG = 1 << 2,
+    PAUSE_FOR_BACKLOG = 1 << 1,
 } PauseReason;
 
 typedef struct Client {

@@ -11,10 +11,6 @@
 #define LOG(context, topic, level, ...)                                                            \
     platform_log((context)->files.platform, LOG_TOPIC_##topic, LOG_##level##_LEVEL, __VA_ARGS__)
 
-enum {
-    REASON_BYTES = 512
-};
-
 typedef struct {
     ServerSettings settings;
     Files files;

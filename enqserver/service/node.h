@@ -18,10 +18,11 @@ typedef enum {
 
 typedef struct {
     Role role;
-    bool serving;     // It is the primary, and the second copy acknowledges.
-    State *state;     // Whole, or NULL.
-    Table *table;     // Over the state's records, once indexing has begun.
-    Waiters *waiters; // While it leads.
+    bool serving;              // It is the primary, and the second copy acknowledges.
+    State *state;              // Whole, or NULL.
+    Table *table;              // Over the state's records, once indexing has begun.
+    Waiters *waiters;          // While it leads.
+    uint32_t longest_lease_ms; // While it leads: no lease that may still run is longer.
     ClientList clients;
     SecondCopy *second_copy;
 } Node;

@@ -3,6 +3,8 @@
 
 #include "enqserver/service/commit.h"
 
+// How long a quarantine would have to be if this table were lost now.
+uint32_t quarantine_needed_ms(const State *state, const ServerSettings *settings);
 // 0 only once locks are granted again.
 uint32_t quarantine_left_ms(const Commit *commit);
 // Ends it once it has been sat out.

@@ -1,5 +1,9 @@
 #include "enqserver/service/role.h"
 
+#include "enqserver/service/quarantine.h"
+
+#include <stdlib.h>
+
 #define MOVE(role) (1U << (role))
 
 static const unsigned legal_moves[ROLE_COUNT] = {
@@ -21,15 +25,36 @@ static void move(Roles *roles, Role role, const char *why) {
         LOG(roles->context, ROLE, INFO, "%s: %s", role_name(role), why);
 }
 
-static void discard(State *state, Table *table) {
+typedef struct {
+    State *state;
+    Table *table;
+} Remains;
+
+static void free_table(State *state, Table *table) {
     table_free(table);
     state_free(state);
 }
 
+static void free_remains(void *context) {
+    Remains *remains = context;
+    free_table(remains->state, remains->table);
+    free(remains);
+}
+
+// Off the loop, since it takes as long as the table is large.
+static void discard(Roles *roles, State *state, Table *table) {
+    if (!state)
+        return;
+    Remains *remains = allocate_zeroed(sizeof *remains);
+    *remains = (Remains){state, table};
+    Disk *disk = roles->context->files.disk;
+    disk->in_background(disk, free_remains, NULL, remains);
+}
+
 void roles_free(Roles *roles) {
     waiters_free(roles->node->waiters);
-    discard(roles->takeover.incoming, roles->takeover.table);
-    discard(roles->node->state, roles->node->table);
+    free_table(roles->takeover.incoming, roles->takeover.table);
+    free_table(roles->node->state, roles->node->table);
 }
 
 static void forget_batches(Roles *roles) {
@@ -39,7 +64,7 @@ static void forget_batches(Roles *roles) {
 
 void role_replace_table(Roles *roles, State *state) {
     Node *node = roles->node;
-    discard(node->state, node->table);
+    discard(roles, node->state, node->table);
     node->state = state;
     node->table = NULL;
     forget_batches(roles);
@@ -86,6 +111,7 @@ void role_become_primary(Roles *roles) {
     node->waiters =
         waiters_new(node->table, random_number(context), requests_finish_wait, roles->requests);
     live_sessions_begin(roles->live);
+    node->longest_lease_ms = quarantine_needed_ms(state, &context->settings);
     roles->takeovers++;
     move(roles, ROLE_PRIMARY, NULL);
     LOG(context, ROLE, INFO,
@@ -93,6 +119,13 @@ void role_become_primary(Roles *roles) {
         " locks, in %" PRIu64 " ms",
         state->record.table_id, state->record.epoch, records_row_count(state->records),
         (now_us(context) - takeover.since_us) / US_PER_MS);
+}
+
+void role_review_leases(Roles *roles) {
+    Node *node = roles->node;
+    const ServerSettings *settings = &roles->context->settings;
+    if (node_leads(node) && node->longest_lease_ms > settings->max_lease_ms)
+        node->longest_lease_ms = quarantine_needed_ms(node->state, settings);
 }
 
 void role_drain(Roles *roles, const char *why) {
@@ -125,7 +158,7 @@ void role_stand_by(Roles *roles, const char *why) {
         commit_seal(roles->commit);
         forget_batches(roles);
     }
-    discard(roles->takeover.incoming, roles->takeover.table);
+    discard(roles, roles->takeover.incoming, roles->takeover.table);
     roles->takeover = (Takeover){0};
     move(roles, ROLE_STANDBY, why);
 }

@@ -40,6 +40,9 @@ void role_loaded(Roles *roles);
 bool role_index_step(Roles *roles);
 void role_become_primary(Roles *roles);
 
+// Call now and then. Lowers the longest lease once the sessions that had it have ended.
+void role_review_leases(Roles *roles);
+
 void role_drain(Roles *roles, const char *why);
 // For a server that leads: drains if it is stopping, and stands by once it has drained.
 void role_hand_over_if_due(Roles *roles, bool second_copy_is_reachable);

@@ -11,6 +11,7 @@ typedef struct {
     const char *state_dir;
     const char *store_path;  // NULL to replicate over TCP.
     const char *backup_path; // With a store.
+    bool store_is_shared;    // Several hosts may run the server.
     size_t table_bytes;
     unsigned quota_percent;
     uint32_t failover_timeout_ms;

@@ -8,25 +8,30 @@
 
 #define LINEAGE_MASK (UINT64_MAX << 32)
 
-Marker marker_read(Files files, const char *path) {
+Marker marker_read(StateDir *dir) {
     Arena arena = {0};
     Marker marker = {0};
-    Enq__ServerMemory *memory =
-        files_read_message(files, path, &enq__server_memory__descriptor, &arena);
+    Enq__ServerMemory *memory = state_dir_read(dir, &enq__server_memory__descriptor, &arena);
     if (memory)
-        marker = (Marker){record_from(memory->record), memory->token_ceiling, memory->store};
+        marker = (Marker){record_from(memory->record), memory->token_ceiling,
+                          memory->longest_lease_ms, memory->store};
     arena_free(&arena);
     return marker;
 }
 
-Marker marker_write(Files files, const char *path, const Stamp *stamp) {
-    Enq__Record record = record_message(stamp->record);
+Marker marker_at(Marker marker, const Stamp *stamp) {
+    return (Marker){stamp->record, stamp->last_token + TOKEN_HEADROOM, marker.longest_lease_ms,
+                    true};
+}
+
+bool marker_write(StateDir *dir, Marker marker) {
+    Enq__Record record = record_message(marker.record);
     Enq__ServerMemory memory = ENQ__SERVER_MEMORY__INIT;
     memory.record = &record;
-    memory.token_ceiling = stamp->last_token + TOKEN_HEADROOM;
+    memory.token_ceiling = marker.token_ceiling;
+    memory.longest_lease_ms = marker.longest_lease_ms;
     memory.store = true;
-    files_write_message(files, path, &memory.base);
-    return (Marker){stamp->record, memory.token_ceiling, true};
+    return state_dir_write(dir, &memory.base);
 }
 
 uint64_t successor_table_id(uint64_t lost_table_id, uint64_t random) {

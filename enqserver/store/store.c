@@ -11,7 +11,9 @@
 
 struct Store {
     Files files;
-    Path path, marker_path, backup_path;
+    Path path, backup_path;
+    bool is_shared;
+    StateDir *dir;
     Journal *journal;
     Backup *backup;
     Marker marker;
@@ -22,7 +24,8 @@ Store *store_new(Files files, const StoreSettings *settings) {
     Store *store = allocate_zeroed(sizeof *store);
     store->files = files;
     store->path = path_with(files, settings->path, "");
-    store->marker_path = path_with(files, settings->marker_path, "");
+    store->is_shared = settings->is_shared;
+    store->dir = state_dir_new(files, (Keepalive){0}, settings->marker_path, NULL);
     store->backup_path = path_with(files, settings->backup_path, "");
     store->journal = journal_new(files, settings->path, FILE_STATE);
     store->backup = backup_new(files, settings->backup_path);
@@ -34,6 +37,7 @@ void store_free(Store *store) {
         return;
     journal_free(store->journal);
     backup_free(store->backup);
+    state_dir_free(store->dir);
     free(store);
 }
 
@@ -48,7 +52,7 @@ static StateFile read_file(const Store *store) {
 // Reads the store and its marker. Returns false, with no state and with `store->problem`, if the
 // table is lost.
 static bool load(Store *store, StateFile *file) {
-    store->marker = marker_read(store->files, store->marker_path.text);
+    store->marker = marker_read(store->dir);
     *file = read_file(store);
     if (marker_finds_loss(&store->marker, file, store->path.text, &store->problem)) {
         state_free(file->state);
@@ -63,8 +67,17 @@ static bool load(Store *store, StateFile *file) {
     return false;
 }
 
+static bool replace_marker(Store *store, Marker marker) {
+    bool written = marker_write(store->dir, marker);
+    if (written)
+        store->marker = marker;
+    return written;
+}
+
+// At a start or a stop, when the process holds nothing that the store does not.
 static void write_marker(Store *store, const Stamp *stamp) {
-    store->marker = marker_write(store->files, store->marker_path.text, stamp);
+    if (!replace_marker(store, marker_at(store->marker, stamp)))
+        platform_fail(store->files.platform, "%s", state_dir_problem(store->dir));
 }
 
 static State *begin_epoch(Store *store, const StateFile *file) {
@@ -96,6 +109,15 @@ State *store_open(Store *store, uint64_t wall_us, const char **problem) {
         return NULL;
     if (file.state)
         return begin_epoch(store, &file);
+    if (store->is_shared) {
+        snprintf(
+            store->problem.text, sizeof store->problem.text,
+            "the store %s is missing, and enq/serverhost names several hosts: mount its volume and restart the server, or, "
+            "if no host has ever served, run `enqctl recover --accept-loss`",
+            store->path.text);
+        *problem = store->problem.text;
+        return NULL;
+    }
     State *founded = state_found(NULL, MAX_OF(wall_us, store->marker.token_ceiling), 0);
     founded->record.table_id = random_number(store);
     return create(store, founded);
@@ -114,7 +136,8 @@ static State *found_successor(const Store *store, const Stamp *last_read, const 
         last_token = MAX_OF(last_token, records_last_token(remains->records));
     }
     uint64_t ceiling = MAX_OF(store->marker.token_ceiling, last_token + TOKEN_HEADROOM);
-    State *state = state_found(remains, MAX_OF(wall_us, ceiling), quarantine_ms);
+    State *state = state_found(remains, MAX_OF(wall_us, ceiling),
+                               MAX_OF(quarantine_ms, store->marker.longest_lease_ms));
     state->record.table_id = successor_table_id(lost.table_id, random_number(store));
     state->record.epoch = lost.epoch + 1;
     return state;
@@ -151,12 +174,29 @@ void store_append(Store *store, Bytes deltas) {
 bool store_pass(Store *store) {
     const Stamp *durable = journal_durable(store->journal);
     if (durable->whole && durable->last_token + TOKEN_HEADROOM / 2 > store->marker.token_ceiling)
-        write_marker(store, durable);
+        replace_marker(store, marker_at(store->marker, durable));
     bool more = journal_pass(store->journal);
     return backup_pass(store->backup) || more;
 }
 
+void store_check(Store *store) {
+    state_dir_check(store->dir);
+    journal_check(store->journal);
+    backup_check(store->backup);
+}
+
+bool store_cover_lease(Store *store, uint32_t lease_ms) {
+    if (lease_ms != store->marker.longest_lease_ms) {
+        Marker marker = store->marker;
+        marker.longest_lease_ms = lease_ms;
+        replace_marker(store, marker);
+    }
+    return lease_ms <= store->marker.longest_lease_ms;
+}
+
 void store_seal(Store *store) {
+    if (store_failure(store))
+        platform_fail(store->files.platform, "cannot save the table: %s", store_failure(store));
     const Stamp *durable = journal_durable(store->journal);
     if (durable->whole && durable->last_token + TOKEN_HEADROOM > store->marker.token_ceiling)
         write_marker(store, durable);
@@ -171,9 +211,32 @@ uint64_t store_backed_up_batch(const Store *store) {
 }
 
 bool store_is_idle(const Store *store) {
-    return journal_is_idle(store->journal) && backup_is_idle(store->backup);
+    return journal_is_idle(store->journal) && backup_is_idle(store->backup) &&
+           state_dir_is_idle(store->dir);
 }
 
-State *store_read_back(Store *store) {
-    return read_file(store).state;
+uint32_t store_longest_lease_ms(const Store *store) {
+    return store->marker.longest_lease_ms;
+}
+
+const char *store_failure(const Store *store) {
+    return journal_failure(store->journal);
+}
+
+const char *store_backup_problem(const Store *store) {
+    return backup_problem(store->backup);
+}
+
+const char *store_problem(const Store *store) {
+    const char *problem = journal_problem(store->journal);
+    problem = problem ? problem : state_dir_problem(store->dir);
+    return problem ? problem : backup_problem(store->backup);
+}
+
+bool store_begin_audit(Store *store) {
+    return journal_begin_audit(store->journal);
+}
+
+bool store_take_audit(Store *store, StateRecount *result) {
+    return journal_take_audit(store->journal, result);
 }

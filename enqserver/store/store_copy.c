@@ -15,6 +15,8 @@ typedef struct {
     Roles *roles;
 
     Store *store;
+    uint64_t audited_batch;
+    bool has_checked_for_stop;
     char loss[REASON_BYTES]; // Why the store has no table; empty if it has.
 } StoreCopy;
 
@@ -27,24 +29,26 @@ static void restart(SecondCopy *copy) {
     (void)copy;
 }
 
-static void pause_sessions(const StoreCopy *self, bool paused) {
-    const ClientList *clients = &self->node->clients;
-    for (uint32_t index = 0; index < clients->count; index++)
-        client_set_paused(clients->items[index], self->context->files.platform,
-                          PAUSE_FOR_VERIFICATION, paused && clients->items[index]->session != 0);
+// Why nothing can be acknowledged, or NULL.
+static const char *obstacle(const StoreCopy *self) {
+    bool covers_leases = self->node->longest_lease_ms <= store_longest_lease_ms(self->store);
+    return covers_leases ? store_failure(self->store) : store_problem(self->store);
 }
 
-// The file can be compared with the table only while nothing is on its way there.
-static void verify_when_idle(StoreCopy *self) {
-    pause_sessions(self, !store_is_idle(self->store));
-    if (!store_is_idle(self->store))
-        return;
-    verification_begin(self->verification);
-    State *read = store_read_back(self->store);
-    verification_finish(self->verification, self->node->state->batch,
-                        read ? state_recompute_checksum(read) : 0,
-                        read ? records_row_count(read->records) : 0);
-    state_free(read);
+// Returns true if it has more to do without waiting for the disk.
+static bool verify(StoreCopy *self) {
+    Verification *verification = self->verification;
+    StateRecount read;
+    if (store_take_audit(self->store, &read))
+        verification_take(verification, self->audited_batch, read);
+    if (obstacle(self)) {
+        verification_abandon(verification);
+    } else if (verification->is_wanted && store_begin_audit(self->store)) {
+        self->audited_batch = self->node->state->batch;
+        verification_begin(verification);
+        return true;
+    }
+    return verification_step(verification);
 }
 
 // Returns true if it has more to do without waiting for the disk.
@@ -52,16 +56,27 @@ static bool write_batches(StoreCopy *self) {
     bool busy = store_pass(self->store);
     if (!node_leads(self->node))
         return busy;
-    outbox_acknowledged(self->outbox, store_durable_batch(self->store),
-                        store_backed_up_batch(self->store));
-    if (self->verification->running)
-        verify_when_idle(self);
-    return busy;
+    if (store_cover_lease(self->store, self->node->longest_lease_ms))
+        outbox_acknowledged(self->outbox, store_durable_batch(self->store),
+                            store_backed_up_batch(self->store));
+    role_update_serving(self->roles, !obstacle(self));
+    return verify(self) || busy;
+}
+
+// A stop checks once more, and then lets the store become idle.
+static void check_files(StoreCopy *self) {
+    bool is_stopping = self->context->stopping;
+    bool is_due = timer_take_check(&self->context->timer) || is_stopping;
+    if (!is_due || self->roles->takeovers == 0 || self->has_checked_for_stop)
+        return;
+    self->has_checked_for_stop = is_stopping;
+    store_check(self->store);
+    role_review_leases(self->roles);
 }
 
 static void decide(StoreCopy *self) {
     const Node *node = self->node;
-    self->context->decide_at_us = self->context->timer.next_ping_us;
+    self->context->decide_at_us = timer_next_tick_us(&self->context->timer);
     if (node->role == ROLE_INDEXING && self->context->stopping)
         role_stand_by(self->roles, "the server is stopping");
     if (node->role == ROLE_INDEXING && role_index_step(self->roles)) {
@@ -72,12 +87,12 @@ static void decide(StoreCopy *self) {
         decide_soon(self->context);
     if (node_leads(node))
         role_hand_over_if_due(self->roles, true);
-    role_update_serving(self->roles, true);
 }
 
 static uint64_t pass(SecondCopy *copy, bool ping) {
     (void)ping;
     StoreCopy *self = (StoreCopy *)copy;
+    check_files(self);
     bool busy = self->roles->takeovers > 0 && write_batches(self);
     if (now_us(self->context) >= self->context->decide_at_us || self->node->role == ROLE_DRAINING)
         decide(self);
@@ -86,7 +101,13 @@ static uint64_t pass(SecondCopy *copy, bool ping) {
 
 static const char *why_not_serving(SecondCopy *copy) {
     const StoreCopy *self = (StoreCopy *)copy;
-    return self->node->role == ROLE_STANDBY ? self->loss : role_name(self->node->role);
+    if (self->node->role == ROLE_STANDBY)
+        return self->loss;
+    return obstacle(self) ? obstacle(self) : role_name(self->node->role);
+}
+
+static const char *why_no_hand_over(SecondCopy *copy) {
+    return store_backup_problem(((StoreCopy *)copy)->store);
 }
 
 static void describe(SecondCopy *copy, Enq__Status *status) {
@@ -96,10 +117,15 @@ static void describe(SecondCopy *copy, Enq__Status *status) {
     status->loss = self->loss[0] != '\0';
     status->holds_table = state != NULL;
     *status->record = record_message(state ? state->record : (Record){0});
-    status->failover_safe = status->serving;
+    status->longest_lease_ms = store_longest_lease_ms(self->store);
+    const char *problem = store_problem(self->store);
+    status->disk_problem = (char *)(problem ? problem : "");
+    const char *unsafe = status->serving ? problem : status->reason;
+    status->failover_safe = !unsafe;
     status->failover_verdict =
-        status->serving ? "every acknowledged change is in the store, and a restart finds it there"
-                        : status->reason;
+        (char *)(unsafe
+                     ? unsafe
+                     : "every acknowledged change is in the store, and a restart finds it there");
 }
 
 static void take_over(StoreCopy *self, State *state) {
@@ -162,14 +188,16 @@ void store_copy_open(Context *context, Node *node, Outbox *outbox, Verification 
     snprintf(marker_path, sizeof marker_path, "%s/record", settings->state_dir);
     StoreCopy *self = allocate_zeroed(sizeof *self);
     *self = (StoreCopy){
-        {append, restart, pass, why_not_serving, describe, obey, may_save, save, free_copy},
+        {append, restart, pass, why_not_serving, why_no_hand_over, describe, obey, may_save, save,
+         free_copy},
         context,
         node,
         outbox,
         verification,
         roles,
-        .store = store_new(context->files, &(StoreSettings){settings->store_path, marker_path,
-                                                            settings->backup_path}),
+        .store = store_new(context->files,
+                           &(StoreSettings){settings->store_path, marker_path,
+                                            settings->backup_path, settings->store_is_shared}),
     };
     node->second_copy = &self->second_copy;
     const char *problem = NULL;

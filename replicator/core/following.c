@@ -8,13 +8,16 @@ void copy_replace(Replicator *replicator, State *copy) {
         if (host->channel.sending_snapshot)
             host_drop(replicator, host, "the copy that it was loading is gone");
     }
-    state_free(replicator->copy);
+    replicator->source.is_recounting = false;
+    files_discard_state(replicator->files, replicator->copy);
     replicator->copy = copy;
     replicator->decide_at_us = 0;
 }
 
 void source_end(Replicator *replicator) {
-    state_free(replicator->source.incoming);
+    if (replicator->source.is_recounting)
+        state_recount_abandon(replicator->copy);
+    files_discard_state(replicator->files, replicator->source.incoming);
     replicator->source = (Source){0};
 }
 
@@ -64,10 +67,6 @@ void following_on_stream(Replicator *replicator, Host *host, const Enq__Stream *
         host_drop(replicator, host, "it would resume where this copy is not");
         return;
     }
-    // A saved copy that outlived a later acknowledgement would come back stale after a crash.
-    if (replicator->copy_file_exists)
-        files_remove(replicator->files, replicator->copy_path);
-    replicator->copy_file_exists = false;
 
     LOG(replicator, INFO, "following %s in epoch %" PRIu64 " as %s, from %s", host->name,
         table.epoch, replicator->memory.is_replica ? "the replica" : "a spare",
@@ -116,7 +115,8 @@ void following_on_chunk(Replicator *replicator, const Enq__Chunk *chunk) {
     if (replicator->memory.prepared.epoch != 0 &&
         !record_equal(source->table, replicator->memory.inherited)) {
         replicator->memory.prepared = replicator->memory.inherited = (Record){0};
-        memory_sync(replicator);
+        if (!memory_sync(replicator))
+            LOG(replicator, INFO, "it stays prepared for a record that may never take effect");
     }
     State *whole = source->incoming;
     source->incoming = NULL;
@@ -128,29 +128,60 @@ void following_on_chunk(Replicator *replicator, const Enq__Chunk *chunk) {
 }
 
 void following_on_audit(Replicator *replicator) {
-    if (replicator->source.incoming)
+    Source *source = &replicator->source;
+    if (source->incoming)
         return;
-    Enq__Audit audit = ENQ__AUDIT__INIT;
-    audit.batch = replicator->copy->batch;
-    audit.checksum = state_recompute_checksum(replicator->copy);
-    audit.locks = records_row_count(replicator->copy->records);
-    channel_send(&replicator->source.host->channel, PEER_MESSAGE(AUDIT, audit, &audit));
+    if (source->is_recounting)
+        state_recount_abandon(replicator->copy);
+    source->is_recounting = true;
+    source->recounted_batch = replicator->copy->batch;
+    state_recount_begin(replicator->copy);
 }
 
-// Before it acknowledges, the disk must know that older tables and lower tokens no longer do.
-static void mark_active(Replicator *replicator) {
+bool following_continue_audit(Replicator *replicator) {
+    Source *source = &replicator->source;
+    StateRecount recount;
+    if (!source->is_recounting || !state_recount_step(replicator->copy, &recount))
+        return source->is_recounting;
+    source->is_recounting = false;
+    Enq__Audit audit = ENQ__AUDIT__INIT;
+    audit.batch = source->recounted_batch;
+    audit.checksum = recount.checksum;
+    audit.locks = recount.locks;
+    channel_send(&source->host->channel, PEER_MESSAGE(AUDIT, audit, &audit));
+    return false;
+}
+
+// Before it acknowledges, the disk must know that older tables, lower tokens and a shorter
+// quarantine no longer do. Returns false if it does not.
+static bool mark_active(Replicator *replicator) {
     Memory *memory = &replicator->memory;
     uint64_t token = records_last_token(replicator->copy->records);
+    uint32_t lease_ms = replicator->source.host->view.longest_lease_ms;
+    bool is_covered = memory->active == memory->granted && memory->inherited.epoch == 0 &&
+                      token <= memory->token_ceiling && lease_ms <= memory->longest_lease_ms;
     bool ceiling_is_near = token + TOKEN_HEADROOM / 2 > memory->token_ceiling;
-    if (memory->active == memory->granted && memory->inherited.epoch == 0 && !ceiling_is_near)
-        return;
+    if (is_covered && !ceiling_is_near && lease_ms == memory->longest_lease_ms)
+        return true;
     memory->inherited = (Record){0};
     memory->active = memory->granted;
+    memory->longest_lease_ms = lease_ms;
     if (ceiling_is_near)
         memory->token_ceiling = token + TOKEN_HEADROOM;
-    memory_sync(replicator);
-    // The server's disk must know the ceiling too before it answers, in case this one is lost.
+    if (!memory_sync(replicator))
+        return is_covered;
+    // The server's disk must know both bounds too before it answers, in case this one is lost.
     hosts_send_views(replicator, false);
+    return true;
+}
+
+// Whatever a restart would find on the disk must still be true after the acknowledgement.
+static bool may_acknowledge(Replicator *replicator) {
+    if (!state_dir_remove_copy(replicator->dir))
+        return false;
+    if (replicator->memory.is_replica && !mark_active(replicator))
+        return false;
+    return !state_dir_is_in_doubt(replicator->dir);
 }
 
 void following_acknowledge(Replicator *replicator) {
@@ -158,10 +189,9 @@ void following_acknowledge(Replicator *replicator) {
     if (!source->host || source->incoming)
         return;
     uint64_t backed_up = backup_durable_batch(replicator->backup);
-    if (!source->owes_ack && backed_up == source->backed_up_sent)
+    if ((!source->owes_ack && backed_up == source->backed_up_sent) || !may_acknowledge(replicator))
         return;
-    if (replicator->memory.is_replica)
-        mark_active(replicator);
+    replicator->unfinished_takeovers = 0;
     Enq__Ack ack = ENQ__ACK__INIT;
     ack.batch = replicator->copy->batch;
     ack.backed_up = backed_up;

@@ -46,6 +46,14 @@ static Host *grantee_host(Replicator *replicator) {
     return NULL;
 }
 
+// A takeover may have failed for being slower than the timeout, so each failure in a row doubles
+// it.
+uint64_t granting_patience_us(const Replicator *replicator) {
+    unsigned failures = MAX_OF(replicator->unfinished_takeovers, 1) - 1;
+    return MAX_OF(replicator->timer.timeout_us, replicator->grantee_timeout_us)
+           << MIN_OF(failures, PATIENCE_DOUBLINGS_MAX);
+}
+
 // NULL while the latest grantee may still be serving.
 static const char *why_grantee_is_done(Replicator *replicator) {
     const Memory *memory = &replicator->memory;
@@ -60,7 +68,8 @@ static const char *why_grantee_is_done(Replicator *replicator) {
         if (host->view.grant_seen >= host->grant_sent && host->view.grant != memory->granted)
             return "the last server has handed over";
     }
-    if (timer_is_silent(&replicator->timer, replicator->grantee_heard_us))
+    if (timer_silence_us(&replicator->timer, replicator->grantee_heard_us) >=
+        granting_patience_us(replicator))
         return "the last server has been silent for enq/failover_timeout";
     return NULL;
 }
@@ -104,13 +113,35 @@ static Host *best_standby(Replicator *replicator, bool with_table) {
     return best;
 }
 
+// Whatever makes takeovers fail at once, they must not follow each other in a tight loop.
+static bool may_grant(Replicator *replicator) {
+    if (!state_dir_takes_writes(replicator->dir)) {
+        wait_for(replicator, "the replicator keeps its copy, but can grant nothing: %s",
+                 state_dir_problem(replicator->dir));
+        return false;
+    }
+    unsigned failures = replicator->unfinished_takeovers;
+    uint64_t intervals = failures < 2 ? 0 : MIN_OF(failures - 1, PINGS_PER_TIMEOUT);
+    if (replicator->timer.now.steady_us >=
+        replicator->granted_us + intervals * timer_interval_us(&replicator->timer))
+        return true;
+    wait_for(replicator, "%u takeovers in a row have failed: see the servers' logs", failures);
+    return false;
+}
+
 static void grant(Replicator *replicator, Host *host, const char *why) {
     Memory *memory = &replicator->memory;
     bool sends_copy = has_current_copy(replicator);
-    source_end(replicator);
     memory->granted = MAX_OF(memory->granted, host->view.record.epoch) + 1;
+    // Only an arbiter can choose between this grant and a recovery that is under way.
+    if (!host->view.arbiter)
+        memory->prepared = (Record){0};
     memory_set_grantee(replicator, host);
-    memory_sync(replicator);
+    if (!memory_sync(replicator))
+        return;
+    source_end(replicator);
+    replicator->unfinished_takeovers++;
+    replicator->granted_us = replicator->timer.now.steady_us;
     LOG(replicator, INFO, "granting epoch %" PRIu64 " to %s: %s", memory->granted, host->name, why);
 
     Record record = {memory->table_id, memory->granted, memory->identity};
@@ -165,21 +196,24 @@ static void found_table(Replicator *replicator, const char *why) {
     if (replicator->copy && !has_current_copy(replicator))
         return;
     Host *host = founding_server(replicator);
-    if (!host)
+    if (!host || !may_grant(replicator))
         return;
     // Nothing else remembers a table, but handed-over locks are never dropped unasked.
     const char *problem = NULL;
-    State *remains = backup_read(replicator->backup, &problem);
+    State *table = founding_new_table(replicator, NULL, 0, &problem);
     if (problem) {
         wait_for(replicator, "%s", problem);
         return;
     }
-    if (!memory->is_replica)
+    if (!memory->is_replica) {
         memory->table_id = replicator_random(replicator);
-    memory->is_replica = true;
+        memory->is_replica = true;
+        if (!memory_sync(replicator)) {
+            files_discard_state(replicator->files, table);
+            return;
+        }
+    }
     replicator->confirmed = true;
-    State *table = state_found(remains, hosts_token_floor(replicator), 0);
-    state_free(remains);
     table->record = (Record){memory->table_id, memory->granted, memory->identity};
     copy_replace(replicator, table);
     if (host->channel.link)
@@ -213,7 +247,8 @@ void granting_decide(Replicator *replicator) {
     }
     Host *standby = best_standby(replicator, !has_current_copy(replicator));
     if (standby) {
-        grant(replicator, standby, why);
+        if (may_grant(replicator))
+            grant(replicator, standby, why);
     } else if (!has_current_copy(replicator) && !some_server_has_the_table(replicator)) {
         replicator->loss = true;
         wait_for(replicator, "the replica has no copy, and no server in reach has the table; if "

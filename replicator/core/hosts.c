@@ -2,6 +2,8 @@
 #include "common/wire/frame.h"
 #include "replicator/core/internal.h"
 
+#include <stdio.h>
+
 // A link may be dead without a reset ever arriving, and only a new dial finds that out.
 enum {
     TIMEOUTS_BEFORE_REDIAL = 2
@@ -29,14 +31,18 @@ void host_refuse(Host *host, const char *reason) {
 }
 
 bool host_is_alive(const Replicator *replicator, const Host *host) {
-    return host->view.process != 0 && !timer_is_silent(&replicator->timer, host->channel.heard_us);
+    return host->view.process != 0 && !channel_is_silent_for(&host->channel, &replicator->timer, 1);
 }
 
 void hosts_drop_silent(Replicator *replicator) {
     const LinkTimer *timer = &replicator->timer;
     EACH_HOST (replicator, host) {
-        if (host->channel.link && timer_silence_us(timer, host->channel.heard_us) >=
-                                      TIMEOUTS_BEFORE_REDIAL * timer->timeout_us)
+        bool is_grantee =
+            host->view.process != 0 && host->view.process == replicator->memory.grantee_process;
+        uint64_t timeout_us = is_grantee ? granting_patience_us(replicator)
+                                         : channel_timeout_us(&host->channel, timer);
+        if (host->channel.link &&
+            timer_silence_us(timer, host->channel.heard_us) >= TIMEOUTS_BEFORE_REDIAL * timeout_us)
             host_drop(replicator, host, "the server is silent");
     }
 }
@@ -47,6 +53,42 @@ uint64_t hosts_token_floor(Replicator *replicator) {
         floor = MAX_OF(floor, host->view.token_ceiling);
     }
     return floor;
+}
+
+uint32_t hosts_longest_lease_ms(Replicator *replicator) {
+    uint32_t longest_ms =
+        MAX_OF(replicator->settings.max_lease_ms, replicator->memory.longest_lease_ms);
+    EACH_HOST (replicator, host) {
+        longest_ms = MAX_OF(longest_ms, host->view.longest_lease_ms);
+    }
+    return longest_ms;
+}
+
+static void send_waiting(void *context) {
+    Replicator *replicator = context;
+    EACH_HOST (replicator, host) {
+        channel_send_waiting(&host->channel);
+    }
+}
+
+Keepalive hosts_keepalive(Replicator *replicator) {
+    return (Keepalive){send_waiting, replicator, timer_interval_us(&replicator->timer)};
+}
+
+// `standby_problem` has room for REASON_BYTES.
+static void describe_disks(Replicator *replicator, Enq__ReplicatorView *view,
+                           char *standby_problem) {
+    const char *of_directory = state_dir_problem(replicator->dir);
+    const char *of_backup = backup_problem(replicator->backup);
+    if (of_directory || of_backup)
+        view->disk_problem = (char *)(of_directory ? of_directory : of_backup);
+    view->backup_fails = of_backup != NULL;
+    EACH_HOST (replicator, host) {
+        if (host->view.disk_problem[0] && host->view.grant == 0 &&
+            snprintf(standby_problem, REASON_BYTES, "the standby at %s %s", host->name,
+                     host->view.disk_problem) > 0)
+            view->standby_problem = standby_problem;
+    }
 }
 
 void hosts_send_views(Replicator *replicator, bool ping) {
@@ -75,6 +117,14 @@ void hosts_send_views(Replicator *replicator, bool ping) {
     view.token_ceiling = memory->token_ceiling;
     view.waiting_for = replicator->waiting_for;
     view.loss = replicator->loss;
+    view.longest_lease_ms = memory->longest_lease_ms;
+    Enq__SharedSettings settings = ENQ__SHARED_SETTINGS__INIT;
+    settings.failover_timeout_ms = replicator->settings.failover_timeout_ms;
+    settings.max_lease_ms = replicator->settings.max_lease_ms;
+    settings.server_host_count = (uint32_t)replicator->settings.server_host_count;
+    view.settings = &settings;
+    char standby_problem[REASON_BYTES];
+    describe_disks(replicator, &view, standby_problem);
     EACH_HOST (replicator, host) {
         if (host->channel.link)
             channel_send_view(&host->channel, PEER_MESSAGE(REPLICATOR, replicator, &view), ping);
@@ -103,8 +153,10 @@ void replicator_disconnected(Replicator *replicator, size_t host) {
 void replicator_heard(Replicator *replicator, size_t host) {
     uint64_t now_us = replicator->timer.now.steady_us;
     replicator->hosts[host].channel.heard_us = now_us;
-    if (replicator->hosts[host].view.process == replicator->memory.grantee_process)
+    if (replicator->hosts[host].view.process == replicator->memory.grantee_process) {
         replicator->grantee_heard_us = now_us;
+        replicator->grantee_timeout_us = replicator->hosts[host].channel.peer_timeout_us;
+    }
 }
 
 static void on_view(Replicator *replicator, Host *host, const Enq__ServerView *view) {
@@ -126,7 +178,10 @@ static void on_view(Replicator *replicator, Host *host, const Enq__ServerView *v
         .asks = view->asks,
         .arbiter = view->arbiter,
         .token_ceiling = view->token_ceiling,
+        .longest_lease_ms = view->longest_lease_ms,
     };
+    snprintf(host->view.disk_problem, REASON_BYTES, "%s", view->disk_problem);
+    host->channel.peer_timeout_us = view->failover_timeout_ms * US_PER_MS;
     membership_on_view(replicator, host);
     replicator->decide_at_us = 0;
 }
@@ -158,6 +213,8 @@ static void dispatch(Replicator *replicator, Host *host, const Enq__PeerMessage 
         break;
     case ENQ__PEER_MESSAGE__BODY_RETIRE:
         membership_on_retire(replicator, host, message->retire);
+        break;
+    case ENQ__PEER_MESSAGE__BODY_WAITING:
         break;
     default:
         host_drop(replicator, host, "it sent a message that no server sends");

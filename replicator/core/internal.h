@@ -3,12 +3,12 @@
 
 #include "common/base/limits.h"
 #include "common/files/backup.h"
+#include "common/files/state_dir.h"
 #include "common/state/channel.h"
 #include "common/state/link_timer.h"
 #include "replicator/core/replicator.h"
 
 #include <inttypes.h>
-#include <linux/limits.h>
 
 #define LOG(replicator, level, ...)                                                                \
     platform_log((replicator)->files.platform, LOG_TOPIC_ROLE, LOG_##level##_LEVEL, __VA_ARGS__)
@@ -24,6 +24,8 @@ typedef struct {
     bool asks;
     bool arbiter;
     uint64_t token_ceiling;
+    uint32_t longest_lease_ms;
+    char disk_problem[REASON_BYTES];
 } ServerView;
 
 typedef struct {
@@ -47,6 +49,7 @@ typedef struct {
     Record inherited; // What it was prepared from, until its first acknowledgement as the replica.
     Record successor;
     uint64_t token_ceiling;
+    uint32_t longest_lease_ms;
 } Memory;
 
 // The stream from the one server that this replicator follows.
@@ -55,6 +58,8 @@ typedef struct {
     Record table;
     State *incoming; // A snapshot that is not whole yet.
     bool owes_ack;
+    bool is_recounting;
+    uint64_t recounted_batch;
     uint64_t backed_up_sent;
     Record preparing; // An adoption that waits for the backup file.
 } Source;
@@ -69,21 +74,24 @@ struct Replicator {
     bool stopping;
     bool saved;
 
-    char memory_path[PATH_MAX];
-    char copy_path[PATH_MAX];
+    StateDir *dir;
     Memory memory;
+    Memory stored; // Differs from `memory` only between a change and memory_sync.
 
     State *copy; // Whole, or NULL.
-    bool copy_file_exists;
+
     Backup *backup;
     bool backup_follows;
     Source source;
 
     Host hosts[SERVER_HOSTS_MAX];
     uint64_t grantee_heard_us;
+    uint64_t grantee_timeout_us;   // Of its link, which may have broken since.
+    unsigned unfinished_takeovers; // Grants since the last acknowledgement.
+    uint64_t granted_us;
     bool confirmed; // Since this process started, it has learnt that it still is the replica.
     bool loss;
-    char waiting_for[512];
+    char waiting_for[REASON_BYTES];
 };
 
 #define EACH_HOST(replicator, host)                                                                \
@@ -96,7 +104,8 @@ static inline uint64_t replicator_random(Replicator *replicator) {
 
 // memory.c
 void memory_load(Replicator *replicator);
-void memory_sync(Replicator *replicator);
+// Puts the changes to the memory on disk. If that fails, it undoes them and returns false.
+__attribute__((warn_unused_result)) bool memory_sync(Replicator *replicator);
 void memory_set_grantee(Replicator *replicator, const Host *host);
 
 // hosts.c
@@ -106,6 +115,8 @@ void hosts_send_views(Replicator *replicator, bool ping);
 void hosts_drop_silent(Replicator *replicator);
 bool host_is_alive(const Replicator *replicator, const Host *host);
 uint64_t hosts_token_floor(Replicator *replicator);
+uint32_t hosts_longest_lease_ms(Replicator *replicator);
+Keepalive hosts_keepalive(Replicator *replicator);
 
 // following.c
 void copy_replace(Replicator *replicator, State *copy);
@@ -114,13 +125,23 @@ void following_on_stream(Replicator *replicator, Host *host, const Enq__Stream *
 void following_on_batch(Replicator *replicator, const Enq__Batch *batch);
 void following_on_chunk(Replicator *replicator, const Enq__Chunk *chunk);
 void following_on_audit(Replicator *replicator);
+// Returns true if it has more to do without waiting.
+bool following_continue_audit(Replicator *replicator);
 void following_acknowledge(Replicator *replicator);
 
 // granting.c
 bool table_is_current(const Replicator *replicator, Record table);
 bool has_current_copy(const Replicator *replicator);
 uint32_t standby_count(Replicator *replicator);
+// How long the latest grantee may be silent.
+uint64_t granting_patience_us(const Replicator *replicator);
 void granting_decide(Replicator *replicator);
+
+// founding.c
+// A new table with the handed-over locks of `remains`, or else of the backup file. NULL with
+// *problem if that is damaged.
+State *founding_new_table(Replicator *replicator, const State *remains, uint64_t quarantine_ms,
+                          const char **problem);
 
 // membership.c
 void membership_on_view(Replicator *replicator, Host *host);

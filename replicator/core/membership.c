@@ -16,22 +16,25 @@ static bool is_prepared_for(const Memory *memory, Record record) {
 
 static void become_replica(Replicator *replicator, uint64_t epoch) {
     Memory *memory = &replicator->memory;
-    source_end(replicator);
     memory->is_replica = true;
     memory->table_id = memory->prepared.table_id;
     memory->active = epoch;
     memory->prepared = memory->successor = (Record){0};
-    memory_sync(replicator);
+    if (!memory_sync(replicator))
+        return;
+    source_end(replicator);
+    replicator->unfinished_takeovers = 0;
     replicator->confirmed = true;
     replicator->grantee_heard_us = replicator->timer.now.steady_us;
     LOG(replicator, INFO, "now the replica: the record names it in epoch %" PRIu64, memory->active);
 }
 
 static void retire(Replicator *replicator, Record successor, const char *why) {
-    source_end(replicator);
     replicator->memory.is_replica = false;
     replicator->memory.successor = successor;
-    memory_sync(replicator);
+    if (!memory_sync(replicator))
+        return;
+    source_end(replicator);
     LOG(replicator, INFO, "now a spare: %s", why);
 }
 
@@ -55,32 +58,48 @@ void membership_on_retire(Replicator *replicator, Host *host, const Enq__Retire 
     Record successor = record_from(request->successor);
     if (memory->is_replica && memory->granted == request->epoch)
         retire(replicator, successor, "the server has adopted another replicator");
-    else if (!record_equal(memory->successor, successor))
-        host_refuse(host, "the replica has granted a newer epoch");
+    if (!memory->is_replica && record_equal(memory->successor, successor))
+        return;
+    host_refuse(
+        host,
+        state_dir_takes_writes(replicator->dir)
+            ? "the replica has granted a newer epoch"
+            : "the old replica cannot write to its disk, so it cannot retire: stop it, and add --old-is-dead");
 }
 
-static void prepare(Replicator *replicator, Record record, uint64_t oldest_epoch) {
+// A replica that accepts a loss stays the replica of the old table until the record changes, since
+// the change may never happen and a server may yet come back with that table.
+static void prepare(Replicator *replicator, Host *host, State *copy, Record record,
+                    uint64_t oldest_epoch) {
     Memory *memory = &replicator->memory;
-    source_end(replicator);
-    replicator->copy->record = record;
-    memory->is_replica = false;
     memory->prepared = record;
     memory->granted = record.epoch;
     memory->active = MAX_OF(memory->active, oldest_epoch);
-    memory->token_ceiling = MAX_OF(memory->token_ceiling,
-                                   records_last_token(replicator->copy->records) + TOKEN_HEADROOM);
-    memory_sync(replicator);
+    memory->token_ceiling =
+        MAX_OF(memory->token_ceiling, records_last_token(copy->records) + TOKEN_HEADROOM);
+    memory->longest_lease_ms = hosts_longest_lease_ms(replicator);
+    if (!memory_sync(replicator)) {
+        if (copy != replicator->copy)
+            files_discard_state(replicator->files, copy);
+        host_refuse(host, state_dir_problem(replicator->dir));
+        return;
+    }
+    source_end(replicator);
+    if (copy != replicator->copy)
+        copy_replace(replicator, copy);
+    copy->record = record;
     LOG(replicator, INFO, "ready to become the replica in epoch %" PRIu64, record.epoch);
 }
 
 void membership_finish_preparing(Replicator *replicator) {
-    const Source *source = &replicator->source;
-    if (source->preparing.epoch == 0 ||
-        backup_durable_batch(replicator->backup) < replicator->copy->batch)
+    Source *source = &replicator->source;
+    Record record = source->preparing;
+    if (record.epoch == 0 || backup_durable_batch(replicator->backup) < replicator->copy->batch)
         return;
+    source->preparing = (Record){0};
     memory_set_grantee(replicator, source->host);
     replicator->memory.inherited = source->table;
-    prepare(replicator, source->preparing, source->table.epoch);
+    prepare(replicator, source->host, replicator->copy, record, source->table.epoch);
 }
 
 static uint64_t newest_epoch_in_force(Replicator *replicator) {
@@ -108,26 +127,23 @@ static const char *why_nothing_is_lost(Replicator *replicator) {
 static void accept_loss(Replicator *replicator, Host *host, uint64_t least_epoch) {
     Memory *memory = &replicator->memory;
     const char *problem = why_nothing_is_lost(replicator);
-    State *backup = problem || replicator->copy ? NULL : backup_read(replicator->backup, &problem);
+    State *table = problem ? NULL
+                           : founding_new_table(replicator, replicator->copy,
+                                                hosts_longest_lease_ms(replicator), &problem);
     if (problem) {
         host_refuse(host, problem);
         return;
     }
-    State *table = state_found(backup ? backup : replicator->copy, hosts_token_floor(replicator),
-                               replicator->settings.max_lease_ms);
-    state_free(backup);
     uint64_t newest = newest_epoch_in_force(replicator);
     uint64_t epoch = MAX_OF(least_epoch, MAX_OF(newest, memory->granted) + 1);
     memory_set_grantee(replicator, host);
     memory->grantee_process = 0;
     memory->inherited = (Record){0};
-    source_end(replicator);
-    copy_replace(replicator, table);
     LOG(replicator, WARNING,
         "accepting the loss of the table; %" PRIu64 " handed-over locks remain",
         records_row_count(table->records));
-    prepare(replicator, (Record){replicator_random(replicator), epoch, memory->identity},
-            MAX_OF(newest, 1));
+    prepare(replicator, host, table,
+            (Record){replicator_random(replicator), epoch, memory->identity}, MAX_OF(newest, 1));
 }
 
 void membership_on_prepare(Replicator *replicator, Host *host, const Enq__Prepare *request) {

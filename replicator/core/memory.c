@@ -6,11 +6,11 @@
 void memory_load(Replicator *replicator) {
     Memory *memory = &replicator->memory;
     const Enq__ReplicatorMemory *stored =
-        files_read_message(replicator->files, replicator->memory_path,
-                           &enq__replicator_memory__descriptor, &replicator->arena);
+        state_dir_read(replicator->dir, &enq__replicator_memory__descriptor, &replicator->arena);
     if (!stored) {
         memory->identity = replicator_random(replicator);
-        memory_sync(replicator);
+        if (!memory_sync(replicator))
+            platform_fail(replicator->files.platform, "%s", state_dir_problem(replicator->dir));
         return;
     }
     *memory = (Memory){
@@ -24,11 +24,13 @@ void memory_load(Replicator *replicator) {
         .inherited = record_from(stored->inherited),
         .successor = record_from(stored->successor),
         .token_ceiling = stored->token_ceiling,
+        .longest_lease_ms = stored->longest_lease_ms,
     };
     snprintf(memory->grantee_host, sizeof memory->grantee_host, "%s", stored->grantee_host);
+    replicator->stored = *memory;
 }
 
-void memory_sync(Replicator *replicator) {
+bool memory_sync(Replicator *replicator) {
     Memory *memory = &replicator->memory;
     Enq__Record prepared = record_message(memory->prepared);
     Enq__Record inherited = record_message(memory->inherited);
@@ -45,8 +47,14 @@ void memory_sync(Replicator *replicator) {
     stored.inherited = &inherited;
     stored.successor = &successor;
     stored.token_ceiling = memory->token_ceiling;
-    files_write_message(replicator->files, replicator->memory_path, &stored.base);
+    stored.longest_lease_ms = memory->longest_lease_ms;
+    if (!state_dir_write(replicator->dir, &stored.base)) {
+        *memory = replicator->stored;
+        return false;
+    }
+    replicator->stored = *memory;
     replicator->decide_at_us = 0;
+    return true;
 }
 
 void memory_set_grantee(Replicator *replicator, const Host *host) {
@@ -54,4 +62,5 @@ void memory_set_grantee(Replicator *replicator, const Host *host) {
     snprintf(memory->grantee_host, sizeof memory->grantee_host, "%s", host->name);
     memory->grantee_process = host->view.process;
     replicator->grantee_heard_us = replicator->timer.now.steady_us;
+    replicator->grantee_timeout_us = host->channel.peer_timeout_us;
 }

@@ -1,6 +1,7 @@
 // The replicator's life: start, each loop pass, and the clean stop.
 #include "replicator/core/internal.h"
 
+#include <linux/limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -13,13 +14,14 @@ Replicator *replicator_new(const ReplicatorSettings *settings, Files files, Inst
     replicator->process = replicator_random(replicator);
     for (size_t index = 0; index < settings->server_host_count; index++)
         replicator->hosts[index].name = settings->server_hosts[index];
-    snprintf(replicator->memory_path, PATH_MAX, "%s/replica", settings->state_dir);
-    snprintf(replicator->copy_path, PATH_MAX, "%s/saved-copy", settings->state_dir);
+    char memory_path[PATH_MAX], copy_path[PATH_MAX];
+    snprintf(memory_path, PATH_MAX, "%s/replica", settings->state_dir);
+    snprintf(copy_path, PATH_MAX, "%s/saved-copy", settings->state_dir);
+    replicator->dir = state_dir_new(files, hosts_keepalive(replicator), memory_path, copy_path);
     replicator->backup = backup_new(files, settings->backup_path);
 
     memory_load(replicator);
-    replicator->copy = files_read_copy(files, replicator->copy_path);
-    replicator->copy_file_exists = replicator->copy != NULL;
+    replicator->copy = state_dir_read_copy(replicator->dir);
     LOG(replicator, INFO, "replicator %016" PRIx64 " starts as %s, %s", replicator->memory.identity,
         replicator->memory.is_replica ? "the replica" : "a spare",
         replicator->copy ? "with its saved copy" : "without a copy");
@@ -28,7 +30,8 @@ Replicator *replicator_new(const ReplicatorSettings *settings, Files files, Inst
 
 void replicator_free(Replicator *replicator) {
     backup_free(replicator->backup);
-    source_end(replicator);
+    state_dir_free(replicator->dir);
+    state_free(replicator->source.incoming);
     state_free(replicator->copy);
     EACH_HOST (replicator, host) {
         channel_free(&host->channel);
@@ -44,19 +47,24 @@ void replicator_set_time(Replicator *replicator, Instant now) {
 static void decide(Replicator *replicator) {
     char waited_for[sizeof replicator->waiting_for];
     memcpy(waited_for, replicator->waiting_for, sizeof waited_for);
+    if (timer_take_check(&replicator->timer)) {
+        state_dir_check(replicator->dir);
+        backup_check(replicator->backup);
+    }
     hosts_drop_silent(replicator);
     granting_decide(replicator);
     if (replicator->waiting_for[0] && strcmp(waited_for, replicator->waiting_for) != 0)
         LOG(replicator, INFO, "%s", replicator->waiting_for);
     hosts_send_views(replicator, timer_take_ping(&replicator->timer));
-    replicator->decide_at_us = timer_next_us(&replicator->timer, replicator->grantee_heard_us);
+    replicator->decide_at_us = timer_next_us(&replicator->timer, replicator->grantee_heard_us,
+                                             granting_patience_us(replicator));
 }
 
 static void save_copy(Replicator *replicator) {
     source_end(replicator);
     const Memory *memory = &replicator->memory;
     if (replicator->copy && (memory->is_replica || memory->prepared.epoch != 0)) {
-        files_write_copy(replicator->files, replicator->copy_path, replicator->copy);
+        state_dir_save(replicator->dir, replicator->copy);
         LOG(replicator, INFO, "saved the copy: %" PRIu64 " locks",
             records_row_count(replicator->copy->records));
     }
@@ -66,11 +74,12 @@ static void save_copy(Replicator *replicator) {
 uint64_t replicator_end_pass(Replicator *replicator) {
     bool busy = backup_pass(replicator->backup);
     if (replicator->stopping) {
-        if (!replicator->saved)
+        if (!replicator->saved && state_dir_is_idle(replicator->dir))
             save_copy(replicator);
         return busy ? 0 : NEVER;
     }
     following_acknowledge(replicator);
+    busy |= following_continue_audit(replicator);
     membership_finish_preparing(replicator);
     if (replicator->timer.now.steady_us >= replicator->decide_at_us)
         decide(replicator);

@@ -47,6 +47,11 @@ static void close_link(Platform *platform, Link *link) {
     link->is_open = false;
 }
 
+static void flush_link(Platform *platform, Link *link) {
+    (void)platform;
+    REQUIRE(link->is_open);
+}
+
 static uint64_t next_number(Platform *platform) {
     (void)platform;
     return ++last_random;
@@ -70,7 +75,7 @@ static void fail(Platform *platform, const char *line) {
 
 void stand_begin(const ProtobufCMessageDescriptor *output_type) {
     static Platform platform = {check_output, nothing_unsent, go_on_reading, close_link,
-                                next_number,  log_if_asked,   fail};
+                                next_number,  log_if_asked,   fail,          flush_link};
     last_random = 0;
     stand = (Stand){.disk = memory_disk_new(), .now = {1, 1}};
     for (size_t index = 0; index < STAND_LINKS; index++)

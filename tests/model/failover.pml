@@ -3,7 +3,8 @@
  *
  * Two servers and two replicators take any step that their rules allow, in any order. There are no
  * clocks: a replica may grant at any moment, so the result holds whatever the timeouts are. A
- * process that is down, paused or cut off is one that takes no step.
+ * process that is down, paused or cut off is one that takes no step. So is one whose disk refuses a
+ * write, since the step that needed the write is not taken.
  *
  * A table's content is one bit: whether it is `complete`, with every change that was ever
  * acknowledged. No rule reads that bit. Two things are asserted:
@@ -23,7 +24,7 @@ mtype:Rule = {
     fence, sync_the_grant, mark_active, keep_until_active, refill_from_current,
     server_saves, replica_saves, replica_deletes_saved,
     level_the_spare, inherit_the_table, hold_while_adopting, retire_the_old,
-    confirm_after_restart, advance_the_record
+    confirm_after_restart, advance_the_record, hold_while_in_doubt
 };
 #define RULE(name) (removed != name)
 
@@ -43,6 +44,7 @@ typedef Server {
 typedef Replicator {
     bool is_replica; byte granted; byte last_active; byte grantee; /* On its disk. */
     byte prepared; byte inherited; byte successor; Table saved;
+    byte may_have_retired; /* A failed write of this successor, which a restart may find. */
     Table copy;
     bool confirmed
 }
@@ -71,7 +73,8 @@ bool server_crashed, replicator_crashed;
 
 /* ---- Granting ---- */
 
-#define MAY_GRANT (R.is_replica && R.confirmed && epochs_left > 0 && \
+#define DISK_IS_KNOWN (R.may_have_retired == 0)
+#define MAY_GRANT (DISK_IS_KNOWN && R.is_replica && R.confirmed && epochs_left > 0 && \
     !S.primary && S.adopting.epoch == 0 && S.record.replica == r && \
     (IS_CURRENT(R.copy) || IS_CURRENT(S.table) || \
      (!RULE(refill_from_current) && S.table.epoch > 0)))
@@ -104,6 +107,7 @@ inline take_over() {
 
 #define MAY_ACKNOWLEDGE (S.primary && SAME(S.table, S.record) && S.table.replica == r && \
     (S.adopting.epoch == 0 || !RULE(hold_while_adopting)) && \
+    (DISK_IS_KNOWN || !RULE(hold_while_in_doubt)) && \
     R.is_replica && (R.granted == S.table.epoch || !RULE(fence)))
 inline acknowledge_a_change() {
     assert(S.table.complete);
@@ -137,6 +141,8 @@ inline restart_server(cleanly) {
 }
 
 inline restart_replicator(cleanly) {
+    when(!cleanly && !DISK_IS_KNOWN, R.is_replica = false; R.successor = R.may_have_retired);
+    R.may_have_retired = 0;
     when(cleanly && RULE(replica_saves) && R.copy.epoch > 0 && (R.is_replica || R.prepared > 0),
          copy_table(R.saved, R.copy));
     copy_table(R.copy, R.saved);
@@ -170,7 +176,7 @@ inline prepare_spare() {
 
 #define IS_ADOPTING (S.adopting.epoch > 0 && HOLDS_TABLE)
 #define MAY_RETIRE_OLD (IS_ADOPTING && !has_arbiter && S.record.replica == r && \
-    R.is_replica && R.granted == S.table.epoch)
+    DISK_IS_KNOWN && R.is_replica && R.granted == S.table.epoch)
 #define MAY_SWAP (IS_ADOPTING && (has_arbiter -> SAME(arbiter, S.record) : \
     S.record.replica == NOBODY || S.record.replica == S.adopting.replica || !RULE(retire_the_old)))
 inline retire_old() {
@@ -217,7 +223,7 @@ inline disown_on_both() {
 
 /* ---- What each learns from the views of the others ---- */
 
-#define IS_REPLACED (R.is_replica && S.record.replica != r && \
+#define IS_REPLACED (DISK_IS_KNOWN && R.is_replica && S.record.replica != r && \
     S.record.epoch + (S.record.replica == NOBODY) > R.last_active)
 inline become_replica() {
     R.is_replica = true; R.confirmed = true;
@@ -250,6 +256,9 @@ proctype pair(byte s; byte r) {
 
     :: step("the spare is prepared", MAY_PREPARE, prepare_spare())
     :: step("the old replica retires", MAY_RETIRE_OLD, retire_old())
+    :: step("the old replica fails to write that it retires", MAY_RETIRE_OLD,
+            R.may_have_retired = S.adopting.epoch)
+    :: step("the replicator writes its memory again", !DISK_IS_KNOWN, R.may_have_retired = 0)
     :: step("the record is swapped", MAY_SWAP, swap())
     :: step("the server resumes", SAME(S.record, S.adopting), resume())
     :: step("the server gives the adoption up", MAY_GIVE_UP, end_adoption())

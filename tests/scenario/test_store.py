@@ -108,55 +108,31 @@ def test_a_lost_store_stops_service_until_the_loss_is_accepted(cluster, harm, ca
         assert store.with_suffix(".damaged").read_bytes() == harmed
 
 
-def fill_until_the_server_exits(cluster, server):
-    """Returns the arguments that were acknowledged."""
-    acknowledged = []
-    for request in range(1000):
-        wanted = [f"{request}-{index}".ljust(150, "x") for index in range(50)]
-        pairs = [word for argument in wanted for word in ("VBAK", argument)]
-        if cluster.ctl("--timeout", "2", "lock", *pairs, "--owner", "a", expect=(0, 3)).returncode:
-            break
-        acknowledged += wanted
-    assert server.wait() == 1
-    assert acknowledged
-    return set(acknowledged)
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    folder = tmp_path / "disk"
-    folder.mkdir()
-    if run(["mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", folder], expect=None).returncode:
-        pytest.skip("mounting a small file system needs root")
-    yield folder
-    run(["umount", "--lazy", folder])
-
-
-def test_a_full_disk_stops_the_server_and_destroys_nothing(cluster, small_disk):
-    server = cluster.start_store({"enq/store": small_disk / "store"})
-    acknowledged = fill_until_the_server_exits(cluster, server)
-    assert f"cannot write {small_disk / 'store'}: No space left on device" in server.log()
-    run(["mount", "-o", "remount,size=1m", small_disk])
-    server.start()
-    cluster.wait_serving()
-    assert set(arguments(cluster)) == acknowledged
-
-
-def test_a_file_size_limit_does_the_same(cluster):
+def test_a_file_size_limit_stops_service_and_destroys_nothing(cluster):
     server = cluster.start_store()
-    run(["prlimit", "--pid", server.pid, "--fsize=65536"])
-    acknowledged = fill_until_the_server_exits(cluster, server)
-    assert "File too large" in server.log()
+    lock(cluster, "1")
+    run(["prlimit", "--pid", server.pid, "--fsize=100"])
+    cluster.ctl("--timeout", "1", "lock", "VBAK", "2", "--owner", "a", expect=3)
+    assert "File too large" in cluster.status()["reason"]
+    assert server.stop() == 1
     server.start()
     cluster.wait_serving()
-    assert set(arguments(cluster)) == acknowledged
+    assert arguments(cluster) == ["1"]
+
+
+def test_a_host_that_does_not_see_a_shared_store_starts_no_table(cluster):
+    server = cluster.server({"enq/replication": "store"})
+    assert "several hosts" in wait_for_loss(cluster)["reason"]
+    assert not store_of(server).exists()
 
 
 def test_a_shared_store_has_one_writer_and_moves_between_hosts(cluster):
     cluster.settings.update({"enq/replication": "store", "enq/store": cluster.folder / "store"})
+    cluster.settings.update(SHORT_QUARANTINE)
     first = cluster.server()
-    cluster.wait_serving()
-    lock(cluster, "1")
+    wait_for_loss(cluster)
+    cluster.ctl("recover", "--accept-loss")
+    wait_until(lambda: lock(cluster, "1", expect=(0, 1)).get("token"))
     second = cluster.server()
     assert second.wait() == 1
     assert "enq/store" in second.log()

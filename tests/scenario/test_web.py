@@ -42,7 +42,8 @@ class Web:
 
     def metrics(self):
         lines = self.get("/metrics").text.splitlines()
-        return {line.split()[0]: float(line.split()[1]) for line in lines if line[0] != "#"}
+        samples = [line.rsplit(" ", 1) for line in lines if line[0] != "#"]
+        return {name: float(value) for name, value in samples}
 
 
 def promtool(*arguments, **options):

@@ -200,7 +200,9 @@ static void take_refusal(Owner *owner, Answer answer) {
         expect_held(owner, 0);
     else if (answer.result == ENQ_FOREIGN_LOCK && is_lock)
         check_named_holder(owner, answer.holder);
-    else if (answer.result == ENQ_QUARANTINED && copies.losses_accepted > 0)
+    else if ((answer.result == ENQ_QUARANTINED && copies.losses_accepted > 0) ||
+             (answer.result == ENQ_LIMIT_EXCEEDED && owner->call == CALL_HAND_OVER &&
+              cluster.disks_have_failed))
         return;
     else if (answer.result != ENQ_QUEUED_AHEAD && answer.result != ENQ_DEADLOCK)
         violation("%s got the answer %d, which nothing explains", owner->id, answer.result);

@@ -10,6 +10,7 @@
 enum {
     OUTAGE_US_MAX = 2500 * MS,
     DRIFT_PPM_MAX = 20000,
+    SLOW_SYNC_US_MAX = 400 * MS,
 };
 
 static const int64_t WALL_JUMP_US_MAX = 48LL * 3600 * 1000 * MS;
@@ -72,6 +73,12 @@ static void power_on(void *subject) {
         start_host(storm.population, ((Process *)subject)->machine);
 }
 
+static void repair_disk(void *subject) {
+    Daemon *daemon = subject;
+    daemon_set_disk(daemon, DISK_SOUND);
+    daemon->sync_us = 0;
+}
+
 static void reconnect(void *subject) {
     network_repair(*(Machine *)subject);
 }
@@ -115,6 +122,17 @@ static void wipe(Process *victim) {
         copies.replica_was_destroyed = true;
     }
     after(outage_us(), restart, victim);
+}
+
+static void slow_disk(Process *victim) {
+    TRACE(victim->name, "HAS A SLOW DISK");
+    ((Daemon *)victim)->sync_us = any_scale(10 * MS, SLOW_SYNC_US_MAX);
+    after(outage_us(), repair_disk, victim);
+}
+
+static void break_disk(Process *victim) {
+    daemon_set_disk((Daemon *)victim, any_between(DISK_SOUND + 1, DISK_STATES - 1));
+    after(outage_us(), repair_disk, victim);
 }
 
 // The two sides of a partition may each keep some of the clients, and the arbiter.
@@ -165,8 +183,8 @@ static void trouble_client(Process *victim) {
 }
 
 static Fault *const FAULTS[] = {
-    crash,     crash, stop, stop,           freeze,         cut_power,       isolate,
-    partition, reset, wipe, set_wall_clock, trouble_client, cut_off_arbiter,
+    crash, crash, stop,           stop,           freeze,          cut_power, isolate,    partition,
+    reset, wipe,  set_wall_clock, trouble_client, cut_off_arbiter, slow_disk, break_disk,
 };
 
 static Process *any_daemon(void) {
@@ -246,6 +264,8 @@ void storm_end(void) {
     for (Machine host = HOST_A; host < HOSTS_MAX; host++) {
         process_resume(&cluster.servers[host].process);
         process_resume(&cluster.replicators[host].process);
+        repair_disk(&cluster.servers[host]);
+        repair_disk(&cluster.replicators[host]);
     }
     for (unsigned index = 0; index < CLIENTS_MAX; index++)
         process_resume(&applications[index].process);

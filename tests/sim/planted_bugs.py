@@ -29,19 +29,18 @@ BUGS: dict[str, list[Edit]] = {
         Edit("enqserver/replication/grants.c", "granter->view.granted > held.epoch", "false")],
     "epoch-not-synced": [
         Edit("replicator/core/granting.c",
-             "memory_set_grantee(replicator, host); memory_sync(replicator);",
+             "memory_set_grantee(replicator, host); if (!memory_sync(replicator)) return;",
              "memory_set_grantee(replicator, host);")],
     "active-epoch-not-synced": [
         Edit("replicator/core/following.c",
-             "TOKEN_HEADROOM; memory_sync(replicator);",
-             "TOKEN_HEADROOM; if (ceiling_is_near) memory_sync(replicator);")],
+             "if (!memory_sync(replicator)) return is_covered;",
+             "if (ceiling_is_near && !memory_sync(replicator)) return is_covered;")],
     "saved-copy-reused": [
         Edit("replicator/core/following.c",
-             "files_remove(replicator->files, replicator->copy_path);", "(void)0;")],
+             "if (!state_dir_remove_copy(replicator->dir))", "if (0)")],
     "table-not-saved": [
-        Edit("enqserver/replication/grants.c",
-             "files_write_copy(grants->context->files, grants->saved_path, state);",
-             "")],
+        Edit("enqserver/replication/replica_copy.c",
+             "state_dir_save(self->authority.dir, state);", "")],
     "table-dropped-too-soon": [
         Edit("enqserver/replication/grants.c",
              "replica->view.active <= state->record.epoch",
@@ -91,6 +90,24 @@ BUGS: dict[str, list[Edit]] = {
              "session->profile.lease_ms * US_PER_MS / 3 + margin_us")],
     "store-not-synced": [
         Edit("common/files/journal.c",
-             "if (!track->error) track->error = block_writer_sync(&track->writer);"
-             " if (track->error) {", "if (track->error) {")],
+             "if (!track->error) track->error = block_writer_sync(writer);", "")],
+    "exit-when-the-disk-fails": [
+        Edit("replicator/core/memory.c", "*memory = replicator->stored;",
+             'platform_fail(replicator->files.platform, "cannot write");')],
+    "no-space-reserved": [
+        Edit("common/files/state_dir.c",
+             "job->error = disk->overwrite(disk, reserve, buffer_bytes(&job->content));",
+             "{ disk->remove(disk, reserve);"
+             " job->error = disk->overwrite(disk, reserve, buffer_bytes(&job->content)); }")],
+    "silent-while-waiting-for-the-disk": [
+        Edit("common/files/files.c", "if (!keepalive.ping) {", "if (true) {")],
+    "quarantine-follows-the-settings": [
+        Edit("replicator/core/membership.c",
+             "replicator->copy, hosts_longest_lease_ms(replicator),",
+             "replicator->copy, replicator->settings.max_lease_ms,")],
+    "each-end-goes-by-its-own-timeout": [
+        Edit("replicator/core/hosts.c", "view->failover_timeout_ms * US_PER_MS;", "0;")],
+    "epochs-granted-in-vain": [
+        Edit("enqserver/replication/views.c", "return view->active == 0;", "return true;"),
+        Edit("replicator/core/granting.c", "failures < 2 ? 0 :", "true ? 0 :")],
 }

@@ -6,6 +6,7 @@
 #include "tests/sim/faults.h"
 #include "tests/sim/operator.h"
 #include "tests/sim/simulation.h"
+#include "tests/sim/trials.h"
 #include "tests/sim/workload.h"
 #include "tests/sim/world/chance.h"
 #include "tests/sim/world/network.h"
@@ -27,6 +28,7 @@ static Layout any_layout(void) {
     if (layout.deployment == DEPLOYMENT_STORE)
         layout.server_count = 1;
     layout.lease_ms = any_scale(300, 2400);
+    layout.settings_differ = one_in(3);
     layout.snapshot_chunk_bytes = any_scale(32, 4 * KIB);
     layout.backlog_bytes_max = one_in(2) ? any_scale(64, 4 * KIB) : MIB;
     layout.compaction_step_bytes = any_scale(64, 4 * KIB);
@@ -176,7 +178,7 @@ static void restore_service(Population population) {
         start_everything(population, NO_HOST);
         if (comes_to_serve())
             return;
-        if (copies.replica_was_destroyed && cluster.layout.deployment != DEPLOYMENT_ETCD &&
+        if (copies.replica_was_destroyed && !has_arbiter() &&
             operator_replace_dead_replica(NO_HOST))
             continue;
         if (!copies_may_both_be_gone())
@@ -212,6 +214,10 @@ SeedReport seed_run(uint64_t seed, FILE *trace) {
             give_up_a_host_for_dead(population);
         restore_service(population);
         has_served = true;
+    }
+    if (one_in(4) && !has_failed()) {
+        trial_run();
+        restore_service(population);
     }
     workload_audit();
     checker_review();

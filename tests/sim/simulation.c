@@ -8,6 +8,8 @@
 #include "tests/sim/world/chance.h"
 #include "tests/sim/world/network.h"
 
+GrantCount grant_count;
+
 static void note_end(Process *process, bool cleanly) {
     // A server that stops before the arbiter has confirmed its takeover has no table to save.
     if (is_server(process) && cluster.layout.deployment != DEPLOYMENT_STORE &&
@@ -27,6 +29,10 @@ static bool drops_a_link_without_need(const char *line) {
 
 // The daemons repair a copy or a stream that has gone wrong, which would hide the bug behind it.
 static void note_log(Process *process, LogLevel level, const char *line) {
+    if (strstr(line, "granting epoch")) {
+        grant_count.all++;
+        grant_count.for_silence += strstr(line, "silent") != NULL;
+    }
     bool is_alarming =
         level == LOG_ERROR_LEVEL || (level == LOG_WARNING_LEVEL && drops_a_link_without_need(line));
     if (is_alarming && !process->expects_errors)
@@ -35,6 +41,7 @@ static void note_log(Process *process, LogLevel level, const char *line) {
 
 void simulation_begin(uint64_t seed, Layout layout, FILE *trace) {
     chance_seed(seed);
+    grant_count = (GrantCount){0};
     timeline_begin(trace);
     processes_begin();
     network_begin();

@@ -15,6 +15,12 @@ void run_for(uint64_t duration_us);
          !(condition) && world_advance(until_us_);)                                                \
     continue
 
+// Since the simulation began.
+typedef struct {
+    unsigned all, for_silence;
+} GrantCount;
+extern GrantCount grant_count;
+
 // NO_HOST if none does. A paused server does not count, whatever it believes.
 Machine serving_host(void);
 #define NO_HOST MACHINE_COUNT

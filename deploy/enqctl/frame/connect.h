@@ -33,6 +33,21 @@ typedef struct {
     Arena arena;
 } Survey;
 
+// What a server or a replicator reports of its own host.
+typedef struct {
+    char name[HOST_BYTES_MAX + 64];
+    const char *disk_problem;            // Empty if there is none.
+    const Enq__SharedSettings *settings; // NULL from a server that is too old to say.
+} DaemonFacts;
+
+typedef struct {
+    DaemonFacts items[SERVER_HOSTS_MAX + REPLICATORS_MAX];
+    size_t count;
+} Daemons;
+
+// The servers that answered, and the replicators that the best of them sees.
+void survey_daemons(const Survey *survey, Daemons *daemons);
+
 typedef enum {
     SURVEY_UNTIL_SERVING, // Returns as soon as one host serves.
     SURVEY_BRIEFLY,       // Then gives the others a moment more.

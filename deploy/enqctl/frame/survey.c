@@ -5,6 +5,9 @@
 #include "deploy/enqctl/frame/connect.h"
 #include "deploy/enqctl/frame/process.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 enum {
     SURVEY_MS_DEFAULT = 3000,
     STRAGGLER_MS = 250,
@@ -160,4 +163,24 @@ enq_result survey_result(const Survey *survey) {
 
 ExitCode exit_code_of_survey(const Survey *survey) {
     return survey->serving ? EXIT_DONE : survey->best ? EXIT_REFUSED : EXIT_UNREACHABLE;
+}
+
+void survey_daemons(const Survey *survey, Daemons *daemons) {
+    daemons->count = 0;
+    for (size_t i = 0; i < survey->count; i++) {
+        const HostStatus *host = &survey->hosts[i];
+        if (!host->status)
+            continue;
+        DaemonFacts *facts = &daemons->items[daemons->count++];
+        *facts = (DaemonFacts){"", host->status->disk_problem, host->status->settings};
+        snprintf(facts->name, sizeof facts->name, "server %s", host->address);
+    }
+    const Enq__Status *best = survey->best ? survey->best->status : NULL;
+    for (size_t i = 0; best && i < MIN_OF(best->n_replicators, REPLICATORS_MAX); i++) {
+        const Enq__ReplicatorStatus *replicator = best->replicators[i];
+        DaemonFacts *facts = &daemons->items[daemons->count++];
+        *facts = (DaemonFacts){"", replicator->disk_problem, replicator->settings};
+        snprintf(facts->name, sizeof facts->name, "replicator %016" PRIx64 " on %s",
+                 replicator->identity, replicator->host);
+    }
 }

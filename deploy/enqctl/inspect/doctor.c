@@ -53,7 +53,7 @@ static void check_cluster(Findings *findings, const Survey *survey) {
             finding_add(findings, "server", FINDING_WARNING,
                         ctl_format(ctl, "%s does not answer: %s", survey->hosts[i].address,
                                    survey->hosts[i].problem));
-    judge(findings, "failover", !status->failover_safe && !status->store, status->failover_verdict,
+    judge(findings, "failover", !status->failover_safe, status->failover_verdict,
           "see enqctl status");
     if (copies_share_host_needlessly(survey))
         finding_add(findings, "placement", FINDING_WARNING,
@@ -139,6 +139,7 @@ static int run_doctor(Ctl *ctl) {
     } else {
         finding_add(&findings, "service", FINDING_FAILED, summary_problem(&summary));
     }
+    check_daemons(&findings, &summary.survey);
     check_certificates(&findings);
     json_t *document = json_pack("{ss so so?}", "result", severity_names[findings.worst], "checks",
                                  findings.all, "legs_us", legs);
@@ -156,7 +157,7 @@ const Command doctor_command = {
     .summary = "Take a real lock, and check for the usual troubles",
     .description =
         "Times a round trip, a new session, a lock and its unlock. Warns if a failover is not "
-        "safe, the table is over 90% full or has overflowed within a day, one owner holds over 5% "
+        "safe, a daemon's disk has a problem, the daemons' settings differ, the table is over 90% full or has overflowed within a day, one owner holds over 5% "
         "of its capacity, a lock is old, the reject rate has tripled to over 10%, or a certificate "
         "expires within 30 days."
         "\nExits with 0 if all is well, with 1 after a warning or a failure, and with 3 if no "

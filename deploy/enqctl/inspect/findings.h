@@ -21,3 +21,4 @@ void finding_add(Findings *findings, const char *check, Severity severity, const
 json_t *check_locking(Findings *findings, const Summary *summary);
 // This command's own certificate, and each server's.
 void check_certificates(Findings *findings);
+void check_daemons(Findings *findings, const Survey *survey);

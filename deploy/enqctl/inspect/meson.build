@@ -1,5 +1,5 @@
 ctl_sources += files(
-  'delete.c',
+  'daemons.c', 'delete.c',
   'doctor.c',
   'enqt.c',
   'ensmon.c',

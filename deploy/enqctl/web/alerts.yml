@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: A failover now would not work
           action: Run enqctl status
+      - alert: EnqDiskProblem
+        expr: enq_disk_problem == 1
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "Failover is not safe: {{ $labels.daemon }} {{ $labels.cause }}"
+          action: See "A disk fails" in the runbook
       - alert: EnqFailedOver
         expr: changes(enq_epoch[10m]) > 0
         labels: {severity: info}

@@ -1,5 +1,6 @@
 // A figure that is not known is left out, never shown as 0.
 #include "common/base/memory.h"
+#include "common/base/text.h"
 #include "deploy/enqctl/inspect/show.h"
 #include "deploy/enqctl/web/web.h"
 
@@ -144,14 +145,40 @@ static void write_servers(FILE *out, const Survey *survey) {
                     (double)survey->hosts[i].status->takeovers);
 }
 
+static void write_label(FILE *out, const char *name, const char *value) {
+    Buffer printable = {0};
+    text_append_printable(&printable, bytes_of_string(value));
+    fprintf(out, "%s=\"", name);
+    for (size_t at = 0; at < printable.len; at++)
+        fprintf(out, printable.data[at] == '"' || printable.data[at] == '\\' ? "\\%c" : "%c",
+                printable.data[at]);
+    fputc('"', out);
+    buffer_free(&printable);
+}
+
+static void write_disks(FILE *out, const Survey *survey) {
+    Daemons daemons;
+    survey_daemons(survey, &daemons);
+    describe(out, "enq_disk_problem", "gauge", "Whether the daemon's disk or files have a problem");
+    for (const DaemonFacts *daemon = daemons.items; daemon < daemons.items + daemons.count;
+         daemon++) {
+        fputs("enq_disk_problem{", out);
+        write_label(out, "daemon", daemon->name);
+        fputc(',', out);
+        write_label(out, "cause", daemon->disk_problem);
+        fprintf(out, "} %d\n", *daemon->disk_problem != '\0');
+    }
+}
+
 static void write_replication(FILE *out, const Survey *survey) {
     const Enq__Status *status = survey->serving->status;
     gauge(out, "enq_epoch", status->epoch, "Rises with every failover and change of the replica");
     gauge(out, "enq_quarantine_seconds", status->quarantine_ms / 1e3,
           "Until locks are granted again after a loss");
+    gauge(out, "enq_failover_safe", status->failover_safe,
+          "Whether a failover, or a restart on the store, would work now");
     if (status->store)
         return;
-    gauge(out, "enq_failover_safe", status->failover_safe, "Whether a failover now would work");
     gauge(out, "enq_standbys", status->standbys, "Servers that could take over");
     const Enq__ReplicatorStatus *replica = survey_replica(survey);
     if (!replica)
@@ -167,6 +194,7 @@ void metrics_write(const Site *site, FILE *out) {
     summary_take(site->ctl, 0, &summary);
     gauge(out, "enq_serving", summary.table != NULL, "Whether a server serves");
     write_servers(out, &summary.survey);
+    write_disks(out, &summary.survey);
     write_states(out, &summary);
     if (summary.table) {
         write_sap_counters(out, summary.stats->counters);

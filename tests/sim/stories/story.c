@@ -139,10 +139,14 @@ Owner *lock(const char *argument) {
     return owner;
 }
 
+bool hands_over(Owner *owner) {
+    start_call(CLIENT, owner, CALL_HAND_OVER);
+    return succeeds(owner);
+}
+
 Owner *lock_and_hand_over(const char *argument) {
     Owner *owner = lock(argument);
-    start_call(CLIENT, owner, CALL_HAND_OVER);
-    EXPECT(succeeds(owner));
+    EXPECT(hands_over(owner));
     return owner;
 }
 

@@ -55,6 +55,7 @@ void given_a_spare(Process *replicator);
 // Each waits for its answer.
 Owner *lock(const char *argument);
 Owner *lock_and_hand_over(const char *argument);
+bool hands_over(Owner *owner);
 bool is_held(Owner *owner);
 // The answer comes in `result`, once `pending` is false.
 Owner *ask_for_lock(Application *client, const char *argument);

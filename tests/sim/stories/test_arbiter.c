@@ -156,23 +156,21 @@ STORY(arbiter, no_loss_is_accepted_over_a_record_that_has_moved_on) {
     EXPECT(is_held(held));
 }
 
-static void prepare_the_spare_on_b(void) {
-    run_for(TIMEOUT_US);
+static void await_the_preparation_of_the_spare_on_b(void) {
     freeze_when_it_logs(REPLICATOR(B), "ready to become the replica");
-    operator_start_adoption(HOST_A);
     EXPECT_WITHIN(LONG_US, is_paused(REPLICATOR(B)));
 }
 
 STORY(arbiter, a_swap_that_lands_after_the_spare_was_prepared_again_still_counts) {
     Owner *held = given_a_serving_pair(DEPLOYMENT_PACEMAKER, 1);
     given_a_spare(REPLICATOR(B));
-    process_kill(REPLICATOR(C));
     stop_cleanly(SERVER(A));
+    process_kill(REPLICATOR(C));
     process_start(SERVER(A));
-    prepare_the_spare_on_b();
+    await_the_preparation_of_the_spare_on_b();
     crash_and_restart(SERVER(A));
     process_resume(REPLICATOR(B));
-    prepare_the_spare_on_b();
+    await_the_preparation_of_the_spare_on_b();
     // As if the first process had sent its swap before it died.
     authority.record = (Record){authority.record.table_id, 2, identity_of(REPLICATOR(B))};
     process_resume(REPLICATOR(B));

@@ -80,14 +80,10 @@ STORY(stalls, service_returns_after_a_recovery_whose_swap_is_learnt_late) {
     EXPECT_WITHIN(LONG_US, held->granted_to->over);
 }
 
-STORY(stalls, a_server_that_adopts_by_itself_serves_when_the_answer_is_held_up) {
-    hold_up_the_answer_to_a_recovery(DEPLOYMENT_ETCD);
+STORY(stalls, a_pair_serves_when_the_answer_to_a_recovery_is_held_up) {
+    hold_up_the_answer_to_a_recovery(DEPLOYMENT_PAIR);
 }
 
-STORY(stalls, a_server_that_adopts_by_itself_serves_when_the_other_server_crashes) {
-    crash_during_a_recovery(DEPLOYMENT_ETCD, SERVER(B));
-}
-
-STORY(stalls, a_server_that_adopts_by_itself_serves_when_the_replica_crashes) {
-    crash_during_a_recovery(DEPLOYMENT_ETCD, REPLICATOR(C));
+STORY(stalls, a_pair_serves_when_the_replica_crashes_in_a_recovery) {
+    crash_during_a_recovery(DEPLOYMENT_PAIR, REPLICATOR(C));
 }

@@ -6,10 +6,13 @@
 #include "tests/sim/world/chance.h"
 #include "tests/sim/world/network.h"
 
+#include <errno.h>
 #include <xxhash.h>
 
 enum {
     DISK_US_MIN = 20,
+    LEASE_MS_LOWEST = 300,
+    TIMEOUT_MS_LOWEST = 60,
     PROTOBUF_WIRE_TYPE_BITS = 3,
 };
 
@@ -21,6 +24,8 @@ static void install(Daemon *daemon, const Program *program, const char *kind, Ma
     snprintf(name, sizeof name, "%s %s", kind, HOST_NAMES[host]);
     process_install(&daemon->process, program, name, host);
     daemon->disk = memory_disk_new();
+    daemon->failover_timeout_ms = FAILOVER_MS;
+    daemon->lease_ms = cluster.layout.lease_ms;
 }
 
 void cluster_begin(Layout layout) {
@@ -78,7 +83,45 @@ void daemon_lose_file(Daemon *daemon, const char *path) {
     process_kill(&daemon->process);
     TRACE(daemon->process.name, "LOSES ITS FILE %s", path);
     daemon->process.expects_errors = true;
+    daemon_set_disk(daemon, DISK_SOUND);
     daemon->disk->disk.remove(&daemon->disk->disk, path);
+}
+
+void daemon_set_disk(Daemon *daemon, DiskState state) {
+    static const char *const NAMES[DISK_STATES] = {"SOUND", "FULL", "READ-ONLY", "FORGETFUL"};
+    if (state != DISK_SOUND || !daemon_disk_is_sound(daemon))
+        TRACE(daemon->process.name, "HAS A %s DISK", NAMES[state]);
+    daemon->disk->is_full = state == DISK_FULL;
+    daemon->disk->is_read_only = state == DISK_READ_ONLY;
+    daemon->disk->name_sync_error = state == DISK_FORGETFUL ? EIO : 0;
+    daemon->process.disk_has_failed |= state != DISK_SOUND;
+    cluster.disks_have_failed |= state != DISK_SOUND;
+}
+
+bool daemon_disk_is_sound(const Daemon *daemon) {
+    const MemoryDisk *disk = daemon->disk;
+    return !disk->is_full && !disk->is_read_only && !disk->name_sync_error;
+}
+
+void daemon_prepare_start(Daemon *daemon) {
+    daemon->process.disk_has_failed = !daemon_disk_is_sound(daemon);
+    if (!cluster.layout.settings_differ)
+        return;
+    daemon->lease_ms = one_in(2) ? cluster.layout.lease_ms : LEASE_MS_LOWEST;
+    daemon->failover_timeout_ms =
+        one_in(2) ? FAILOVER_MS : any_scale(TIMEOUT_MS_LOWEST, FAILOVER_MS);
+}
+
+static void wait_for_sync(MemoryDisk *disk, void *context) {
+    Daemon *daemon = context;
+    Keepalive keepalive = disk->keepalive;
+    for (uint64_t left_us = daemon->sync_us; left_us > 0;) {
+        uint64_t step_us = keepalive.ping ? MIN_OF(left_us, keepalive.interval_us) : left_us;
+        process_block(&daemon->process, step_us);
+        left_us -= step_us;
+        if (keepalive.ping)
+            keepalive.ping(keepalive.context);
+    }
 }
 
 static void disk_changed(MemoryDisk *disk, void *context) {
@@ -89,6 +132,7 @@ static void disk_changed(MemoryDisk *disk, void *context) {
 Files daemon_files(Daemon *daemon) {
     MemoryDisk *disk = daemon->disk;
     disk->on_change = disk_changed;
+    disk->on_sync = wait_for_sync;
     disk->context = &daemon->process;
     disk->disk.compaction_step_bytes = cluster.layout.compaction_step_bytes;
     disk->disk.compaction_growth_bytes = cluster.layout.compaction_growth_bytes;
@@ -124,7 +168,8 @@ void daemon_schedule_disk(Daemon *daemon) {
     if (daemon->disk->job_count == 0 || daemon->disk_step_is_due)
         return;
     daemon->disk_step_is_due = true;
-    after(any_scale(DISK_US_MIN, cluster.layout.disk_us_max), disk_is_ready, daemon);
+    after(any_scale(DISK_US_MIN, cluster.layout.disk_us_max) + daemon->sync_us / 8, disk_is_ready,
+          daemon);
 }
 
 static bool repeats_last_view(Link *link, Bytes view) {
@@ -137,6 +182,8 @@ void daemon_sees_peer_frame(Daemon *daemon, Link *link, Bytes payload) {
     unsigned body = payload.len > 0 ? payload.data[0] >> PROTOBUF_WIRE_TYPE_BITS : 0;
     bool is_view =
         body == ENQ__PEER_MESSAGE__BODY_SERVER || body == ENQ__PEER_MESSAGE__BODY_REPLICATOR;
+    if (body == ENQ__PEER_MESSAGE__BODY_WAITING)
+        return;
     if (timeline.trace && !(is_view && repeats_last_view(link, payload)))
         trace_frame(daemon->process.name, HOST_NAMES[link->other->machine],
                     &enq__peer_message__descriptor, payload);

@@ -16,8 +16,8 @@ enum {
 typedef enum {
     DEPLOYMENT_STORE,
     DEPLOYMENT_PAIR,      // The record is in each server's state directory.
-    DEPLOYMENT_PACEMAKER, // An arbiter holds the record, and adoptions are ordered from outside.
-    DEPLOYMENT_ETCD,      // An arbiter holds the record, and the server adopts by itself.
+    DEPLOYMENT_PACEMAKER, // An arbiter holds the record, and would start a server.
+    DEPLOYMENT_ETCD,      // An arbiter holds the record.
     DEPLOYMENT_COUNT,
 } Deployment;
 
@@ -25,6 +25,7 @@ typedef struct {
     Deployment deployment;
     unsigned server_count; // From HOST_A on. Any host may run a replicator.
     uint32_t lease_ms;     // Also the longest permitted.
+    bool settings_differ;  // Each start draws a lower lease and a lower timeout.
     size_t snapshot_chunk_bytes, backlog_bytes_max;
     size_t compaction_step_bytes, compaction_growth_bytes;
     uint64_t disk_us_max; // For each half of a job in the background.
@@ -41,6 +42,9 @@ typedef struct {
     MemoryDisk *doomed_disk; // What a dying process goes on writing to.
     bool disk_step_is_due;
 
+    uint64_t sync_us;                       // Above 0 while its disk is slow.
+    uint32_t failover_timeout_ms, lease_ms; // For its next start.
+
     Server *server;
     ArbiterClient arbiter;
 
@@ -52,7 +56,8 @@ typedef struct {
     Layout layout;
     Daemon servers[HOSTS_MAX], replicators[HOSTS_MAX];
     uint64_t followed_epoch; // The highest in which a replica has acknowledged anything.
-    uint64_t copied_token;   // The highest that a replicator's whole copy has ever held.
+    bool disks_have_failed;
+    uint64_t copied_token; // The highest that a replicator's whole copy has ever held.
 } Cluster;
 
 extern Cluster cluster;
@@ -78,9 +83,22 @@ void host_cut_power(Machine host);
 void daemon_wipe(Daemon *daemon);
 void daemon_lose_file(Daemon *daemon, const char *path);
 
+typedef enum {
+    DISK_SOUND,
+    DISK_FULL,
+    DISK_READ_ONLY,
+    DISK_FORGETFUL, // It fails to sync a directory, so nobody knows if a renaming will last.
+    DISK_STATES,
+} DiskState;
+
+void daemon_set_disk(Daemon *daemon, DiskState state);
+bool daemon_disk_is_sound(const Daemon *daemon);
+
 // For the two programs.
 extern const Program SERVER_PROGRAM, REPLICATOR_PROGRAM;
+void daemon_prepare_start(Daemon *daemon);
 Files daemon_files(Daemon *daemon);
+
 void daemon_die(Process *process);
 void daemon_release_disk(Daemon *daemon);
 void daemon_schedule_disk(Daemon *daemon);

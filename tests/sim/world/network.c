@@ -1,5 +1,6 @@
 #include "tests/sim/world/network.h"
 
+#include "common/base/arena.h"
 #include "common/base/limits.h"
 #include "common/base/memory.h"
 #include "tests/sim/world/chance.h"
@@ -16,10 +17,17 @@ typedef struct Connection {
     struct Connection *next;
 } Connection;
 
+// A write from within a pass that is blocked.
+typedef struct {
+    Link *link;
+    size_t sent;
+} Flush;
+
 NetworkQuality network_quality;
 
 static struct {
     Connection *connections;
+    Arena flushes;
     Process *listeners[MACHINE_COUNT];
     bool cut[MACHINE_COUNT][MACHINE_COUNT];
     bool off[MACHINE_COUNT];
@@ -31,6 +39,7 @@ void network_begin(void) {
 }
 
 void network_end(void) {
+    arena_free(&network.flushes);
     while (network.connections) {
         Connection *connection = network.connections;
         network.connections = connection->next;
@@ -202,6 +211,7 @@ Link *link_dial(Process *process, Machine to, Port port, unsigned index) {
 void link_send(Platform *platform, Link *link, Bytes bytes) {
     REQUIRE(link->process == (Process *)platform);
     buffer_append(&link->stream, bytes.data, bytes.len);
+    link->sent += bytes.len;
     timeline_absorb(bytes.len);
 }
 
@@ -217,12 +227,28 @@ void link_set_reading(Platform *platform, Link *link, bool reading) {
         notify(link);
 }
 
-static void flush(Link *link) {
-    size_t end = MIN_OF(link->stream.len, link->polled + network_quality.window_bytes);
+// All but the last `held` bytes.
+static void flush(Link *link, size_t held) {
+    size_t end = MIN_OF(link->stream.len - MIN_OF(held, link->stream.len),
+                        link->polled + network_quality.window_bytes);
     if (end <= link->written || !link->connected)
         return;
     link->written = end;
     transmit(link, 0);
+}
+
+static void flush_as_planned(void *subject) {
+    const Flush *plan = subject;
+    Link *link = plan->link;
+    if (link->process && link->process->state == PROCESS_RUNNING)
+        flush(link, link->sent - plan->sent);
+}
+
+void link_flush(Platform *platform, Link *link) {
+    REQUIRE(link->process == (Process *)platform);
+    Flush *plan = arena_allocate(&network.flushes, sizeof *plan);
+    *plan = (Flush){link, link->sent};
+    after(process_blocked_us(link->process), flush_as_planned, plan);
 }
 
 static void detach(Link *link) {
@@ -242,7 +268,7 @@ static void detach(Link *link) {
 void link_close(Platform *platform, Link *link) {
     REQUIRE(link->process == (Process *)platform);
     if (link->process->state != PROCESS_DYING)
-        flush(link);
+        flush(link, 0);
     detach(link);
 }
 
@@ -280,7 +306,7 @@ void links_poll(Process *process) {
 void links_flush(Process *process) {
     for (Link *link = process->links; link; link = link->next) {
         size_t written = link->written;
-        flush(link);
+        flush(link, 0);
         if (link->written > written && link->backed_up)
             process_wake(process);
         link->backed_up = link->written < link->stream.len;

@@ -26,6 +26,7 @@ struct Link {
     // written.
     Buffer stream;
     size_t polled, arrived, written;
+    size_t sent; // In all.
     bool connected, announced, reading;
     bool closed, severed, ended;
     bool in_transit, stalled, backed_up;
@@ -61,10 +62,11 @@ void machine_switch(Machine machine, bool on);
 
 Link *link_dial(Process *process, Machine to, Port port, unsigned index);
 
-// These four are the Platform's.
+// These five are the Platform's.
 void link_send(Platform *platform, Link *link, Bytes bytes);
 size_t link_unsent(Platform *platform, Link *link);
 void link_set_reading(Platform *platform, Link *link, bool reading);
+void link_flush(Platform *platform, Link *link);
 void link_close(Platform *platform, Link *link);
 
 // For a process's loop.

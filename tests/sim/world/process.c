@@ -47,7 +47,9 @@ static void platform_write_log(Platform *platform, LogTopic topic, LogLevel leve
 
 static void platform_give_up(Platform *platform, const char *line) {
     Process *process = (Process *)platform;
-    if (process->state != PROCESS_DYING)
+    // Only a start and a clean stop may fail for a disk, since they cannot wait for it.
+    bool is_excused = process->disk_has_failed && (process->is_starting || process->stopping);
+    if (process->state != PROCESS_DYING && !is_excused)
         violation("%s failed: %s", process->name, line);
     process_kill(process);
     longjmp(process->on_failure, 1);
@@ -63,6 +65,7 @@ void process_install(Process *process, const Program *program, const char *name,
         .random = platform_random,
         .log = platform_write_log,
         .fail = platform_give_up,
+        .flush = link_flush,
     };
     snprintf(process->name, sizeof process->name, "%s", name);
     REQUIRE(processes.count < PROCESSES_MAX);
@@ -94,7 +97,9 @@ void process_start(Process *process) {
     TRACE(process->name, "STARTS");
     process->state = PROCESS_RUNNING;
     process->life++;
-    process->stopping = process->signalled = process->exiting = false;
+    process->is_starting = true;
+    process->stopping = process->signalled = process->exiting = process->owes_writes = false;
+    process->blocked_until_us = 0;
     process->steady_offset_us = any_scale(MS, 1000000 * MS);
     process_wake(process);
     execute(process, process->program->start);
@@ -163,6 +168,14 @@ void process_wake(Process *process) {
     wake_within(process, 0);
 }
 
+uint64_t process_blocked_us(const Process *process) {
+    return MAX_OF(process->blocked_until_us, timeline.now_us) - timeline.now_us;
+}
+
+void process_block(Process *process, uint64_t duration_us) {
+    process->blocked_until_us = timeline.now_us + process_blocked_us(process) + duration_us;
+}
+
 void process_post(Process *process, Action *action, void *subject) {
     buffer_append(&process->mailbox, &(Letter){action, subject}, sizeof(Letter));
     process_wake(process);
@@ -192,19 +205,32 @@ static void sleep_until(Process *process, uint64_t steady_us) {
         wake_within(process, delay_us * 1000000 / (uint64_t)(1000000 + process->drift_ppm));
 }
 
+static void finish_pass(Process *process) {
+    process->owes_writes = process_blocked_us(process) > 0;
+    if (process->owes_writes) {
+        process->wake_us = process->blocked_until_us;
+        return;
+    }
+    links_flush(process);
+    if (process->exiting)
+        end_process(process, true);
+}
+
 static void run_pass(Process *process) {
-    processes.passes++;
     process->wake_us = NEVER;
+    if (process->owes_writes || process_blocked_us(process) > 0) {
+        process_wake(process);
+        finish_pass(process);
+        return;
+    }
+    processes.passes++;
     process->program->begin_pass(process);
     read_mail(process);
     links_poll(process);
     sleep_until(process, process->program->end_pass(process));
     // One that was paused in this pass writes, out of date, when it resumes.
-    if (process->state != PROCESS_RUNNING)
-        return;
-    links_flush(process);
-    if (process->exiting)
-        end_process(process, true);
+    if (process->state == PROCESS_RUNNING)
+        finish_pass(process);
 }
 
 bool world_advance(uint64_t until_us) {

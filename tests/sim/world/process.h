@@ -50,14 +50,18 @@ struct Process {
     char name[16];
     Machine machine;
     ProcessState state;
-    unsigned life;       // Counts its starts.
-    bool stopping;       // It was asked to stop cleanly.
-    bool signalled;      // And has yet to notice.
-    bool exiting;        // Its program has ended, in this pass.
-    bool expects_errors; // Otherwise an error in its log is a violation.
-    int drift_ppm;       // Of its steady clock.
+    unsigned life;        // Counts its starts.
+    bool stopping;        // It was asked to stop cleanly.
+    bool signalled;       // And has yet to notice.
+    bool exiting;         // Its program has ended, in this pass.
+    bool expects_errors;  // Otherwise an error in its log is a violation.
+    bool is_starting;     // It holds nothing yet that its files do not.
+    bool disk_has_failed; // In this life.
+    bool owes_writes;     // Its last pass has not ended yet.
+    int drift_ppm;        // Of its steady clock.
     uint64_t steady_offset_us;
     uint64_t wake_us;
+    uint64_t blocked_until_us;
     Buffer mailbox;
     Link *links;
     jmp_buf on_failure;
@@ -104,6 +108,11 @@ static inline bool process_is_alive(const Process *process) {
 bool process_takes_stop_signal(Process *process);
 Instant process_now(const Process *process);
 void process_wake(Process *process);
+// Its present pass takes that much longer. The code runs on at once, but what it sends is held
+// back.
+void process_block(Process *process, uint64_t duration_us);
+// How far the present pass is ahead of true time.
+uint64_t process_blocked_us(const Process *process);
 // Runs `action` within the process's next pass, unless it dies first.
 void process_post(Process *process, Action *action, void *subject);
 void process_step(Process *process, Step step);

@@ -12,14 +12,15 @@ enum {
 
 static void start(Process *process) {
     Daemon *daemon = (Daemon *)process;
+    daemon_prepare_start(daemon);
     ReplicatorSettings settings = {
         .host = HOST_NAMES[process->machine],
         .state_dir = "state",
         .backup_path = BACKUP_PATH,
         .server_hosts = HOST_NAMES,
         .server_host_count = cluster.layout.server_count,
-        .failover_timeout_ms = FAILOVER_MS,
-        .max_lease_ms = cluster.layout.lease_ms,
+        .failover_timeout_ms = daemon->failover_timeout_ms,
+        .max_lease_ms = daemon->lease_ms,
         .snapshot_chunk_bytes = cluster.layout.snapshot_chunk_bytes,
     };
     memset(daemon->dials, 0, sizeof daemon->dials);
@@ -35,6 +36,7 @@ static void release(Process *process) {
 }
 
 static void begin_pass(Process *process) {
+    process->is_starting = false;
     replicator_set_time(((Daemon *)process)->replicator, process_now(process));
 }
 

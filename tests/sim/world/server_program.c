@@ -14,21 +14,23 @@ static void start(Process *process) {
     Daemon *daemon = (Daemon *)process;
     const Layout *layout = &cluster.layout;
     bool has_store = layout->deployment == DEPLOYMENT_STORE;
+    daemon_prepare_start(daemon);
     ServerSettings settings = {
         .host = HOST_NAMES[process->machine],
         .state_dir = "state",
         .store_path = has_store ? STORE_PATH : NULL,
         .backup_path = has_store ? BACKUP_PATH : NULL,
+        .store_is_shared = layout->server_count > 1,
         .table_bytes = 16 * MIB,
         .quota_percent = 50,
-        .failover_timeout_ms = FAILOVER_MS,
-        .lease_ms = layout->lease_ms,
-        .max_lease_ms = layout->lease_ms,
+        .failover_timeout_ms = daemon->failover_timeout_ms,
+        .lease_ms = daemon->lease_ms,
+        .max_lease_ms = daemon->lease_ms,
         .snapshot_chunk_bytes = layout->snapshot_chunk_bytes,
         .backlog_bytes_max = layout->backlog_bytes_max,
     };
     arbiter_client_reset(&daemon->arbiter, process, arbiter_answered);
-    daemon->arbiter.arbiter.adopts_by_itself = layout->deployment == DEPLOYMENT_ETCD;
+    daemon->arbiter.arbiter.starts_servers = layout->deployment == DEPLOYMENT_PACEMAKER;
     daemon->server =
         server_new(&settings, daemon_files(daemon), has_arbiter() ? &daemon->arbiter.arbiter : NULL,
                    process_now(process));
@@ -43,6 +45,9 @@ static void release(Process *process) {
 }
 
 static void begin_pass(Process *process) {
+    // A server whose store is lost has not started until it has made a new one.
+    process->is_starting &= cluster.layout.deployment == DEPLOYMENT_STORE &&
+                            !server_is_serving(((Daemon *)process)->server);
     server_set_time(((Daemon *)process)->server, process_now(process));
 }
 

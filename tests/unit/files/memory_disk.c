@@ -71,6 +71,20 @@ static int changed(Disk *disk, int error) {
     return error;
 }
 
+static void take_time(Disk *disk) {
+    MemoryDisk *memory = (MemoryDisk *)disk;
+    if (memory->on_sync && !memory->in_job)
+        memory->on_sync(memory, memory->context);
+}
+
+// Why nothing can be written at `path`, or 0.
+static int write_error(Disk *disk, const char *path) {
+    const MemoryDisk *memory = (MemoryDisk *)disk;
+    if (memory->is_read_only)
+        return EROFS;
+    return memory->is_full && !find(memory, path) ? ENOSPC : 0;
+}
+
 static int memory_map(Disk *disk, const char *path, Bytes *content) {
     const Inode *inode = find((MemoryDisk *)disk, path);
     if (!inode)
@@ -88,6 +102,8 @@ static void memory_unmap(Disk *disk, Bytes content) {
 }
 
 static int memory_open(Disk *disk, const char *path, uint64_t keep_bytes, DiskFile **file) {
+    if (write_error(disk, path))
+        return write_error(disk, path);
     Inode *inode = find_or_create((MemoryDisk *)disk, path);
     inode->content.len = MIN_OF(inode->content.len, keep_bytes);
     inode->synced_bytes = MIN_OF(inode->synced_bytes, keep_bytes);
@@ -97,6 +113,8 @@ static int memory_open(Disk *disk, const char *path, uint64_t keep_bytes, DiskFi
 }
 
 static size_t room_bytes(const MemoryDisk *memory) {
+    if (memory->is_full)
+        return 0;
     size_t room = memory->capacity_bytes ? memory->capacity_bytes : SIZE_MAX;
     for (const Inode *inode = memory->inodes; inode; inode = inode->next)
         room -= MIN_OF(room, inode->content.len);
@@ -104,6 +122,8 @@ static size_t room_bytes(const MemoryDisk *memory) {
 }
 
 static int memory_append(Disk *disk, DiskFile *file, Bytes bytes) {
+    if (((MemoryDisk *)disk)->is_read_only)
+        return EROFS;
     size_t room = room_bytes((MemoryDisk *)disk);
     buffer_append(&((Inode *)file)->content, bytes.data, MIN_OF(bytes.len, room));
     return changed(disk, bytes.len > room ? ENOSPC : 0);
@@ -111,10 +131,27 @@ static int memory_append(Disk *disk, DiskFile *file, Bytes bytes) {
 
 static int memory_sync(Disk *disk, DiskFile *file) {
     Inode *inode = (Inode *)file;
+    take_time(disk);
     int error = ((MemoryDisk *)disk)->sync_error;
     if (!error)
         inode->synced_bytes = inode->content.len;
     return changed(disk, error);
+}
+
+static int memory_cut(Disk *disk, DiskFile *file, uint64_t keep_bytes) {
+    Inode *inode = (Inode *)file;
+    if (((MemoryDisk *)disk)->is_read_only)
+        return EROFS;
+    inode->content.len = MIN_OF(inode->content.len, keep_bytes);
+    inode->synced_bytes = MIN_OF(inode->synced_bytes, keep_bytes);
+    return memory_sync(disk, file);
+}
+
+static int memory_confirm(Disk *disk, const DiskFile *file, const char *path, uint64_t bytes) {
+    const Inode *inode = find((MemoryDisk *)disk, path);
+    if (!inode)
+        return ENOENT;
+    return inode == (const Inode *)file && inode->content.len == bytes ? 0 : ESTALE;
 }
 
 static void memory_close(Disk *disk, DiskFile *file) {
@@ -129,6 +166,9 @@ static int memory_rename(Disk *disk, const char *from, const char *to) {
     Inode *inode = find((MemoryDisk *)disk, from);
     if (!inode)
         return ENOENT;
+    if (((MemoryDisk *)disk)->is_read_only)
+        return EROFS;
+    take_time(disk);
     unlink_inode(find((MemoryDisk *)disk, to));
     unlink_inode(inode);
     inode->path = strdup(to);
@@ -136,13 +176,71 @@ static int memory_rename(Disk *disk, const char *from, const char *to) {
 }
 
 static int memory_remove(Disk *disk, const char *path) {
+    if (((MemoryDisk *)disk)->is_read_only)
+        return EROFS;
+    take_time(disk);
     unlink_inode(find((MemoryDisk *)disk, path));
     return changed(disk, 0);
+}
+
+static int memory_reserve(Disk *disk, const char *path) {
+    int error = write_error(disk, path);
+    if (!error)
+        find_or_create((MemoryDisk *)disk, path);
+    return error;
+}
+
+static int memory_overwrite(Disk *disk, const char *path, Bytes content) {
+    if (write_error(disk, path))
+        return write_error(disk, path);
+    Inode *inode = find_or_create((MemoryDisk *)disk, path);
+    inode->content.len = inode->synced_bytes = 0;
+    buffer_append(&inode->content, content.data, content.len);
+    changed(disk, 0);
+    return memory_sync(disk, (DiskFile *)inode);
+}
+
+static int memory_exchange(Disk *disk, const char *from, const char *to) {
+    Inode *one = find((MemoryDisk *)disk, from), *other = find((MemoryDisk *)disk, to);
+    if (!one || ((MemoryDisk *)disk)->is_read_only)
+        return one ? EROFS : ENOENT;
+    if (other) {
+        unlink_inode(other);
+        other->path = strdup(from);
+    }
+    unlink_inode(one);
+    one->path = strdup(to);
+    return changed(disk, 0);
+}
+
+static int memory_sync_name(Disk *disk, const char *path) {
+    (void)path;
+    take_time(disk);
+    return ((MemoryDisk *)disk)->name_sync_error;
+}
+
+static int memory_probe(Disk *disk, const char *path) {
+    (void)path;
+    const MemoryDisk *memory = (MemoryDisk *)disk;
+    if (memory->is_read_only)
+        return EROFS;
+    return room_bytes(memory) == 0 ? ENOSPC : 0;
+}
+
+static void memory_wait_for(Disk *disk, void (*work)(void *), void *context, Keepalive keepalive) {
+    MemoryDisk *memory = (MemoryDisk *)disk;
+    memory->keepalive = keepalive;
+    work(context);
+    memory->keepalive = (Keepalive){0};
 }
 
 static void memory_in_background(Disk *disk, void (*work)(void *), void (*done)(void *),
                                  void *context) {
     MemoryDisk *memory = (MemoryDisk *)disk;
+    if (!done) { // A job that is dropped would leak what this one is to free.
+        work(context);
+        return;
+    }
     memory->jobs = reallocate(memory->jobs, (memory->job_count + 1) * sizeof(DiskJob));
     memory->jobs[memory->job_count++] = (DiskJob){work, done, context};
 }
@@ -172,9 +270,17 @@ MemoryDisk *memory_disk_new(void) {
         .open = memory_open,
         .append = memory_append,
         .sync = memory_sync,
+        .cut = memory_cut,
         .close = memory_close,
+        .confirm = memory_confirm,
         .rename = memory_rename,
         .remove = memory_remove,
+        .reserve = memory_reserve,
+        .overwrite = memory_overwrite,
+        .exchange = memory_exchange,
+        .sync_name = memory_sync_name,
+        .probe = memory_probe,
+        .wait_for = memory_wait_for,
         .in_background = memory_in_background,
     };
     return memory;
@@ -193,6 +299,8 @@ void memory_disk_free(MemoryDisk *memory) {
 MemoryDisk *memory_disk_copy(const MemoryDisk *memory) {
     MemoryDisk *copy = memory_disk_new();
     copy->disk = memory->disk;
+    copy->is_full = memory->is_full;
+    copy->is_read_only = memory->is_read_only;
     for (const Inode *inode = memory->inodes; inode; inode = inode->next) {
         if (!inode->path)
             continue;

@@ -13,6 +13,10 @@ struct MemoryDisk {
     // For a test to set.
     size_t capacity_bytes; // If not 0, appends stop here with ENOSPC.
     int sync_error;
+    int name_sync_error;
+    bool is_full; // Nothing that needs a new block succeeds.
+    bool is_read_only;
+    void (*on_sync)(MemoryDisk *memory, void *context);   // For each sync that the loop waits for.
     void (*on_change)(MemoryDisk *memory, void *context); // After each call that changes a file.
     void *context;
 
@@ -20,6 +24,7 @@ struct MemoryDisk {
     uint64_t changes;
     uint64_t loop_changes; // Those made outside memory_disk_step, and closings of unlinked files.
     size_t job_count;
+    Keepalive keepalive; // Set while the loop waits in `wait_for`.
 
     Inode *inodes;
     DiskJob *jobs;
@@ -29,7 +34,8 @@ struct MemoryDisk {
 MemoryDisk *memory_disk_new(void);
 // Also frees files that are still open, and drops unfinished jobs.
 void memory_disk_free(MemoryDisk *memory);
-// The same files, synced as far, with no jobs and nothing open: what a killed process leaves.
+// The same files and faults, synced as far, with no jobs and nothing open: what a killed process
+// leaves.
 MemoryDisk *memory_disk_copy(const MemoryDisk *memory);
 
 // Drops the jobs. Of each file's unsynced bytes a part stays, perhaps with sectors of zeros in it,

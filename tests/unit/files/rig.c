@@ -88,7 +88,8 @@ void rig_serve(Rig *rig, State *state) {
 
 static Store *start_process(Rig *rig) {
     end_process(rig);
-    rig->store = store_new(rig->files, &(StoreSettings){STORE_PATH, MARKER_PATH, BACKUP_PATH});
+    rig->store =
+        store_new(rig->files, &(StoreSettings){STORE_PATH, MARKER_PATH, BACKUP_PATH, false});
     return rig->store;
 }
 

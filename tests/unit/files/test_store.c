@@ -1,6 +1,8 @@
 // Commits, compaction, disk errors, and what the marker makes of a store.
 #include "common/base/limits.h"
 #include "common/base/memory.h"
+#include "common/files/state_dir.h"
+#include "common/files/state_file.h"
 #include "proto/replication.pb-c.h"
 #include "tests/unit/files/rig.h"
 
@@ -36,6 +38,17 @@ static void expect_loss(const char *cause) {
     cr_assert_not(rig_open(rig));
     cr_assert(strstr(rig->problem, cause), "%s", rig->problem);
     cr_assert_eq(rig->memory->changes, changes);
+}
+
+static void expect_file_in_sync(void) {
+    StateRecount read = state_file_recount(rig->files.disk, STORE_PATH, UINT64_MAX);
+    cr_assert_eq(read.checksum, state_checksum(rig->state));
+    cr_assert_eq(store_durable_batch(rig->store), rig->state->batch);
+}
+
+static void check_and_settle(void) {
+    store_check(rig->store);
+    rig_settle(rig);
 }
 
 Test(store, each_start_has_the_same_table_in_the_next_epoch) {
@@ -94,9 +107,7 @@ Test(store, compaction_bounds_the_file_and_does_no_io_on_the_loop) {
     rig_settle(rig);
     cr_assert_lt(largest, 48 * KIB);
     cr_assert_eq(rig->memory->loop_changes, loop_changes);
-    State *read = store_read_back(rig->store);
-    cr_assert_eq(state_recompute_checksum(read), state_checksum(rig->state));
-    state_free(read);
+    expect_file_in_sync();
 }
 
 Test(store, commits_go_on_while_a_compaction_hangs) {
@@ -121,44 +132,107 @@ Test(store, commits_go_on_while_a_compaction_hangs) {
 }
 
 // Returns the rows that were acknowledged.
-static uint64_t lock_until_the_process_fails(void) {
-    static uint64_t acknowledged;
-    jmp_buf on_fail;
-    rig->on_fail = &on_fail;
-    acknowledged = records_row_count(rig->state->records);
-    if (setjmp(on_fail) == 0) {
-        for (;;) {
-            rig_lock(rig, 100 + acknowledged);
-            rig_settle(rig);
-            acknowledged++;
+static uint64_t lock_until_the_store_fails(void) {
+    for (uint64_t acknowledged = records_row_count(rig->state->records);; acknowledged++) {
+        rig_lock(rig, 100 + acknowledged);
+        rig_settle(rig);
+        if (store_failure(rig->store)) {
+            cr_assert_lt(store_durable_batch(rig->store), rig->state->batch);
+            return acknowledged;
         }
     }
-    rig->on_fail = NULL;
-    return acknowledged;
 }
 
-Test(store, a_full_disk_stops_the_process_and_loses_nothing) {
+Test(store, a_full_disk_loses_nothing_and_is_written_again_once_it_has_room) {
     rig->memory->disk.compaction_growth_bytes = 512;
     for (size_t capacity = 4000; capacity < 12000; capacity += 97) {
         rig->memory->capacity_bytes = capacity;
-        uint64_t acknowledged = lock_until_the_process_fails();
-        cr_assert(strstr(rig->said, "No space left on device"), "%s", rig->said);
+        uint64_t acknowledged = lock_until_the_store_fails();
+        cr_assert(strstr(store_failure(rig->store), "No space left on device"));
         rig->memory->capacity_bytes = 0;
+        if (capacity % 2) {
+            check_and_settle();
+            cr_assert_null(store_problem(rig->store));
+            expect_file_in_sync();
+        }
         cr_assert(rig_open(rig));
         cr_assert_geq(records_row_count(rig->state->records), acknowledged);
         cr_assert_eq(memory_disk_content(rig->memory, STORE_PATH ".new").len, 0);
     }
 }
 
-Test(store, a_failed_sync_is_fatal_and_its_write_is_not_built_on) {
-    uint64_t durable = store_durable_batch(rig->store);
+Test(store, a_write_whose_sync_failed_is_not_built_on) {
     rig->memory->sync_error = EIO;
-    uint64_t acknowledged = lock_until_the_process_fails();
-    cr_assert_str_eq(rig->said, "cannot write " STORE_PATH ": Input/output error");
-    cr_assert_eq(store_durable_batch(rig->store), durable);
+    uint64_t acknowledged = lock_until_the_store_fails();
+    cr_assert_str_eq(store_failure(rig->store), "cannot write " STORE_PATH ": Input/output error");
     rig->memory->sync_error = 0;
     cr_assert(rig_open(rig));
     cr_assert_eq(records_row_count(rig->state->records), acknowledged);
+}
+
+Test(store, nothing_is_acknowledged_into_a_deleted_file) {
+    files_remove(rig->files, STORE_PATH);
+    rig_lock(rig, 3);
+    rig_commit(rig);
+    while (store_durable_batch(rig->store) < rig->state->batch) {
+        memory_disk_step(rig->memory, 0);
+        store_pass(rig->store);
+    }
+    expect_file_in_sync();
+}
+
+Test(store, files_that_are_deleted_while_it_is_idle_are_written_again) {
+    const char *paths[] = {STORE_PATH, BACKUP_PATH, MARKER_PATH};
+    for (size_t index = 0; index < ARRAY_COUNT(paths); index++)
+        files_remove(rig->files, paths[index]);
+    check_and_settle();
+    cr_assert_null(store_problem(rig->store));
+    expect_file_in_sync();
+    for (size_t index = 0; index < ARRAY_COUNT(paths); index++)
+        cr_assert_gt(memory_disk_content(rig->memory, paths[index]).len, 0);
+}
+
+Test(store, a_file_that_has_taken_its_place_is_not_overwritten) {
+    files_remove(rig->files, STORE_PATH);
+    memory_disk_put(rig->memory, STORE_PATH, bytes_of_string("another store"));
+    lock_until_the_store_fails();
+    check_and_settle();
+    cr_assert(strstr(store_failure(rig->store), "replaced"));
+    cr_assert(bytes_equal(memory_disk_content(rig->memory, STORE_PATH),
+                          bytes_of_string("another store")));
+    files_remove(rig->files, STORE_PATH);
+    check_and_settle();
+    expect_file_in_sync();
+}
+
+Test(store, a_disk_that_falls_behind_gets_a_snapshot_instead_of_every_change) {
+    rig->memory->disk.backlog_bytes_max = 4 * KIB;
+    for (unsigned batch = 0; batch < 200000; batch++) { // No job ends meanwhile.
+        rig_change_at_random(rig);
+        rig_commit(rig);
+    }
+    rig_settle(rig);
+    expect_file_in_sync();
+    cr_assert_lt(memory_disk_content(rig->memory, STORE_PATH).len,
+                 SNAPSHOT_WINDOW_BYTES + 48 * KIB);
+}
+
+Test(store, an_audit_reads_one_batch_back_while_commits_and_compactions_go_on) {
+    rig->memory->disk.compaction_growth_bytes = 512;
+    rig_open(rig);
+    uint64_t checksum = 0;
+    for (unsigned audits = 0; audits < 200;) {
+        rig_change_at_random(rig);
+        rig_commit(rig);
+        StateRecount read;
+        if (store_take_audit(rig->store, &read)) {
+            cr_assert_eq(read.checksum, checksum);
+            audits++;
+        }
+        if (store_begin_audit(rig->store))
+            checksum = state_checksum(rig->state);
+        memory_disk_step(rig->memory, rig_random(rig));
+    }
 }
 
 Test(store, a_missing_store_is_a_loss_by_its_marker_or_by_its_backup_file) {
@@ -209,7 +283,9 @@ Test(store, a_directory_last_used_with_a_replicator_is_no_first_start) {
     Enq__ServerMemory memory = ENQ__SERVER_MEMORY__INIT;
     memory.record = &record;
     memory.token_ceiling = (uint64_t)1 << 50;
-    files_write_message(rig->files, MARKER_PATH, &memory.base);
+    StateDir *dir = state_dir_new(rig->files, (Keepalive){0}, MARKER_PATH, NULL);
+    cr_assert(state_dir_write(dir, &memory.base));
+    state_dir_free(dir);
     expect_loss("enq/replication = tcp");
     files_remove(rig->files, STORE_PATH);
     files_remove(rig->files, BACKUP_PATH);

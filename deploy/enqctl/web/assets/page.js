@@ -61,7 +61,7 @@ function showVerdicts(status) {
     const left = duration(status.quarantine_ms / 1000);
     announce("notice", "notice bad", `A loss was accepted: nothing is granted for another ${left}.`);
   } else {
-    announce("notice", "notice warn", hasFailover && !safe ? status.failover_verdict : "");
+    announce("notice", "notice warn", safe ? "" : status.failover_verdict);
   }
   document.title = serving ? "enq" : "enq: not serving";
 }

@@ -1,0 +1,1 @@
+shared_module('slow_sync', 'slow_sync.c', override_options: ['b_sanitize=none'])

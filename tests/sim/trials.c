@@ -1,0 +1,86 @@
+#include "tests/sim/trials.h"
+
+#include "common/base/memory.h"
+#include "tests/sim/operator.h"
+#include "tests/sim/simulation.h"
+#include "tests/sim/world/chance.h"
+
+enum {
+    TIMEOUT_US = FAILOVER_MS * MS,
+    CALMING_US = 3 * TIMEOUT_US, // Longer than a storm delays any message between daemons.
+    SYNCS_PER_TAKEOVER_MAX = 24,
+};
+
+static void set_all_disks(DiskState state, uint64_t sync_us) {
+    for (Machine host = HOST_A; host < HOSTS_MAX; host++) {
+        daemon_set_disk(&cluster.servers[host], state);
+        daemon_set_disk(&cluster.replicators[host], state);
+        cluster.servers[host].sync_us = cluster.replicators[host].sync_us = sync_us;
+    }
+}
+
+static void expect_one_takeover(uint64_t limit_us, const char *circumstance) {
+    GrantCount before = grant_count;
+    process_kill(&cluster.servers[serving_host()].process);
+    RUN_UNTIL(serving_host() != NO_HOST, limit_us);
+    if (serving_host() == NO_HOST)
+        violation("no progress: no standby takes over %s", circumstance);
+    else if (grant_count.for_silence > before.for_silence)
+        violation("no progress: a server that takes over %s is deposed", circumstance);
+}
+
+static void fail_over_on_slow_disks(void) {
+    uint64_t sync_us = any_scale(TIMEOUT_US / 10, 2 * TIMEOUT_US);
+    set_all_disks(DISK_SOUND, sync_us);
+    expect_one_takeover(TIMEOUT_US + SYNCS_PER_TAKEOVER_MAX * sync_us, "on slow disks");
+    set_all_disks(DISK_SOUND, 0);
+    run_for(SYNCS_PER_TAKEOVER_MAX * sync_us / 4);
+}
+
+static void fail_over_on_full_disks(void) {
+    set_all_disks(DISK_FULL, 0);
+    run_for(any_below(2 * TIMEOUT_US));
+    if (serving_host() != NO_HOST) // It may be changing its replica.
+        expect_one_takeover(5 * TIMEOUT_US, "on full disks");
+    set_all_disks(DISK_SOUND, 0);
+}
+
+static bool every_replicator_has_a_copy(void) {
+    for (Machine host = HOST_A; host < HOSTS_MAX; host++) {
+        const Replicator *replicator = cluster.replicators[host].replicator;
+        if (replicator && !replicator_report(replicator).copy)
+            return false;
+    }
+    return true;
+}
+
+// A standby that remembers nothing cannot tell that the arbiter's record has vanished.
+static void lose_the_record(void) {
+    Machine primary = serving_host(), standby = (primary + 1) % cluster.layout.server_count;
+    // A replicator without a copy could take this for a first start.
+    if (!has_arbiter() || !every_replicator_has_a_copy())
+        return;
+    Record record = authority.record;
+    authority.record = (Record){0};
+    daemon_wipe(&cluster.servers[standby]);
+    process_start(&cluster.servers[standby].process);
+    process_kill(&cluster.servers[primary].process);
+    unsigned before = grant_count.all;
+    run_for(2 * TIMEOUT_US);
+    if (grant_count.all > before + 1)
+        violation("no progress: %u epochs were granted in vain", grant_count.all - before);
+    authority.record = record;
+}
+
+void trial_run(void) {
+    static void (*const TRIALS[])(void) = {fail_over_on_slow_disks, fail_over_on_full_disks,
+                                           lose_the_record};
+    run_for(CALMING_US);
+    GrantCount before = grant_count;
+    run_for(2 * TIMEOUT_US);
+    if (grant_count.for_silence > before.for_silence)
+        violation("no progress: a healthy server is deposed");
+    const Enq__Status *status = serving_host() == NO_HOST ? NULL : operator_status(serving_host());
+    if (status && status->standbys > 0 && status->failover_safe && serving_host() != NO_HOST)
+        TRIALS[any_below(ARRAY_COUNT(TRIALS))]();
+}
