@@ -112,6 +112,14 @@ static Waiter *lock(Requests *requests, Caller *caller, Ticket ticket,
     return NULL;
 }
 
+static Verdict hand_over(Requests *requests, const Caller *caller, const Enq__HandOver *request) {
+    SecondCopy *copy = requests->node->second_copy;
+    const char *problem = copy->why_no_hand_over(copy);
+    if (problem)
+        return (Verdict){.result = ENQ__RESULT__LIMIT_EXCEEDED, .message = problem};
+    return waiters_hand_over(requests->node->waiters, caller, request);
+}
+
 static bool judge(Requests *requests, Client *client, Caller caller, Ticket ticket,
                   const Enq__Request *request) {
     Inspection inspection = node_inspection(requests->node, requests->context);
@@ -126,14 +134,15 @@ static bool judge(Requests *requests, Client *client, Caller caller, Ticket tick
     } else if (request->body_case == ENQ__REQUEST__BODY_RELEASE) {
         verdict = waiters_release(requests->node->waiters, &caller, request->release);
     } else {
-        verdict = waiters_hand_over(requests->node->waiters, &caller, request->hand_over);
+        verdict = hand_over(requests, &caller, request->hand_over);
     }
     if (verdict.is_put_off)
         return false;
     inspect_judged(requests->inspector, &inspection, ticket, request, &verdict, 0);
     if (verdict.result != ENQ__RESULT__OK || !awaits_sweep(requests, request)) {
         conclude(requests, client, ticket, &verdict,
-                 request->body_case == ENQ__REQUEST__BODY_HAND_OVER);
+                 request->body_case == ENQ__REQUEST__BODY_HAND_OVER &&
+                     verdict.result == ENQ__RESULT__OK);
         return true;
     }
     Enq__Reply reply = reply_to(requests, ticket.id, &verdict);
