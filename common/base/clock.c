@@ -22,10 +22,6 @@ uint64_t wall_us(void) {
     return read_us(CLOCK_REALTIME);
 }
 
-uint64_t thread_cpu_us(void) {
-    return read_us(CLOCK_THREAD_CPUTIME_ID);
-}
-
 Instant instant_now(void) {
     return (Instant){steady_us(), wall_us()};
 }

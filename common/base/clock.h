@@ -11,8 +11,6 @@ uint64_t steady_us(void);
 uint64_t since_boot_us(void);
 // Unix time. It can jump.
 uint64_t wall_us(void);
-// How long this thread has run. Unlike the others, it costs a system call.
-uint64_t thread_cpu_us(void);
 
 Instant instant_now(void);
 struct timespec timespec_of(uint64_t us);

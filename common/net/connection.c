@@ -199,7 +199,7 @@ static void read_input(Connection *connection, size_t read_bytes, uint64_t turn_
     else if (takes_input(connection))
         receive(connection, read_bytes, began_us + turn_us);
     if (!connection->is_urgent)
-        turn_set_cost(&connection->turn, loop_cost_since(connection->loop, began_us));
+        turn_set_cost(&connection->turn, turn_cost_since(began_us));
     if (connection->is_open && connection->write_error &&
         !(takes_input(connection) && connection->has_backlog))
         break_by_error(connection, connection->write_error);

@@ -6,6 +6,7 @@
 
 enum {
     PASS_SLICE_US = 1000,
+    TURN_COST_US_MAX = 2 * TURN_US,
     // libuv may poll many times in a row. The queue waits no longer than this for it to finish.
     SLICE_INTERVAL_US_MAX = 5000,
     REMINDER_INTERVAL_US = 10000,
@@ -52,21 +53,10 @@ void loop_defer(Loop *loop, Turn *turn) {
     loop_wake(loop);
 }
 
-// Reads the thread's clock, and returns how long the thread has not run since the last reading.
-static uint64_t take_stopped_us(Loop *loop) {
-    uint64_t before_us = loop->stopped_us, cpu_us = thread_cpu_us();
-    loop->stopped_us = steady_us() - cpu_us;
-    return loop->stopped_us - MIN_OF(loop->stopped_us, before_us);
-}
-
-// A light connection must not go to the back of a long queue because the kernel ran another
-// process during its turn. Only a long queue is worth the system call that tells.
-uint64_t loop_cost_since(Loop *loop, uint64_t began_us) {
-    uint64_t cost_us = steady_us() - began_us;
-    if (!loop->is_behind || cost_us <= TURN_US)
-        return cost_us;
-    uint64_t stopped_us = take_stopped_us(loop);
-    return cost_us - MIN_OF(cost_us, stopped_us);
+// Cores cut their work into slices, so a turn that took much longer was held up by the kernel. That
+// must not send a light connection to the back of a long queue.
+uint64_t turn_cost_since(uint64_t began_us) {
+    return MIN_OF(steady_us() - began_us, TURN_COST_US_MAX);
 }
 
 static void on_alarm(uv_timer_t *alarm) {
@@ -130,8 +120,6 @@ static void begin_next_pass(Loop *loop) {
 // At least one turn, and then those that are likely to fit.
 static void run_slice_of_turns(Loop *loop) {
     Turns *turns = &loop->turns;
-    if (loop->is_behind) // Stops before now are no part of these turns.
-        take_stopped_us(loop);
     uint64_t began_us = loop->served_us = steady_us();
     do
         turns_run_first(turns);

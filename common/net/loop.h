@@ -50,7 +50,6 @@ typedef struct {
     bool is_behind;       // The last slice of turns left some in the queue.
     uint64_t served_us;   // When that slice began, or the queue did.
     uint64_t reminded_us; // When those in the queue were last told that they wait.
-    uint64_t stopped_us;  // While it is behind: steady time less the thread's own, as last read.
 
     TaskQueue chores;        // Work for the end of this pass, or of the next if it has ended.
     TaskQueue urgent_reads;  // Stay queued, and run whenever a pass has ended early.
@@ -79,7 +78,7 @@ void loop_wake(Loop *loop);
 // Queues the turn, unless it is queued already.
 void loop_defer(Loop *loop, Turn *turn);
 // The cost of the work since `began_us`, a steady time in this pass.
-uint64_t loop_cost_since(Loop *loop, uint64_t began_us);
+uint64_t turn_cost_since(uint64_t began_us);
 
 // Does nothing if it already waits.
 static inline void task_enqueue(TaskQueue *queue, Task *task) {

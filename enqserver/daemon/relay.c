@@ -130,7 +130,7 @@ static void unpark(Turn *turn) {
         if (steady_us() >= began_us + TURN_US)
             break;
     }
-    turn_set_cost(turn, loop_cost_since(loop, began_us));
+    turn_set_cost(turn, turn_cost_since(began_us));
     drop_parked(self, self->parked.len - left.len);
     bool may_run = self->client && !self->is_paused;
     if (may_run && left.len > 0)
@@ -197,7 +197,7 @@ static void run_and_measure(RelayedClient *self, const Enq__Request *request) {
     Loop *loop = self->relay->to_table.loop;
     uint64_t began_us = steady_us();
     server_client_request(self->relay->server, self->client, request);
-    uint64_t cost_us = loop_cost_since(loop, began_us);
+    uint64_t cost_us = turn_cost_since(began_us);
     if (self->pass_us != loop->pass_began_us)
         self->spent_us = 0;
     self->pass_us = loop->pass_began_us;

@@ -39,7 +39,7 @@ static void on_frame(Connection *connection, Bytes payload) {
     }
     heavy_served++;
     heavy_before_reply += !has_reply(light);
-    for (uint64_t until_us = thread_cpu_us() + HEAVY_REQUEST_US; thread_cpu_us() < until_us;)
+    for (uint64_t until_us = steady_us() + HEAVY_REQUEST_US; steady_us() < until_us;)
         continue;
 }
 
