@@ -67,11 +67,11 @@ bool files_begin_reading(Files files, const char *path, FileKind kind, BlockRead
     if (!map_if_present(files, path, &content))
         return false;
     *reader = block_reader_of(content, kind);
-    if (reader->status == BLOCKS_OTHER_VERSION) {
+    if (reader->status == BLOCKS_LATER_VERSION) {
         files.disk->unmap(files.disk, content);
         platform_fail(files.platform,
-                      "%s is not in file format %d: run the version of enq that wrote it", path,
-                      FILE_FORMAT_VERSION);
+                      "%s is in a file format later than %d: run the version of enq that wrote it",
+                      path, FILE_FORMAT_VERSION);
     }
     return true;
 }

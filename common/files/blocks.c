@@ -87,14 +87,15 @@ static BlockStatus judge_header(Bytes content, FileKind kind) {
         fixed64_at(content.data + checked_bytes) != check_of(content.data, checked_bytes, 0))
         return BLOCKS_DAMAGED;
     uint64_t version_and_kind = fixed64_at(content.data + WORD_BYTES);
-    if ((uint32_t)version_and_kind != FILE_FORMAT_VERSION)
-        return BLOCKS_OTHER_VERSION;
+    if ((uint32_t)version_and_kind > FILE_FORMAT_VERSION)
+        return BLOCKS_LATER_VERSION;
     return version_and_kind >> 32 == kind ? BLOCKS_MORE : BLOCKS_FOREIGN;
 }
 
 BlockReader block_reader_of(Bytes content, FileKind kind) {
     BlockReader reader = {.content = content, .status = judge_header(content, kind)};
     if (reader.status == BLOCKS_MORE) {
+        reader.version = (uint32_t)fixed64_at(content.data + WORD_BYTES);
         reader.salt = fixed64_at(content.data + 2 * WORD_BYTES);
         reader.offset = FILE_HEADER_BYTES;
     }

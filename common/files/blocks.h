@@ -5,7 +5,7 @@
 #include "common/files/disk.h"
 
 enum {
-    FILE_FORMAT_VERSION = 1,
+    FILE_FORMAT_VERSION = 2, // Each version reads all earlier ones.
     FILE_HEADER_BYTES = 32,
 };
 
@@ -43,11 +43,12 @@ typedef enum {
     BLOCKS_END, // What lies past `offset`, if anything, is a write that a crash interrupted.
     BLOCKS_DAMAGED,
     BLOCKS_FOREIGN,
-    BLOCKS_OTHER_VERSION,
+    BLOCKS_LATER_VERSION,
 } BlockStatus;
 
 typedef struct {
     Bytes content;
+    uint32_t version;
     uint64_t salt;
     size_t offset; // The end of the last good block.
     BlockStatus status;

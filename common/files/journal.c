@@ -171,7 +171,7 @@ static void plan_compaction(Journal *journal, uint64_t compacted_bytes) {
 }
 
 void journal_resume(Journal *journal, const StateFile *file) {
-    REQUIRE(!journal->state && journal_is_idle(journal));
+    REQUIRE(!journal->state && journal_is_idle(journal) && file->version == FILE_FORMAT_VERSION);
     Files files = journal->files;
     Track *track = &journal->file;
     journal->state = file->state;

@@ -77,6 +77,7 @@ static StateFile parse(BlockReader *reader, const char *path, FileKind kind) {
     if (reader->status == BLOCKS_END && file.stamp.whole) {
         file.state->record = file.stamp.record;
         file.state->batch = file.stamp.batch;
+        file.version = reader->version;
         file.salt = reader->salt;
         file.good_bytes = reader->offset;
         file.torn_bytes = reader->content.len - reader->offset;

@@ -24,6 +24,7 @@ typedef struct {
     State *state;        // The caller's. NULL if the file is missing or damaged.
     FileProblem problem; // If it is damaged.
     Stamp stamp;         // The last one that could be read, also in a damaged file.
+    uint32_t version;
     uint64_t salt;
     uint64_t snapshot_bytes; // Up to the first whole stamp.
     uint64_t good_bytes;

@@ -80,26 +80,33 @@ static void write_marker(Store *store, const Stamp *stamp) {
         platform_fail(store->files.platform, "%s", state_dir_problem(store->dir));
 }
 
-static State *begin_epoch(Store *store, const StateFile *file) {
-    if (file->torn_bytes > 0)
-        platform_log(store->files.platform, LOG_TOPIC_ROLE, LOG_WARNING_LEVEL,
-                     "dropping %" PRIu64 " bytes of an interrupted write at the end of %s",
-                     file->torn_bytes, store->path.text);
-    file->state->record.epoch++;
-    journal_resume(store->journal, file);
-    write_marker(store, journal_durable(store->journal));
-    return file->state;
-}
-
-// Makes `founded` the store, and opens that in the next epoch.
-static State *create(Store *store, State *founded) {
-    files_write_copy(store->files, store->path.text, founded);
-    state_free(founded);
+// Makes `state` the store, and reads that back.
+static StateFile rewrite(Store *store, State *state) {
+    files_write_copy(store->files, store->path.text, state);
+    state_free(state);
     StateFile file = read_file(store);
     if (!file.state)
         platform_fail(store->files.platform, "the new store %s cannot be read back",
                       store->path.text);
-    return begin_epoch(store, &file);
+    return file;
+}
+
+static State *begin_epoch(Store *store, StateFile file) {
+    if (file.torn_bytes > 0)
+        platform_log(store->files.platform, LOG_TOPIC_ROLE, LOG_WARNING_LEVEL,
+                     "dropping %" PRIu64 " bytes of an interrupted write at the end of %s",
+                     file.torn_bytes, store->path.text);
+    if (file.version < FILE_FORMAT_VERSION) // Its header must not deny the deltas that will follow.
+        file = rewrite(store, file.state);
+    file.state->record.epoch++;
+    journal_resume(store->journal, &file);
+    write_marker(store, journal_durable(store->journal));
+    return file.state;
+}
+
+// Makes `founded` the store, and opens that in the next epoch.
+static State *create(Store *store, State *founded) {
+    return begin_epoch(store, rewrite(store, founded));
 }
 
 State *store_open(Store *store, uint64_t wall_us, const char **problem) {
@@ -108,7 +115,7 @@ State *store_open(Store *store, uint64_t wall_us, const char **problem) {
     if (*problem)
         return NULL;
     if (file.state)
-        return begin_epoch(store, &file);
+        return begin_epoch(store, file);
     if (store->is_shared) {
         snprintf(
             store->problem.text, sizeof store->problem.text,
@@ -147,7 +154,7 @@ State *store_recover(Store *store, uint64_t wall_us, uint64_t quarantine_ms, con
     StateFile file;
     *problem = NULL;
     if (load(store, &file) && file.state) // It has come back, so nothing need be lost.
-        return begin_epoch(store, &file);
+        return begin_epoch(store, file);
     State *remains = backup_read(store->backup, problem);
     if (*problem)
         return NULL;

@@ -56,7 +56,7 @@ void fuzz_one(Bytes input) {
             check_accepted(rig, file.state);
         state_free(file.state);
     } else {
-        REQUIRE(strstr(rig->said, "is not in file format"));
+        REQUIRE(strstr(rig->said, "is in a file format later"));
     }
     rig_free(rig);
 }

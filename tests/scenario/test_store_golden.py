@@ -1,6 +1,6 @@
 """Files that earlier versions wrote must keep opening.
 
-A new format gets a folder of its own: ENQ_NEW_GOLDEN=format-2 pytest tests/scenario -k new_golden
+A new format gets a folder of its own: ENQ_NEW_GOLDEN=format-3 pytest tests/scenario -k new_golden
 """
 
 import json
@@ -41,6 +41,20 @@ def expected(folder):
 def test_a_store_opens(cluster, version):
     cluster.use_hosts(1)
     start_on(cluster.server(STORE, start=False), GOLDEN / version / "store")
+    cluster.wait_serving()
+    assert contents(cluster) == expected(GOLDEN / version / "store")
+
+
+@pytest.mark.parametrize("version", FORMATS)
+def test_a_store_goes_on_in_the_latest_format(cluster, version):
+    cluster.use_hosts(1)
+    server = cluster.server(STORE, start=False)
+    start_on(server, GOLDEN / version / "store")
+    cluster.wait_serving()
+    server.kill()
+    header = (server.state_dir / "store").read_bytes()[:12]
+    assert f"format-{int.from_bytes(header[8:], 'little')}" == FORMATS[-1]
+    server.start()
     cluster.wait_serving()
     assert contents(cluster) == expected(GOLDEN / version / "store")
 
