@@ -60,7 +60,7 @@ groups:
         expr: increase(enq_overflows_total[5m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: Locks were refused because the table or an owner's quota is full
+          summary: Locks were refused because the table or a quota is full
           action: See "Overflow" in the runbook
       - alert: EnqCollisionStorm
         expr: >-
