@@ -215,9 +215,9 @@ static void run_in_order(Connections *connections, Client *client, const Enq__Re
     bool is_its_turn = !client->backlog || request->body_case == ENQ__REQUEST__BODY_HEARTBEAT;
     if (is_its_turn && run(connections, client, request, NULL))
         return;
-    if (client->backlog || postponed_has_room(&connections->postponed, request) ||
-        requests_has_run(connections->requests, client, request))
-        postponed_add(&connections->postponed, client, request);
+    bool has_run = requests_has_run(connections->requests, client, request);
+    if (client->backlog || has_run || postponed_has_room(&connections->postponed, request))
+        postponed_add(&connections->postponed, client, request, has_run);
     else
         outbox_hold_result(connections->outbox, client, request->id, ENQ__RESULT__LIMIT_EXCEEDED,
                            "too many slow requests are waiting for their turn");

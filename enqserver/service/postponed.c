@@ -108,7 +108,8 @@ bool postponed_has_room(const Postponed *postponed, const Enq__Request *request)
            enq__request__get_packed_size(request) <= SMALL_REQUEST_BYTES;
 }
 
-void postponed_add(Postponed *postponed, Client *client, const Enq__Request *request) {
+void postponed_add(Postponed *postponed, Client *client, const Enq__Request *request,
+                   bool has_run) {
     RequestBacklog *backlog = client->backlog;
     if (!backlog) {
         backlog = client->backlog = allocate_zeroed(sizeof *backlog);
@@ -118,7 +119,8 @@ void postponed_add(Postponed *postponed, Client *client, const Enq__Request *req
         client->relies_on_table = true;
     }
     // To give up the request that is being worked on ends that work, and one reply answers both.
-    if (backlog->first && request->give_up && backlog->first->id == request->id) {
+    // But if it has run, the reply may be OK, and after that the client waits for a second one.
+    if (!has_run && backlog->first && request->give_up && backlog->first->id == request->id) {
         backlog->first->give_up = request->give_up;
         search_reset(postponed->node->table, &backlog->search);
         set_state(backlog, BACKLOG_READY);

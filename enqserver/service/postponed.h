@@ -23,7 +23,7 @@ void postponed_init(Postponed *postponed, Outbox *outbox, RunRequest *run, void 
 // Whether a request of this size may start a backlog.
 bool postponed_has_room(const Postponed *postponed, const Enq__Request *request);
 // Copies the request to the end of the connection's backlog.
-void postponed_add(Postponed *postponed, Client *client, const Enq__Request *request);
+void postponed_add(Postponed *postponed, Client *client, const Enq__Request *request, bool has_run);
 // Drops the connection's backlog, if it has one.
 void postponed_discard(Postponed *postponed, Client *client);
 
