@@ -99,6 +99,21 @@ def test_a_value_that_is_no_record_is_named_and_left_alone(cluster, etcd):
     assert etcd.record(cluster.prefix) == "somebody else's"
 
 
+def test_a_standby_without_any_record_waits_and_says_why(cluster, etcd):
+    cluster.use_hosts(2)
+    primary, standby, replicator = cluster.start_pair()
+    record = etcd.record(cluster.prefix)
+    standby.kill()
+    shutil.rmtree(standby.state_dir)
+    primary.kill()
+    etcd.set_record("", cluster.prefix)
+    standby.start()
+    wait_until(lambda: "the arbiter has no record" in cluster.status()["reason"], "the reason")
+    assert replicator.log().count("granting epoch") == 1
+    etcd.set_record(record, cluster.prefix)
+    assert cluster.wait_serving() is standby
+
+
 def test_each_side_checks_the_certificate_of_the_other(cluster, etcd):
     server = cluster.server({"enq/etcd/cert": None, "enq/etcd/cert_key": None})
     cluster.replicator()

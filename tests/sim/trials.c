@@ -1,14 +1,17 @@
 #include "tests/sim/trials.h"
 
 #include "common/base/memory.h"
+#include "tests/sim/application.h"
 #include "tests/sim/operator.h"
 #include "tests/sim/simulation.h"
 #include "tests/sim/world/chance.h"
+#include "tests/sim/world/network.h"
 
 enum {
     TIMEOUT_US = FAILOVER_MS * MS,
     CALMING_US = 3 * TIMEOUT_US, // Longer than a storm delays any message between daemons.
     SYNCS_PER_TAKEOVER_MAX = 24,
+    LOWERED_LEASE_MS = 300,
 };
 
 static void set_all_disks(DiskState state, uint64_t sync_us) {
@@ -72,9 +75,53 @@ static void lose_the_record(void) {
     authority.record = record;
 }
 
+static void restart_with_lower_limit(Daemon *daemon) {
+    daemon->lease_ms = LOWERED_LEASE_MS;
+    process_stop(&daemon->process);
+    RUN_UNTIL(!process_is_alive(&daemon->process), 5 * TIMEOUT_US);
+    process_start(&daemon->process);
+    RUN_UNTIL(serving_host() != NO_HOST, 5 * TIMEOUT_US);
+}
+
+static void crash(Daemon *daemon) {
+    process_kill(&daemon->process);
+    process_start(&daemon->process);
+}
+
+static void for_each_running_daemon(void (*act)(Daemon *)) {
+    for (Machine host = HOST_A; host < HOSTS_MAX; host++) {
+        if (process_is_alive(&cluster.replicators[host].process))
+            act(&cluster.replicators[host]);
+        if (process_is_alive(&cluster.servers[host].process))
+            act(&cluster.servers[host]);
+    }
+}
+
+// A client that hears nothing of the loss relies on the lease that it got under the old limit.
+static void lower_the_lease_limit_and_lose_the_table(void) {
+    cluster.layout.settings_differ = false;
+    for_each_running_daemon(restart_with_lower_limit);
+    run_for(cluster.layout.lease_ms * MS / 2);
+    const Tenancy *session = applications[0].session;
+    for (Machine host = HOST_A; host < HOSTS_MAX; host++)
+        network_cut(host, applications[0].process.machine);
+    for_each_running_daemon(crash);
+    run_for(TIMEOUT_US / 4);
+    const Enq__Status *status = operator_status(HOST_A);
+    if (status && status->loss && operator_accept_loss(HOST_A, false)) {
+        RUN_UNTIL(serving_host() != NO_HOST, TIMEOUT_US);
+        status = serving_host() == NO_HOST ? NULL : operator_status(serving_host());
+        if (session && status && status->serving &&
+            timeline.now_us + status->quarantine_ms * MS < session->safe_until_us)
+            violation("promise 2: the quarantine ends while a session of the lost table is safe");
+    }
+    network_repair_all();
+}
+
 void trial_run(void) {
     static void (*const TRIALS[])(void) = {fail_over_on_slow_disks, fail_over_on_full_disks,
-                                           lose_the_record};
+                                           lose_the_record,
+                                           lower_the_lease_limit_and_lose_the_table};
     run_for(CALMING_US);
     GrantCount before = grant_count;
     run_for(2 * TIMEOUT_US);
