@@ -1,5 +1,7 @@
-// Keeping the copy in sync with one server's table, and acknowledging it.
-#include "replicator/core/internal.h"
+#include "replicator/core/following.h"
+
+#include "replicator/core/hosts.h"
+#include "replicator/core/memory.h"
 
 void copy_replace(Replicator *replicator, State *copy) {
     backup_follow(replicator->backup, NULL);

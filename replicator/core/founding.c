@@ -1,5 +1,6 @@
-// Making a new table, at a first start or after a loss.
-#include "replicator/core/internal.h"
+#include "replicator/core/founding.h"
+
+#include "replicator/core/hosts.h"
 
 typedef struct {
     Backup *backup;

@@ -1,8 +1,9 @@
-// Deciding which server may serve, and starting the first table.
-//
-// When to grant is a matter of availability only. Safety rests on the epoch: it is on disk before
-// the grant leaves, and no older one is acknowledged afterwards.
-#include "replicator/core/internal.h"
+#include "replicator/core/granting.h"
+
+#include "replicator/core/following.h"
+#include "replicator/core/founding.h"
+#include "replicator/core/hosts.h"
+#include "replicator/core/memory.h"
 
 #include <stdarg.h>
 #include <stdio.h>

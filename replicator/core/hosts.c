@@ -1,6 +1,9 @@
-// The links to the server hosts: their events, and the views that cross them.
+#include "replicator/core/hosts.h"
+
 #include "common/wire/frame.h"
-#include "replicator/core/internal.h"
+#include "replicator/core/following.h"
+#include "replicator/core/granting.h"
+#include "replicator/core/membership.h"
 
 #include <stdio.h>
 

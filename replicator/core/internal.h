@@ -1,4 +1,4 @@
-// What the parts of the replicator's core share. docs/replication.md gives the rules.
+// The data that the parts of the replicator's core share. docs/replication.md gives the rules.
 #pragma once
 
 #include "common/base/limits.h"
@@ -101,50 +101,3 @@ struct Replicator {
 static inline uint64_t replicator_random(Replicator *replicator) {
     return replicator->files.platform->random(replicator->files.platform);
 }
-
-// memory.c
-void memory_load(Replicator *replicator);
-// Puts the changes to the memory on disk. If that fails, it undoes them and returns false.
-__attribute__((warn_unused_result)) bool memory_sync(Replicator *replicator);
-void memory_set_grantee(Replicator *replicator, const Host *host);
-
-// hosts.c
-void host_drop(Replicator *replicator, Host *host, const char *why);
-void host_refuse(Host *host, const char *reason);
-void hosts_send_views(Replicator *replicator, bool ping);
-void hosts_drop_silent(Replicator *replicator);
-bool host_is_alive(const Replicator *replicator, const Host *host);
-uint64_t hosts_token_floor(Replicator *replicator);
-uint32_t hosts_longest_lease_ms(Replicator *replicator);
-Keepalive hosts_keepalive(Replicator *replicator);
-
-// following.c
-void copy_replace(Replicator *replicator, State *copy);
-void source_end(Replicator *replicator);
-void following_on_stream(Replicator *replicator, Host *host, const Enq__Stream *stream);
-void following_on_batch(Replicator *replicator, const Enq__Batch *batch);
-void following_on_chunk(Replicator *replicator, const Enq__Chunk *chunk);
-void following_on_audit(Replicator *replicator);
-// Returns true if it has more to do without waiting.
-bool following_continue_audit(Replicator *replicator);
-void following_acknowledge(Replicator *replicator);
-
-// granting.c
-bool table_is_current(const Replicator *replicator, Record table);
-bool has_current_copy(const Replicator *replicator);
-uint32_t standby_count(Replicator *replicator);
-// How long the latest grantee may be silent.
-uint64_t granting_patience_us(const Replicator *replicator);
-void granting_decide(Replicator *replicator);
-
-// founding.c
-// A new table with the handed-over locks of `remains`, or else of the backup file. NULL with
-// *problem if that is damaged.
-State *founding_new_table(Replicator *replicator, const State *remains, uint64_t quarantine_ms,
-                          const char **problem);
-
-// membership.c
-void membership_on_view(Replicator *replicator, Host *host);
-void membership_on_prepare(Replicator *replicator, Host *host, const Enq__Prepare *request);
-void membership_on_retire(Replicator *replicator, Host *host, const Enq__Retire *request);
-void membership_finish_preparing(Replicator *replicator);

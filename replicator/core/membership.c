@@ -1,9 +1,10 @@
-// Becoming the replica, and ceasing to be it.
-//
-// A spare is first *prepared* for a record, and becomes the replica only when some server shows
-// that this record came into force. So a change that is cut short anywhere either never happened
-// or is finished by whichever server comes next.
-#include "replicator/core/internal.h"
+#include "replicator/core/membership.h"
+
+#include "replicator/core/following.h"
+#include "replicator/core/founding.h"
+#include "replicator/core/granting.h"
+#include "replicator/core/hosts.h"
+#include "replicator/core/memory.h"
 
 // It may have been prepared more than once from the same table, and any of those may take effect.
 static bool is_prepared_for(const Memory *memory, Record record) {

@@ -1,5 +1,4 @@
-// What the replicator must still know after a crash.
-#include "replicator/core/internal.h"
+#include "replicator/core/memory.h"
 
 #include <stdio.h>
 

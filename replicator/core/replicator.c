@@ -1,5 +1,9 @@
 // The replicator's life: start, each loop pass, and the clean stop.
-#include "replicator/core/internal.h"
+#include "replicator/core/following.h"
+#include "replicator/core/granting.h"
+#include "replicator/core/hosts.h"
+#include "replicator/core/membership.h"
+#include "replicator/core/memory.h"
 
 #include <linux/limits.h>
 #include <stdio.h>

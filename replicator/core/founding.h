@@ -1,0 +1,9 @@
+// Making a new table, at a first start or after a loss.
+#pragma once
+
+#include "replicator/core/internal.h"
+
+// A new table with the handed-over locks of `remains`, or else of the backup file. NULL with
+// *problem if that is damaged.
+State *founding_new_table(Replicator *replicator, const State *remains, uint64_t quarantine_ms,
+                          const char **problem);

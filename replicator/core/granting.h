@@ -1,0 +1,14 @@
+// Deciding which server may serve, and starting the first table.
+//
+// When to grant is a matter of availability only. Safety rests on the epoch: it is on disk before
+// the grant leaves, and no older one is acknowledged afterwards.
+#pragma once
+
+#include "replicator/core/internal.h"
+
+bool table_is_current(const Replicator *replicator, Record table);
+bool has_current_copy(const Replicator *replicator);
+uint32_t standby_count(Replicator *replicator);
+// How long the latest grantee may be silent.
+uint64_t granting_patience_us(const Replicator *replicator);
+void granting_decide(Replicator *replicator);

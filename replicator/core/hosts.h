@@ -1,0 +1,13 @@
+// The links to the server hosts: their events, and the views that cross them.
+#pragma once
+
+#include "replicator/core/internal.h"
+
+void host_drop(Replicator *replicator, Host *host, const char *why);
+void host_refuse(Host *host, const char *reason);
+void hosts_send_views(Replicator *replicator, bool ping);
+void hosts_drop_silent(Replicator *replicator);
+bool host_is_alive(const Replicator *replicator, const Host *host);
+uint64_t hosts_token_floor(Replicator *replicator);
+uint32_t hosts_longest_lease_ms(Replicator *replicator);
+Keepalive hosts_keepalive(Replicator *replicator);

@@ -1,0 +1,9 @@
+// What the replicator must still know after a crash.
+#pragma once
+
+#include "replicator/core/internal.h"
+
+void memory_load(Replicator *replicator);
+// Puts the changes to the memory on disk. If that fails, it undoes them and returns false.
+__attribute__((warn_unused_result)) bool memory_sync(Replicator *replicator);
+void memory_set_grantee(Replicator *replicator, const Host *host);
