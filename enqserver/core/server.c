@@ -125,6 +125,14 @@ bool server_is_serving(const Server *server) {
     return server->node.serving;
 }
 
+uint64_t server_spent_ns(const Server *server) {
+    return server->node.waiters ? waiters_spent_ns(server->node.waiters) : 0;
+}
+
+const Node *server_node(const Server *server) {
+    return &server->node;
+}
+
 // ---- Clients ----
 
 Client *server_client_opened(Server *server, Link *link, const Credentials *credentials) {

@@ -12,6 +12,7 @@
 
 typedef struct Server Server;
 typedef struct Client Client;
+typedef struct Node Node;
 typedef struct Peer Peer;
 
 // `arbiter` is NULL if the record lives in the state directory. Reads the state directory.
@@ -48,3 +49,9 @@ void server_arbiter_answered(Server *server, Record current, const char *problem
 void server_stop(Server *server);
 bool server_has_stopped(const Server *server);
 bool server_is_serving(const Server *server);
+
+// For a simulator: the table's and the queue's own count of their work. It is 0 unless the server
+// leads, and only differences within one lead have a meaning.
+uint64_t server_spent_ns(const Server *server);
+// Likewise, to look at.
+const Node *server_node(const Server *server);

@@ -16,7 +16,7 @@ typedef enum {
     ROLE_COUNT,
 } Role;
 
-typedef struct {
+typedef struct Node {
     Role role;
     bool serving;              // It is the primary, and the second copy acknowledges.
     State *state;              // Whole, or NULL.

@@ -3,6 +3,7 @@
 #include "common/base/memory.h"
 #include "common/wire/frame.h"
 #include "tests/sim/checker.h"
+#include "tests/sim/notices.h"
 #include "tests/sim/world/cluster.h"
 #include "tests/sim/world/network.h"
 
@@ -10,7 +11,12 @@
 
 #define LOCK_NAME "ORDERS"
 
+enum {
+    SCOPE_BOTH = 3
+};
+
 Application applications[CLIENTS_MAX];
+static Arena arena; // For one event. Keeps its one block from run to run.
 
 #define EACH_ERRAND(errand, application)                                                           \
     for (Errand * (errand) = (application)->errands;                                               \
@@ -56,18 +62,25 @@ enq_state application_state(Application *application) {
 
 // ---- Calls ----
 
+// Valid until the next call.
+static Enq__Lock **locks_of_call(const Owner *owner) {
+    static Enq__Lock locks[NUMBERED_KEYS_MAX], *list[NUMBERED_KEYS_MAX];
+    const char mode[] = {asked_mode(owner), '\0'};
+    Enq__Lock lock = ENQ__LOCK__INIT;
+    lock.name = bytes_of_string(LOCK_NAME);
+    lock.mode = protobuf_c_enum_descriptor_get_value_by_name(&enq__mode__descriptor, mode)->value;
+    if (owner->fills_both_slots)
+        lock.scope = SCOPE_BOTH;
+    for (size_t index = 0; index < owner->asked.count; index++) {
+        lock.argument = bytes_of_string(owner->asked.arguments[index]);
+        *(list[index] = &locks[index]) = lock;
+    }
+    return list;
+}
+
 static enq_result start_call(Application *application, Errand *errand) {
     const Owner *owner = errand->owner;
     Bytes id = bytes_of_string(owner->id);
-    Enq__Lock locks[ARRAY_COUNT(owner->keys->arguments)], *list[ARRAY_COUNT(locks)];
-    for (size_t index = 0; index < ARRAY_COUNT(locks); index++) {
-        enq__lock__init(list[index] = &locks[index]);
-        locks[index].name = bytes_of_string(LOCK_NAME);
-        locks[index].argument = bytes_of_string(owner->keys->arguments[index]);
-        locks[index].mode = owner->mode == 'S'   ? ENQ__MODE__S
-                            : owner->mode == 'X' ? ENQ__MODE__X
-                                                 : ENQ__MODE__E;
-    }
     Enq__LockRequest lock = ENQ__LOCK_REQUEST__INIT;
     Enq__Release release = ENQ__RELEASE__INIT;
     Enq__HandOver hand_over = ENQ__HAND_OVER__INIT;
@@ -75,10 +88,12 @@ static enq_result start_call(Application *application, Errand *errand) {
     Enq__Request request = ENQ__REQUEST__INIT;
     switch (owner->call) {
     case CALL_LOCK:
+    case CALL_LOCK_MORE:
+    case CALL_PROMOTE:
     case CALL_UNLOCK:
         lock.owner = id;
-        lock.locks = lock.unlocks = list;
-        *(owner->call == CALL_LOCK ? &lock.n_locks : &lock.n_unlocks) = owner->keys->count;
+        lock.locks = lock.unlocks = locks_of_call(owner);
+        *(owner->call == CALL_UNLOCK ? &lock.n_unlocks : &lock.n_locks) = owner->asked.count;
         lock.wait_ms = errand->patience.wait_ms;
         lock.detached = owner->binding == DETACHED;
         request.body_case = ENQ__REQUEST__BODY_LOCK;
@@ -86,6 +101,8 @@ static enq_result start_call(Application *application, Errand *errand) {
         break;
     case CALL_RELEASE:
         release.update_owner = id;
+        if (owner->fills_both_slots)
+            release.owner = id;
         request.body_case = ENQ__REQUEST__BODY_RELEASE;
         request.release = &release;
         break;
@@ -95,9 +112,9 @@ static enq_result start_call(Application *application, Errand *errand) {
         request.hand_over = &hand_over;
         break;
     case CALL_CHECK_TOKEN:
-        check.name = locks[0].name;
-        check.argument = locks[0].argument;
-        check.token = owner->last_token;
+        check.name = bytes_of_string(LOCK_NAME);
+        check.argument = bytes_of_string(owner->asked.arguments[0]);
+        check.token = owner->checked_token;
         request.body_case = ENQ__REQUEST__BODY_CHECK_TOKEN;
         request.check_token = &check;
         break;
@@ -109,7 +126,8 @@ static enq_result start_call(Application *application, Errand *errand) {
 }
 
 static void finish(Application *application, Errand *errand, Answer answer) {
-    static const char *const VERBS[] = {"lock", "unlock", "release", "hand over", "check token"};
+    static const char *const VERBS[] = {"lock",    "lock more", "promote",    "unlock",
+                                        "release", "hand over", "check token"};
     Owner *owner = errand->owner;
     TRACE(application->process.name, "%s: %s: result %d", owner->id, VERBS[owner->call],
           answer.result);
@@ -143,18 +161,23 @@ void application_cancel(Application *application, const Owner *owner) {
 }
 
 static void take_answer(Application *application, const ClientEvent *event) {
-    static Arena arena; // Keeps its one block from run to run.
     Errand *errand = &application->errands[event->tag - 1];
     REQUIRE(errand->owner && errand->name == event->call);
     bool runs_on = errand->owner->call != CALL_CHECK_TOKEN || errand->patience.keep_trying;
     if (event->result == ENQ_OUTCOME_UNKNOWN && runs_on)
         return; // A late answer follows, or the end of the session.
     const Enq__Reply *reply = frame_decode(&enq__reply__descriptor, event->reply, &arena);
-    Answer answer = {event->result, event->token, event->count, reply->n_not_held, {0}};
-    if (reply->detail && reply->detail->holder)
-        answer.holder = reply->detail->holder->update_owner;
-    finish(application, errand, answer);
-    arena_reset(&arena);
+    finish(application, errand,
+           (Answer){event->result, event->token, event->count, reply->n_not_held,
+                    reply->detail ? reply->detail->holder : NULL});
+}
+
+static void take_notice(Application *application, const ClientEvent *event) {
+    const Enq__Reply *reply = frame_decode(&enq__reply__descriptor, event->reply, &arena);
+    if (reply->detail)
+        notices_take(application->session, reply->detail->notice);
+    else
+        notices_take_gap(application->session, event->count);
 }
 
 static void end_session(Process *process) {
@@ -175,7 +198,8 @@ static void take_events(Application *application) {
         if (event.kind == ENQ_ANSWER || event.kind == ENQ_LATE_ANSWER)
             take_answer(application, &event);
         else if (event.kind == ENQ_NOTICE)
-            violation("%s was told that a lock was taken from it", application->process.name);
+            take_notice(application, &event);
+        arena_reset(&arena);
     }
     if (status.state != ENQ_LOST)
         return;

@@ -7,7 +7,7 @@
 #include "tests/sim/world/process.h"
 
 enum {
-    CALLS_IN_FLIGHT_MAX = 32
+    CALLS_IN_FLIGHT_MAX = 128
 };
 
 typedef struct {

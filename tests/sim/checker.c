@@ -3,6 +3,7 @@
 #include "common/base/arena.h"
 #include "common/base/memory.h"
 #include "tests/sim/copies.h"
+#include "tests/sim/grants.h"
 #include "tests/sim/world/cluster.h"
 
 #include <inttypes.h>
@@ -30,6 +31,7 @@ void checker_begin(void) {
     copies = (Copies){0};
     history.owner_count = history.table_count = history.highest_token = 0;
     history.tally = (CheckerTally){0};
+    grants_begin();
 }
 
 void checker_end(void) {
@@ -42,10 +44,15 @@ Tenancy *checker_new_session(void) {
     return session;
 }
 
-Owner *checker_new_owner(const Keys *keys, char mode, Binding binding) {
+Owner *checker_new_owner(Keys keys, char mode, Binding binding) {
     REQUIRE(history.owner_count < OWNERS_MAX);
     Owner *owner = arena_allocate(&history.arena, sizeof *owner);
-    *owner = (Owner){.keys = keys, .mode = mode, .binding = binding, .let_go_us = NEVER};
+    *owner = (Owner){.keys = keys,
+                     .keys_per_request = keys.count,
+                     .mode = mode,
+                     .binding = binding,
+                     .let_go_us = NEVER,
+                     .handed_over_us = NEVER};
     snprintf(owner->id, sizeof owner->id, "o%u", (uint16_t)history.owner_count);
     return history.owners[history.owner_count++] = owner;
 }
@@ -54,8 +61,19 @@ Owner *checker_owner(size_t index) {
     return index < history.owner_count ? history.owners[index] : NULL;
 }
 
-CheckerTally checker_tally(void) {
-    return history.tally;
+Owner *checker_owner_named(Bytes id) {
+    for (size_t index = 0; index < history.owner_count; index++)
+        if (bytes_equal(id, bytes_of_string(history.owners[index]->id)))
+            return history.owners[index];
+    return NULL;
+}
+
+CheckerTally *checker_count(void) {
+    return &history.tally;
+}
+
+void checker_review(void) {
+    grants_review();
 }
 
 // ---- Promise 5: no silent loss ----
@@ -80,42 +98,6 @@ void checker_session_lost(Tenancy *session, bool was_safe) {
         violation("promise 5: a session that was safe is lost, and nobody accepted a loss");
 }
 
-// Whether the owner's locks are owed to it in the table of `session`.
-static bool is_owed_in(const Owner *owner, const Tenancy *session) {
-    return owner->granted_to->table_id == session->table_id ||
-           (owner->binding == HANDED_OVER && !copies.backup_is_at_risk);
-}
-
-// ---- Promise 2: no grant collides with a lock that is held ----
-
-// Until when `holder` had every right to rely on its locks, against a grant to `rival`.
-static uint64_t relied_until_us(const Owner *holder, const Owner *rival) {
-    if (holder->binding == BOUND_TO_SESSION)
-        return MIN_OF(holder->let_go_us, holder->granted_to->safe_until_us);
-    return is_owed_in(holder, rival->granted_to) ? holder->let_go_us : 0;
-}
-
-// Tokens give the order of the grants, so the earlier holder must have been done by the time that
-// the later one was told.
-static void check_for_collision(const Owner *later) {
-    for (size_t index = 0; index < history.owner_count; index++) {
-        const Owner *earlier = history.owners[index];
-        if (earlier->first_token == 0 || earlier->first_token >= later->first_token ||
-            !(earlier->keys->cells & later->keys->cells) ||
-            (earlier->mode == 'S' && later->mode == 'S'))
-            continue;
-        if (relied_until_us(earlier, later) >= later->granted_us)
-            violation("promise 2: %s was granted %c on %s while %s held %c on %s", later->id,
-                      later->mode, later->keys->arguments[0], earlier->id, earlier->mode,
-                      earlier->keys->arguments[0]);
-    }
-}
-
-void checker_review(void) {
-    for (size_t index = 0; index < history.owner_count; index++)
-        check_for_collision(history.owners[index]);
-}
-
 // ---- Promises 1 and 4: a grant exists twice, and its token is the highest yet ----
 
 static void check_token(const Owner *owner, uint64_t token) {
@@ -124,11 +106,6 @@ static void check_token(const Owner *owner, uint64_t token) {
     if (token <= owner->token_floor || token >= TOKEN_END)
         violation("promise 4: %s got the token %" PRIu64 " after %" PRIu64 " was given out",
                   owner->id, token, owner->token_floor);
-    for (size_t index = 0; index < history.owner_count; index++)
-        if (history.owners[index]->first_token == token ||
-            history.owners[index]->last_token == token)
-            violation("promise 4: %s and %s got the same token", history.owners[index]->id,
-                      owner->id);
     history.highest_token = MAX_OF(history.highest_token, token);
 }
 
@@ -136,69 +113,131 @@ static void take_grant(Owner *owner, uint64_t token) {
     check_token(owner, token);
     history.tally.grants++;
     owner->last_token = token;
-    if (owner->count++ > 0)
-        return;
-    owner->granted_to = owner->caller;
-    owner->granted_us = timeline.now_us;
-    owner->first_token = token;
-    check_for_collision(owner);
-}
-
-// ---- Promises 1 and 3: each acknowledged change is there, once ----
-
-static void check_named_holder(const Owner *refused, Bytes id) {
-    for (size_t index = 0; index < history.owner_count; index++) {
-        const Owner *holder = history.owners[index];
-        if (!bytes_equal(id, bytes_of_string(holder->id)))
-            continue;
-        // A release may not have reached the backup file before a loss.
-        bool may_be_back = holder->binding == HANDED_OVER && copies.losses_accepted > 0;
-        if (holder->empty_since_us < refused->called_us && !may_be_back)
-            violation("promise 3: %s was refused because of %s, which holds nothing", refused->id,
-                      holder->id);
-        return;
+    if (owner->call != CALL_LOCK_MORE)
+        owner->checked_token = token;
+    if (owner->call == CALL_PROMOTE) {
+        owner->promotion_token = token;
+        history.tally.promotions++;
+    } else if (owner->call == CALL_LOCK_MORE) {
+        owner->size += owner->asked.count;
+    } else if (owner->count++ == 0) {
+        owner->size = owner->asked.count;
+        owner->granted_to = owner->caller;
+        owner->first_token = token;
     }
-    violation("promise 3: %s was refused because of an owner that nobody knows", refused->id);
+    grants_add(owner, token);
 }
 
-static void expect_held(const Owner *owner, size_t locks_found) {
-    size_t expected = owner->count > 0 ? owner->keys->count : 0;
-    if (owner->uncertain || locks_found == expected)
+// ---- Promises 1 and 3: each acknowledged change is there, once and whole ----
+
+// A release may not have reached the backup file before a loss.
+static bool was_empty_before(const Owner *owner, const Owner *asker) {
+    bool may_be_back =
+        (owner->binding == HANDED_OVER || owner->uncertain) && copies.losses_accepted > 0;
+    return owner->empty_since_us < asker->called_us && !may_be_back;
+}
+
+static char mode_of(const Enq__Row *row) {
+    return protobuf_c_enum_descriptor_get_value(&enq__mode__descriptor, (int)row->mode)->name[0];
+}
+
+static void check_named_holder(const Owner *refused, const Enq__Row *row) {
+    Owner *holder = row ? checker_owner_named(row->update_owner) : NULL;
+    const char *argument = holder ? keys_spelling(holder->keys, row->argument) : NULL;
+    if (!argument)
+        violation("promise 3: %s was refused because of a lock that nobody took", refused->id);
+    else if (holder == refused || !mode_refuses(mode_of(row), asked_mode(refused)) ||
+             !keys_overlap_argument(refused->asked, argument))
+        violation("%s was refused because of %s, which is not in its way", refused->id, holder->id);
+    else if (was_empty_before(holder, refused))
+        violation("promise 3: %s was refused because of %s, which holds nothing", refused->id,
+                  holder->id);
+    else if (was_promoted_away(holder, argument, refused))
+        violation("promise 3: %s was refused because of a lock of %s that a promotion has ended",
+                  refused->id, holder->id);
+    else if (refused->call == CALL_PROMOTE &&
+             was_promoted_away(refused, refused->asked.arguments[0], refused))
+        violation("%s asked to promote a lock that it has lost, and was not told so", refused->id);
+    else if (!row->backup && holder->handed_over_us < refused->called_us)
+        violation("promise 3: %s is handed over only in part", holder->id);
+    else if (row->backup)
+        holder->handed_over_us = MIN_OF(holder->handed_over_us, timeline.now_us);
+}
+
+// Another session cannot tell whether the owner's own has expired.
+static bool may_have_expired(const Owner *owner) {
+    return owner->binding == BOUND_TO_SESSION && owner->granted_to != owner->caller &&
+           owner->granted_to && owner->granted_to->safe_until_us < timeline.now_us;
+}
+
+// The server has found between `least` and `most` of the locks that the latest call is about.
+static void expect_held(Owner *owner, size_t least, size_t most) {
+    Keys keys = owner->asked;
+    size_t due_least = owner->count > 0 ? keys.count : 0, due_most = due_least;
+    for (unsigned index = 0; owner->mode == 'O' && owner->count > 0 && index < keys.count;
+         index++) {
+        due_least -= may_be_promoted_away(owner, keys.arguments[index]);
+        due_most -= was_promoted_away(owner, keys.arguments[index], owner);
+    }
+    if (least > 0 && was_empty_before(owner, owner))
+        violation("promise 3: %s has lost some of its locks, and kept others", owner->id);
+    // Whatever has happened to it unseen has happened to all its locks.
+    if ((owner->uncertain || may_have_expired(owner)) && least == 0)
         return;
-    violation("%s: %s should hold %zu locks, and the server found %zu",
-              locks_found < expected ? "promise 1 or 3" : "promise 3", owner->id, expected,
-              locks_found);
+    if (owner->uncertain && (owner->may_lock || copies.losses_accepted > 0))
+        return;
+    if (most < due_least || least > due_most)
+        violation("%s: %s should hold %zu to %zu locks, and the server found %zu",
+                  most < due_least ? "promise 1 or 3" : "promise 3", owner->id, due_least, due_most,
+                  most);
+    if (owner->uncertain || owner->count == 0 || owner->binding != BOUND_TO_SESSION)
+        return;
+    bool takes_the_rest = owner->call == CALL_RELEASE && owner->caller != owner->granted_to;
+    owner->notices_owed = MAX_OF(owner->notices_owed, keys.count - (takes_the_rest ? 0 : most));
+}
+
+static void expect_exactly(Owner *owner, size_t found) {
+    expect_held(owner, found, found);
 }
 
 static void take_success(Owner *owner, Answer answer) {
+    unsigned slots = owner->fills_both_slots ? 2 : 1;
     switch (owner->call) {
     case CALL_LOCK:
+    case CALL_LOCK_MORE:
+    case CALL_PROMOTE:
         take_grant(owner, answer.token);
         break;
     case CALL_UNLOCK:
-        expect_held(owner, owner->keys->count - answer.not_held_count);
+        expect_exactly(owner, owner->asked.count - answer.not_held_count);
         owner->count -= owner->count > 0;
         break;
     case CALL_RELEASE:
-        expect_held(owner, answer.count);
+        if (answer.count % slots != 0)
+            violation("promise 3: %s has lost one slot of a lock, and kept the other", owner->id);
+        expect_exactly(owner, answer.count / slots);
         owner->count = 0;
         break;
     case CALL_HAND_OVER:
-        expect_held(owner, answer.count);
-        if (!owner->uncertain)
+        expect_exactly(owner, answer.count);
+        if (!owner->uncertain) {
             owner->binding = HANDED_OVER;
+            owner->handed_over_us = MIN_OF(owner->handed_over_us, timeline.now_us);
+        }
         break;
     case CALL_CHECK_TOKEN:
-        expect_held(owner, owner->keys->count);
+        expect_exactly(owner, 1);
         break;
     }
 }
 
 static void take_refusal(Owner *owner, Answer answer) {
-    bool is_lock = owner->call == CALL_LOCK;
+    history.tally.failed_promotions += answer.result == ENQ_NO_OPTIMISTIC_LOCK;
     if (answer.result == ENQ_NOT_HELD && owner->call == CALL_CHECK_TOKEN)
-        expect_held(owner, 0);
-    else if (answer.result == ENQ_FOREIGN_LOCK && is_lock)
+        expect_exactly(owner, 0);
+    else if (answer.result == ENQ_NO_OPTIMISTIC_LOCK && owner->call == CALL_PROMOTE)
+        expect_held(owner, 0, owner->asked.count - 1);
+    else if (answer.result == ENQ_FOREIGN_LOCK && asks_for_locks(owner->call))
         check_named_holder(owner, answer.holder);
     else if ((answer.result == ENQ_QUARANTINED && copies.losses_accepted > 0) ||
              (answer.result == ENQ_LIMIT_EXCEEDED && owner->call == CALL_HAND_OVER &&
@@ -213,14 +252,30 @@ static void lose_track(Owner *owner) {
     owner->let_go_us = MIN_OF(owner->let_go_us, owner->called_us);
 }
 
+static Keys keys_of_call(const Owner *owner, CallKind kind) {
+    if (kind == CALL_CHECK_TOKEN)
+        return some_keys(owner->keys, 0, 1);
+    if (kind != CALL_LOCK && kind != CALL_LOCK_MORE)
+        return some_keys(owner->keys, 0, owner->size);
+    unsigned first = kind == CALL_LOCK ? 0 : owner->size;
+    return some_keys(owner->keys, first,
+                     MIN_OF(owner->keys_per_request, owner->keys.count - first));
+}
+
 void checker_called(Owner *owner, Tenancy *session, CallKind kind) {
     REQUIRE(!owner->pending);
     owner->pending = true;
     owner->call = kind;
+    owner->asked = keys_of_call(owner, kind);
     owner->caller = session;
+    if (!owner->first_caller)
+        owner->first_caller = session;
     owner->called_us = timeline.now_us;
     owner->token_floor = history.highest_token;
-    if (kind == CALL_LOCK)
+    owner->may_lock |= asks_for_locks(kind);
+    owner->may_promote |= kind == CALL_PROMOTE;
+    owner->released_by_another |= kind == CALL_RELEASE && session != owner->first_caller;
+    if (asks_for_locks(kind))
         owner->empty_since_us = NEVER;
     if (owner->count > 0 && (kind == CALL_RELEASE || (kind == CALL_UNLOCK && owner->count == 1)))
         owner->let_go_us = MIN_OF(owner->let_go_us, timeline.now_us);
@@ -233,7 +288,10 @@ static bool changed_nothing(enq_result result) {
 void checker_answered(Owner *owner, Answer answer) {
     owner->pending = false;
     owner->result = answer.result;
-    if (answer.result == ENQ_OUTCOME_UNKNOWN || answer.result == ENQ_SESSION_LOST) {
+    bool is_unknown = answer.result == ENQ_OUTCOME_UNKNOWN || answer.result == ENQ_SESSION_LOST;
+    if (asks_for_locks(owner->call) && !is_unknown)
+        owner->may_lock = owner->may_promote = false;
+    if (is_unknown) {
         if (owner->call != CALL_CHECK_TOKEN)
             lose_track(owner);
     } else if (!changed_nothing(answer.result)) {
@@ -241,7 +299,7 @@ void checker_answered(Owner *owner, Answer answer) {
         copies.both_existed_us = MAX_OF(copies.both_existed_us, owner->called_us);
         // After a loss, it may be gone; and a release that it was told of may be undone.
         if (owner->granted_to && owner->granted_to->table_id != owner->caller->table_id &&
-            (!is_owed_in(owner, owner->caller) || owner->let_go_us < owner->called_us))
+            (!is_owed_in(owner, owner->caller->table_id) || owner->let_go_us < owner->called_us))
             lose_track(owner);
         if (answer.result == ENQ_OK)
             take_success(owner, answer);

@@ -8,9 +8,11 @@ void checker_end(void);
 
 // Both live until checker_end.
 Tenancy *checker_new_session(void);
-Owner *checker_new_owner(const Keys *keys, char mode, Binding binding);
+Owner *checker_new_owner(Keys keys, char mode, Binding binding);
 // In the order of their making; NULL past the last.
 Owner *checker_owner(size_t index);
+// NULL if there is none.
+Owner *checker_owner_named(Bytes id);
 
 void checker_welcomed(Tenancy *session, uint64_t table_id);
 void checker_session_lost(Tenancy *session, bool was_safe);
@@ -22,6 +24,7 @@ void checker_review(void);
 
 typedef struct {
     uint64_t answers, grants, losses;
+    uint64_t promotions, failed_promotions, notices, gaps, hoards;
 } CheckerTally;
 
-CheckerTally checker_tally(void);
+CheckerTally *checker_count(void);

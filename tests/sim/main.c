@@ -1,6 +1,7 @@
 // enq-sim: runs many seeds, or shows one as a trace.
 #include "tests/sim/faults.h"
 #include "tests/sim/seed.h"
+#include "tests/sim/world/effort.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -34,6 +35,36 @@ static uint64_t number_of(const char *text) {
     exit(2);
 }
 
+static void add_up(SeedReport *total, SeedReport report) {
+    total->history.answers += report.history.answers;
+    total->history.grants += report.history.grants;
+    total->history.losses += report.history.losses;
+    total->history.promotions += report.history.promotions;
+    total->history.failed_promotions += report.history.failed_promotions;
+    total->history.notices += report.history.notices;
+    total->history.gaps += report.history.gaps;
+    total->history.hoards += report.history.hoards;
+    total->duration_us += report.duration_us;
+    total->passes += report.passes;
+}
+
+static void print_total(uint64_t seeds, SeedReport total) {
+    CheckerTally history = total.history;
+    printf("%" PRIu64 " seeds pass: %" PRIu64 " simulated seconds, %" PRIu64
+           " loop passes, %" PRIu64 " faults, %" PRIu64 " answers, %" PRIu64 " grants, %" PRIu64
+           " accepted losses\n",
+           seeds, total.duration_us / (1000 * MS), total.passes, storm_fault_count(),
+           history.answers, history.grants, history.losses);
+    printf("  %" PRIu64 " promotions, %" PRIu64 " that came too late, %" PRIu64 " notices, %" PRIu64
+           " gaps in them, %" PRIu64 " hoards\n",
+           history.promotions, history.failed_promotions, history.notices, history.gaps,
+           history.hoards);
+    printf("  at least %" PRIu64 " sweeps, %" PRIu64 " taken over, %" PRIu64 " scans, %" PRIu64
+           " requests put off, %" PRIu64 " confirmations of cached replies\n",
+           effort_total.sweeps, effort_total.inherited_sweeps, effort_total.scans,
+           effort_total.put_off, effort_total.confirmations);
+}
+
 static int run(uint64_t first, uint64_t count, FILE *trace) {
     SeedReport total = {0};
     for (uint64_t done = 1; done <= count; done++) {
@@ -44,17 +75,9 @@ static int run(uint64_t first, uint64_t count, FILE *trace) {
             printf("seed %" PRIu64 ": %s\n", seed, timeline.violation);
             return 1;
         }
-        total.history.answers += report.history.answers;
-        total.history.grants += report.history.grants;
-        total.history.losses += report.history.losses;
-        total.duration_us += report.duration_us;
-        total.passes += report.passes;
+        add_up(&total, report);
         if (done == count || done % SEEDS_BETWEEN_REPORTS == 0)
-            printf("%" PRIu64 " seeds pass: %" PRIu64 " simulated seconds, %" PRIu64
-                   " loop passes, %" PRIu64 " faults, %" PRIu64 " answers, %" PRIu64
-                   " grants, %" PRIu64 " accepted losses\n",
-                   done, total.duration_us / (1000 * MS), total.passes, storm_fault_count(),
-                   total.history.answers, total.history.grants, total.history.losses);
+            print_total(done, total);
     }
     return 0;
 }

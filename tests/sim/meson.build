@@ -1,10 +1,11 @@
 simulator_dependencies = [headers['tests'], server_core, replicator_core, client_core]
 simulator = declare_dependency(
   link_with: static_library('simulator',
-    'world/arbiter.c', 'world/chance.c', 'world/cluster.c', 'world/network.c', 'world/process.c',
-    'world/replicator_program.c', 'world/server_program.c', 'world/timeline.c', 'world/trace.c',
-    'application.c', 'checker.c', 'faults.c', 'operator.c', 'seed.c', 'simulation.c', 'trials.c',
-    'workload.c',
+    'world/arbiter.c', 'world/chance.c', 'world/cluster.c', 'world/effort.c', 'world/network.c',
+    'world/process.c', 'world/replicator_program.c', 'world/server_program.c', 'world/timeline.c',
+    'world/trace.c',
+    'application.c', 'audit.c', 'checker.c', 'faults.c', 'grants.c', 'hoard.c', 'keys.c',
+    'notices.c', 'operator.c', 'seed.c', 'simulation.c', 'trials.c', 'workload.c',
     memory_disk_sources,
     dependencies: simulator_dependencies),
   dependencies: simulator_dependencies)
@@ -16,7 +17,7 @@ test('seeds', enq_sim, args: get_option('b_sanitize') == 'none' ? '3000' : '300'
 test('stories',
   executable('test-stories', 'stories/story.c', 'stories/test_adopting.c',
     'stories/test_arbiter.c', 'stories/test_disks.c', 'stories/test_granting.c',
-    'stories/test_patience.c', 'stories/test_replay.c',
+    'stories/test_patience.c', 'stories/test_replay.c', 'stories/test_slow_work.c',
     'stories/test_stalls.c', 'stories/test_stopping.c',
     dependencies: [simulator, criterion]),
   suite: 'unit', timeout: 300)

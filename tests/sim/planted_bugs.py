@@ -110,4 +110,38 @@ BUGS: dict[str, list[Edit]] = {
     "epochs-granted-in-vain": [
         Edit("enqserver/replication/views.c", "return view->active == 0;", "return true;"),
         Edit("replicator/core/granting.c", "failures < 2 ? 0 :", "true ? 0 :")],
+    "release-in-one-step": [
+        Edit("enqserver/table/release.c", "if (verdict.count > 0 && !clear_owners(",
+             "budget_allow(&table->budget, UINT32_MAX); if (verdict.count > 0 && !clear_owners(")],
+    "session-ends-in-one-step": [
+        Edit("enqserver/table/release.c", "allow_request(table, NULL, 0);",
+             "budget_allow(&table->budget, UINT32_MAX);")],
+    "mark-not-replicated": [
+        Edit("enqserver/table/sweeps.c",
+             "write_mark(table->service.deltas, id, buffer_bytes(&packed));", "")],
+    "marks-not-taken-over": [
+        Edit("enqserver/table/sweeps.c", "if (entries_get(&table->records->marks, id))", "if (0)")],
+    "released-rows-refuse-until-swept": [
+        Edit("enqserver/table/sweeps.c", "slots &= ~(1U << slot);", "(void)slots;")],
+    "scan-ignores-changed-rows": [
+        Edit("enqserver/table/scanner.h", "if (id < scanner->cursor)", "if (0)")],
+    "loser-lives-until-swept": [
+        Edit("enqserver/table/sweeps.c", "if (promotion_deletes(table, &sweep->mark, row))",
+             "if (0)")],
+    "loser-not-told": [
+        Edit("enqserver/table/clearing.c",
+             "tell_sessions(table, id, BOTH_SLOTS, ENQ__NOTICE__CAUSE__PROMOTED, 0, true);", "")],
+    "notices-not-counted": [
+        Edit("enqserver/service/live_sessions.c", "known->notices++;",
+             "known->notices += row != NULL;")],
+    "hand-over-answered-before-its-sweep": [
+        Edit("enqserver/service/requests.c",
+             "return table_owners_are_marked(table, bytes_of(NULL, 0), "
+             "request->hand_over->update_owner);", "return false;")],
+    "release-counted-again": [
+        Edit("enqserver/service/requests.c",
+             "cache_reply(requests, ticket, &reply, outbox_encode(requests->outbox, &reply));",
+             "")],
+    "one-reply-to-a-late-give-up": [
+        Edit("enqserver/service/postponed.c", "!has_run &&", "")],
 }

@@ -2,8 +2,10 @@
 
 #include "common/base/limits.h"
 #include "common/base/memory.h"
+#include "tests/sim/audit.h"
 #include "tests/sim/copies.h"
 #include "tests/sim/faults.h"
+#include "tests/sim/hoard.h"
 #include "tests/sim/operator.h"
 #include "tests/sim/simulation.h"
 #include "tests/sim/trials.h"
@@ -16,7 +18,18 @@ enum {
     // What a cluster without faults gets to serve again, before an operator steps in.
     RECOVERY_US = 5 * FAILOVER_MS * MS,
     REPAIRS_MAX = 6,
+    SLICE_NS_LOWEST = 100,
 };
+
+// With short slices, a few rows go the ways that otherwise only millions do.
+static void choose_pace(Layout *layout) {
+    layout->work_scale = any_scale(1, layout->settings_differ ? 16 : HOARD_WORK_SCALE / 4);
+    if (!layout->settings_differ && one_in(8))
+        layout->work_scale = HOARD_WORK_SCALE;
+    uint64_t slice_ns_max = MIN_OF(layout_step_ns(layout) / 8, SLICE_NS);
+    layout->slice_ns =
+        any_scale(SLICE_NS_LOWEST, one_in(4) ? slice_ns_max : MIN_OF(slice_ns_max, 1000));
+}
 
 static Layout any_layout(void) {
     static const Deployment DEPLOYMENTS[] = {
@@ -34,6 +47,7 @@ static Layout any_layout(void) {
     layout.compaction_step_bytes = any_scale(64, 4 * KIB);
     layout.compaction_growth_bytes = any_scale(512, 16 * KIB);
     layout.disk_us_max = any_scale(100, 50 * MS);
+    choose_pace(&layout);
     return layout;
 }
 
@@ -219,9 +233,13 @@ SeedReport seed_run(uint64_t seed, FILE *trace) {
         trial_run();
         restore_service(population);
     }
-    workload_audit();
+    if (cluster.layout.work_scale == HOARD_WORK_SCALE && one_in(2) && !has_failed()) {
+        hoard_trial();
+        restore_service(population);
+    }
+    audit_run();
     checker_review();
-    SeedReport report = {checker_tally(), timeline.now_us, world_pass_count(),
+    SeedReport report = {*checker_count(), timeline.now_us, world_pass_count(),
                          timeline.fingerprint};
     simulation_end();
     return report;

@@ -1,4 +1,4 @@
-// Workers who lock, wait, give up, hand over and release, a few to each application.
+// Workers who lock, wait, give up, promote, hand over and release, a few to each application.
 #pragma once
 
 #include "tests/sim/application.h"
@@ -11,6 +11,10 @@ void workload_begin(unsigned application_count, unsigned workers_each, uint64_t 
 void workload_rest(void);
 void workload_go_on(void);
 
-// Without faults: releases every owner, which checks what it held, and then locks every key, which
-// checks that nothing else is left.
-void workload_audit(void);
+// The most locks that a client asks for at once. The server judges a request in one step, and the
+// simulator's driver gives it all the requests that have arrived.
+unsigned workload_locks_at_once(void);
+
+static inline bool went_with_its_session(const Owner *owner) {
+    return owner->binding == BOUND_TO_SESSION && owner->granted_to->over;
+}

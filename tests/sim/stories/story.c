@@ -8,7 +8,7 @@
 
 enum {
     TELLINGS = 10,
-    KEYS_MAX = 32,
+    KEYS_MAX = 256,
     CALL_TIMEOUT_MS = 60000,
 };
 
@@ -21,7 +21,7 @@ typedef struct {
 
 static struct {
     uint64_t seed;
-    Keys keys[KEYS_MAX];
+    const char *arguments[KEYS_MAX];
     size_t key_count;
     Buffer log;
     void (*also_logged)(Process *process, LogLevel level, const char *line);
@@ -90,16 +90,20 @@ void given_hosts(Deployment deployment, unsigned server_count) {
     process_start(&OTHER_CLIENT->process);
 }
 
-Owner *given_a_serving_pair(Deployment deployment, unsigned server_count) {
-    given_hosts(deployment, server_count);
+void start_a_pair(void) {
     process_start(SERVER(A));
     process_start(REPLICATOR(C));
     if (has_arbiter())
         EXPECT_WITHIN(LONG_US, serving_host() == HOST_A);
-    for (Machine host = HOST_B; host < server_count; host++)
+    for (Machine host = HOST_B; host < cluster.layout.server_count; host++)
         process_start(&cluster.servers[host].process);
     EXPECT_WITHIN(LONG_US, serving_host() == HOST_A);
     run_for(TIMEOUT_US);
+}
+
+Owner *given_a_serving_pair(Deployment deployment, unsigned server_count) {
+    given_hosts(deployment, server_count);
+    start_a_pair();
     return lock("first");
 }
 
@@ -109,13 +113,10 @@ void given_a_spare(Process *replicator) {
     run_for(TIMEOUT_US / 10);
 }
 
-static const Keys *keys_for(const char *argument) {
-    for (size_t index = 0; index < story.key_count; index++)
-        if (strcmp(story.keys[index].arguments[0], argument) == 0)
-            return &story.keys[index];
+static Keys keys_for(const char *argument) {
     REQUIRE(story.key_count < KEYS_MAX);
-    story.keys[story.key_count] = (Keys){{argument}, 1, 1U << story.key_count};
-    return &story.keys[story.key_count++];
+    story.arguments[story.key_count] = argument;
+    return (Keys){&story.arguments[story.key_count++], 1};
 }
 
 static void start_call(Application *client, Owner *owner, CallKind kind) {

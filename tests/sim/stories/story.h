@@ -47,7 +47,9 @@ const char *story_problem(const char *expected);
 
 // Nothing runs yet but the two clients.
 void given_hosts(Deployment deployment, unsigned server_count);
-// Server A serves and the other servers stand by. The replica is on C. Returns a lock that is held.
+// Server A serves and the other servers stand by. The replica is on C.
+void start_a_pair(void);
+// Both of those. Returns a lock that is held.
 Owner *given_a_serving_pair(Deployment deployment, unsigned server_count);
 // Starts the replicator, and waits until it is a level spare.
 void given_a_spare(Process *replicator);

@@ -44,6 +44,11 @@ void cluster_end(void) {
     }
 }
 
+uint64_t layout_step_ns(const Layout *layout) {
+    uint64_t timeout_ms = layout->settings_differ ? TIMEOUT_MS_LOWEST : FAILOVER_MS;
+    return timeout_ms * MS * NS_PER_US / 10 / MAX_OF(layout->work_scale, 1);
+}
+
 const char *deployment_name(Deployment deployment) {
     static const char *const NAMES[DEPLOYMENT_COUNT] = {"a store", "a pair", "Pacemaker", "etcd"};
     return NAMES[deployment];

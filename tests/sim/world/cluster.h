@@ -4,10 +4,12 @@
 #include "enqserver/core/server.h"
 #include "replicator/core/replicator.h"
 #include "tests/sim/world/arbiter.h"
+#include "tests/sim/world/effort.h"
 #include "tests/unit/files/memory_disk.h"
 
 enum {
     FAILOVER_MS = 500,
+    NS_PER_US = 1000,
 };
 
 #define STORE_PATH "store"
@@ -29,7 +31,12 @@ typedef struct {
     size_t snapshot_chunk_bytes, backlog_bytes_max;
     size_t compaction_step_bytes, compaction_growth_bytes;
     uint64_t disk_us_max; // For each half of a job in the background.
+    uint32_t slice_ns;    // 0 for the server's own.
+    uint32_t work_scale;  // A server's work takes that many times what it counts for it.
 } Layout;
+
+// How much work, as the server counts it, fits well into any failover timeout.
+uint64_t layout_step_ns(const Layout *layout);
 
 typedef struct {
     Link *link;
@@ -47,6 +54,8 @@ typedef struct {
 
     Server *server;
     ArbiterClient arbiter;
+    Effort effort;
+    uint64_t spent_ns; // At the start of this pass.
 
     Replicator *replicator;
     Dial dials[HOSTS_MAX];

@@ -28,6 +28,7 @@ static void start(Process *process) {
         .max_lease_ms = daemon->lease_ms,
         .snapshot_chunk_bytes = layout->snapshot_chunk_bytes,
         .backlog_bytes_max = layout->backlog_bytes_max,
+        .slice_ns = layout->slice_ns,
     };
     arbiter_client_reset(&daemon->arbiter, process, arbiter_answered);
     daemon->arbiter.arbiter.starts_servers = layout->deployment == DEPLOYMENT_PACEMAKER;
@@ -41,6 +42,7 @@ static void release(Process *process) {
     if (daemon->server)
         server_free(daemon->server);
     daemon->server = NULL;
+    daemon->effort = (Effort){0};
     daemon_release_disk(daemon);
 }
 
@@ -49,6 +51,7 @@ static void begin_pass(Process *process) {
     process->is_starting &= cluster.layout.deployment == DEPLOYMENT_STORE &&
                             !server_is_serving(((Daemon *)process)->server);
     server_set_time(((Daemon *)process)->server, process_now(process));
+    ((Daemon *)process)->spent_ns = server_spent_ns(((Daemon *)process)->server);
 }
 
 static void opened(Process *process, Link *link) {
@@ -94,11 +97,22 @@ static void broke(Process *process, Link *link) {
         server_peer_closed(server, link->handle);
 }
 
+// So a step that is too long gets the server deposed.
+static void take_time_for_work(Daemon *daemon) {
+    uint64_t spent_ns = server_spent_ns(daemon->server);
+    if (daemon->effort.leads && spent_ns > daemon->spent_ns)
+        process_block(&daemon->process,
+                      (spent_ns - daemon->spent_ns) * cluster.layout.work_scale / NS_PER_US);
+}
+
 static uint64_t end_pass(Process *process) {
     Daemon *daemon = (Daemon *)process;
     if (process_takes_stop_signal(process))
         server_stop(daemon->server);
+    effort_look(daemon->server, &daemon->effort);
     uint64_t next_us = server_end_pass(daemon->server);
+    take_time_for_work(daemon);
+    effort_look(daemon->server, &daemon->effort);
     process->exiting = server_has_stopped(daemon->server);
     daemon_schedule_disk(daemon);
     return next_us;
