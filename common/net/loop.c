@@ -6,7 +6,6 @@
 
 enum {
     PASS_SLICE_US = 1000,
-    TURN_COST_US_MAX = 2 * TURN_US,
     // libuv may poll many times in a row. The queue waits no longer than this for it to finish.
     SLICE_INTERVAL_US_MAX = 5000,
     REMINDER_INTERVAL_US = 10000,

@@ -1,7 +1,5 @@
 #include "common/net/turns.h"
 
-#include "common/base/memory.h"
-
 #include <stdlib.h>
 
 enum {

@@ -4,13 +4,17 @@
 // It reads no clock: the loop says what a turn has cost.
 #pragma once
 
+#include "common/base/memory.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum {
-    LIGHT_TURN_US = 30, // Whoever needs no more than this need not queue.
+    LIGHT_TURN_US = 30, // Whoever needs no more than this on average need not queue.
     TURN_US = 250,      // A turn from the queue starts no request after this.
+    TURN_COST_US_MAX = 2 * TURN_US,
+    DEBT_US_MAX = 2 * TURN_COST_US_MAX,
 };
 
 typedef struct Turn Turn;
@@ -19,7 +23,7 @@ struct Turn {
     void (*waits)(Turn *turn); // Now and then while it is queued. Must leave the queue alone.
     uint64_t rank_us;
     uint64_t last_us; // What its last turn cost.
-    uint64_t peak_us; // Its costliest turn, fading with each later one.
+    uint64_t debt_us; // What its recent turns cost beyond LIGHT_TURN_US each.
     size_t place;     // In the heap, from 1; 0 unless it is queued.
 };
 
@@ -47,16 +51,16 @@ static inline const Turn *turns_first(const Turns *turns) {
 }
 
 static inline void turn_set_cost(Turn *turn, uint64_t cost_us) {
-    uint64_t faded_us = turn->peak_us * 3 / 4;
+    uint64_t owed_us = turn->debt_us + cost_us;
     turn->last_us = cost_us;
-    turn->peak_us = cost_us > faded_us ? cost_us : faded_us;
+    turn->debt_us = MIN_OF(owed_us - MIN_OF(owed_us, LIGHT_TURN_US), DEBT_US_MAX);
 }
 
 static inline bool turn_is_queued(const Turn *turn) {
     return turn->place != 0;
 }
 
-// By the peak, so that cheap requests between costly ones do not hide them.
+// One costly turn is forgiven: the kernel may have held it up.
 static inline bool turn_is_light(const Turn *turn) {
-    return turn->peak_us <= LIGHT_TURN_US && !turn_is_queued(turn);
+    return turn->debt_us <= TURN_COST_US_MAX && !turn_is_queued(turn);
 }

@@ -128,12 +128,14 @@ Test(turn_taking, a_long_request_does_not_start_ahead_of_a_light_one) {
     run_until_served(HEAVY_COUNT);
 }
 
-Test(turn_taking, a_short_request_queues_if_the_last_one_was_costly) {
-    put_heavy(1, 1);
-    run_until_served(HEAVY_COUNT);
+Test(turn_taking, a_short_request_queues_if_the_last_two_were_costly) {
+    for (unsigned round = 1; round <= 2; round++) {
+        put_heavy(1, 1);
+        run_until_served(round * HEAVY_COUNT);
+    }
     put_heavy(1, 1);
     cr_assert_leq(overtakers(), HEAVY_COUNT / 2);
-    run_until_served(2 * HEAVY_COUNT);
+    run_until_served(3 * HEAVY_COUNT);
 }
 
 Test(turn_taking, only_input_that_waits_for_the_server_is_reported_as_waiting) {

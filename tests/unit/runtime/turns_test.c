@@ -99,6 +99,14 @@ Test(turns, the_order_holds_when_some_leave) {
     cr_assert_eq(count, BUSY_COUNT / 2);
 }
 
+Test(turns, one_held_up_turn_does_not_make_a_connection_heavy) {
+    Turn turn = {0};
+    turn_set_cost(&turn, TURN_COST_US_MAX);
+    cr_assert(turn_is_light(&turn));
+    turn_set_cost(&turn, TURN_US);
+    cr_assert_not(turn_is_light(&turn));
+}
+
 Test(turns, it_takes_many_cheap_turns_to_become_light_again) {
     Turn turn = {0};
     turn_set_cost(&turn, 1000);
