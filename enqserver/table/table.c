@@ -57,10 +57,6 @@ void table_free(Table *table) {
     free(table);
 }
 
-Records *table_records(const Table *table) {
-    return table->records;
-}
-
 void table_serve(Table *table, const TableService *service) {
     REQUIRE(table->index_status == TABLE_INDEX_DONE && table->unindexed.ids.len == 0);
     REQUIRE(service->deltas);

@@ -13,7 +13,6 @@
 // indexes and must be unpredictable. It has no effect on any result or delta.
 Table *table_new(Records *records, uint64_t hash_key);
 void table_free(Table *table); // NULL is fine.
-Records *table_records(const Table *table);
 
 typedef enum {
     TABLE_INDEX_MORE,

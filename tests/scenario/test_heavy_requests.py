@@ -49,10 +49,12 @@ class Pair:
         wait_until(is_reached, f"{count} locks")
 
     def kill_server(self):
-        self.assert_no_failover()
-        self.server.kill()
+        killed = self.server
+        killed.kill()
         self.server = self.cluster.wait_serving(above_epoch=self.epoch)
         self.epoch += 1
+        killed.start()
+        self.assert_no_failover()
 
 
 @pytest.fixture
@@ -188,33 +190,41 @@ def interrupt_and_retry(pair, client, session_key, request, sample, new_state):
     return was_interrupted
 
 
-def skip_unless(was_interrupted):
-    if not was_interrupted:
-        pytest.skip("the server had answered before it was killed")
+def until_interrupted(attempt):
+    """On a busy machine the server may have answered before it is killed."""
+    assert any(attempt() for _ in range(5)), "the server always answered before it was killed"
 
 
 def test_the_next_server_finishes_a_huge_release(pair):
-    holder, operator = pair.session(), pair.session()
-    holder_key, operator_key = holder.session_key, operator.session_key
-    sample = hold(holder, HUGE)
-    assert operator.call(raw.HEARTBEAT) == raw.OK  # So that the retry's id is above its Hello's.
-    was_interrupted = interrupt_and_retry(pair, operator, operator_key, bulk.release(b"huge"),
-                                          sample, "free")
-    pair.wait_for_locks(0)
-    assert_told_of_loss(raw.RawClient(pair.server.address).greet(session_key=holder_key), HUGE,
-                        RELEASED)
-    skip_unless(was_interrupted)
+    def attempt():
+        holder, operator = pair.session(), pair.session()
+        holder_key, operator_key = holder.session_key, operator.session_key
+        sample = hold(holder, HUGE)
+        assert operator.call(raw.HEARTBEAT) == raw.OK  # So the retry's id is above its Hello's.
+        was_interrupted = interrupt_and_retry(pair, operator, operator_key, bulk.release(b"huge"),
+                                              sample, "free")
+        pair.wait_for_locks(0)
+        assert_told_of_loss(raw.RawClient(pair.server.address).greet(session_key=holder_key), HUGE,
+                            RELEASED)
+        return was_interrupted
+
+    until_interrupted(attempt)
 
 
 def test_the_next_server_finishes_a_huge_hand_over(pair):
-    holder = pair.session()
-    session_key = holder.session_key
-    sample = hold(holder, HUGE)
-    was_interrupted = interrupt_and_retry(pair, holder, session_key, bulk.hand_over(b"huge"),
-                                          sample, "handed over")
-    assert pair.cluster.json("release", "--owner", "huge")["count"] == 0  # It spares those.
-    pair.wait_for_locks(HUGE)
-    skip_unless(was_interrupted)
+    def attempt():
+        holder = pair.session()
+        session_key = holder.session_key
+        sample = hold(holder, HUGE)
+        was_interrupted = interrupt_and_retry(pair, holder, session_key, bulk.hand_over(b"huge"),
+                                              sample, "handed over")
+        assert pair.cluster.json("release", "--owner", "huge")["count"] == 0  # It spares those.
+        pair.wait_for_locks(HUGE)
+        if not was_interrupted:
+            assert pair.session().call(bulk.release(b"huge")) == raw.OK
+        return was_interrupted
+
+    until_interrupted(attempt)
 
 
 def test_the_next_server_finishes_a_huge_expiry(pair):

@@ -2,7 +2,12 @@
 
 #include "common/base/limits.h"
 #include "common/base/memory.h"
+#include "enqserver/table/layout.h"
 #include "enqserver/table/request.h"
+
+Records *table_records(const Table *table) {
+    return table->records;
+}
 
 bool apply_deltas(Records *records, Bytes deltas) {
     Reader reader = reader_of(deltas);

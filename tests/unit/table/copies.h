@@ -3,6 +3,7 @@
 
 #include "enqserver/table/table.h"
 
+Records *table_records(const Table *table);
 // False if a delta is malformed.
 bool apply_deltas(Records *records, Bytes deltas);
 Records *copy_by_snapshot(const Records *records);

@@ -1,5 +1,6 @@
 // The queue. Waiters are numbered in the order in which they ask.
 #include "common/base/instant.h"
+#include "tests/unit/table/copies.h"
 #include "tests/unit/table/fixture.h"
 
 TABLE_SUITE(waiting);
