@@ -102,7 +102,6 @@ static void lower_the_lease_limit_and_lose_the_table(void) {
     cluster.layout.settings_differ = false;
     for_each_running_daemon(restart_with_lower_limit);
     run_for(cluster.layout.lease_ms * MS / 2);
-    const Tenancy *session = applications[0].session;
     for (Machine host = HOST_A; host < HOSTS_MAX; host++)
         network_cut(host, applications[0].process.machine);
     for_each_running_daemon(crash);
@@ -111,9 +110,13 @@ static void lower_the_lease_limit_and_lose_the_table(void) {
     if (status && status->loss && operator_accept_loss(HOST_A, false)) {
         RUN_UNTIL(serving_host() != NO_HOST, TIMEOUT_US);
         status = serving_host() == NO_HOST ? NULL : operator_status(serving_host());
-        if (session && status && status->serving &&
-            timeline.now_us + status->quarantine_ms * MS < session->safe_until_us)
-            violation("promise 2: the quarantine ends while a session of the lost table is safe");
+        if (status && status->serving) {
+            run_for(status->quarantine_ms * MS);
+            if (applications[0].process.state == PROCESS_RUNNING &&
+                application_state(&applications[0]) == ENQ_SAFE)
+                violation(
+                    "promise 2: the quarantine ends while a session of the lost table is safe");
+        }
     }
     network_repair_all();
 }
