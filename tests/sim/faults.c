@@ -33,6 +33,9 @@ static uint64_t outage_us(void) {
 }
 
 static void start(Process *process) {
+    // It would only exit again, with nothing to lose.
+    if ((is_server(process) || is_replicator(process)) && !daemon_disk_is_sound((Daemon *)process))
+        return;
     if (process->state == PROCESS_DOWN)
         process->drift_ppm = (int)any_below(2 * DRIFT_PPM_MAX) - DRIFT_PPM_MAX;
     process_start(process);
@@ -131,6 +134,8 @@ static void slow_disk(Process *victim) {
 }
 
 static void break_disk(Process *victim) {
+    if (victim->is_starting)
+        return;
     daemon_set_disk((Daemon *)victim, any_between(DISK_SOUND + 1, DISK_STATES - 1));
     after(outage_us(), repair_disk, victim);
 }

@@ -47,8 +47,8 @@ static void platform_write_log(Platform *platform, LogTopic topic, LogLevel leve
 
 static void platform_give_up(Platform *platform, const char *line) {
     Process *process = (Process *)platform;
-    // Only a start and a clean stop may fail for a disk, since they cannot wait for it.
-    bool is_excused = process->disk_has_failed && (process->is_starting || process->stopping);
+    // Only a clean stop may fail for a disk, since it cannot wait for it.
+    bool is_excused = process->disk_has_failed && process->stopping;
     if (process->state != PROCESS_DYING && !is_excused)
         violation("%s failed: %s", process->name, line);
     process_kill(process);
