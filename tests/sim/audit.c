@@ -2,7 +2,6 @@
 
 #include "common/base/memory.h"
 #include "tests/sim/checker.h"
-#include "tests/sim/copies.h"
 #include "tests/sim/notices.h"
 #include "tests/sim/simulation.h"
 #include "tests/sim/workload.h"
@@ -29,7 +28,7 @@ static void await_all_calls(void) {
 
 // NULL if there is no need.
 static Application *who_should_release(const Owner *owner) {
-    if (owner->uncertain || (owner->binding == HANDED_OVER && copies.losses_accepted > 0))
+    if (owner->uncertain || checker_may_be_back(owner))
         return PROBE;
     if (owner->count == 0 || went_with_its_session(owner))
         return NULL;

@@ -130,11 +130,12 @@ static void take_grant(Owner *owner, uint64_t token) {
 
 // ---- Promises 1 and 3: each acknowledged change is there, once and whole ----
 
-// A release may not have reached the backup file before a loss.
+bool checker_may_be_back(const Owner *owner) {
+    return owner->asked_to_hand_over && copies.losses_accepted > 0;
+}
+
 static bool was_empty_before(const Owner *owner, const Owner *asker) {
-    bool may_be_back =
-        (owner->binding == HANDED_OVER || owner->uncertain) && copies.losses_accepted > 0;
-    return owner->empty_since_us < asker->called_us && !may_be_back;
+    return owner->empty_since_us < asker->called_us && !checker_may_be_back(owner);
 }
 
 static char mode_of(const Enq__Row *row) {
@@ -273,6 +274,7 @@ void checker_called(Owner *owner, Tenancy *session, CallKind kind) {
     owner->called_us = timeline.now_us;
     owner->token_floor = history.highest_token;
     owner->may_lock |= asks_for_locks(kind);
+    owner->asked_to_hand_over |= kind == CALL_HAND_OVER;
     owner->may_promote |= kind == CALL_PROMOTE;
     owner->released_by_another |= kind == CALL_RELEASE && session != owner->first_caller;
     if (asks_for_locks(kind))

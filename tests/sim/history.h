@@ -73,6 +73,7 @@ struct Owner {
     uint64_t let_go_us;       // When it first made a call that could free its locks, or NEVER.
     uint64_t empty_since_us;  // NEVER while it may hold something.
     uint64_t handed_over_us;  // When a client first learnt of its hand-over, or NEVER.
+    bool asked_to_hand_over;
     bool released_by_another; // A session other than its own has asked for that.
     unsigned notices_owed, notices_got;
 };

@@ -3,12 +3,11 @@
 #include "common/base/memory.h"
 #include "tests/sim/checker.h"
 #include "tests/sim/simulation.h"
+#include "tests/sim/trials.h"
 #include "tests/sim/workload.h"
 #include "tests/sim/world/chance.h"
 
 enum {
-    TIMEOUT_US = FAILOVER_MS * MS,
-    CALMING_US = 3 * TIMEOUT_US, // Longer than a storm delays any message between daemons.
     PATIENCE_MS = 15000,
 };
 

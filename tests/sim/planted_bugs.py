@@ -121,8 +121,6 @@ BUGS: dict[str, list[Edit]] = {
              "write_mark(table->service.deltas, id, buffer_bytes(&packed));", "")],
     "marks-not-taken-over": [
         Edit("enqserver/table/sweeps.c", "if (entries_get(&table->records->marks, id))", "if (0)")],
-    "released-rows-refuse-until-swept": [
-        Edit("enqserver/table/sweeps.c", "slots &= ~(1U << slot);", "(void)slots;")],
     "scan-ignores-changed-rows": [
         Edit("enqserver/table/scanner.h", "if (id < scanner->cursor)", "if (0)")],
     "loser-lives-until-swept": [

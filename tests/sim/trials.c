@@ -9,7 +9,6 @@
 
 enum {
     TIMEOUT_US = FAILOVER_MS * MS,
-    CALMING_US = 3 * TIMEOUT_US, // Longer than a storm delays any message between daemons.
     SYNCS_PER_TAKEOVER_MAX = 24,
     LOWERED_LEASE_MS = 300,
 };

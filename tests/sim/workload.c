@@ -146,8 +146,10 @@ static Keys any_keys(char mode) {
         workload.may_be_large = false;
         return numbered_keys(SERIES_CONTENDED, any_below(64), SESSION_NOTICES_MAX + 16);
     }
+    // A promotion may send a notice for each of its locks.
+    unsigned most = MAX_OF(workload_locks_at_once() / (mode == 'O' ? 4 : 1), 2);
     return numbered_keys(SERIES_CONTENDED, any_below(2 * SEVERAL_KEYS_MAX),
-                         any_scale(2, MIN_OF(SEVERAL_KEYS_MAX, workload_locks_at_once())));
+                         any_scale(2, MIN_OF(SEVERAL_KEYS_MAX, most)));
 }
 
 static void begin_transaction(Worker *worker) {
