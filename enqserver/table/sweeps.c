@@ -6,10 +6,6 @@
 
 #include <stdlib.h>
 
-enum {
-    PROMOTED_ROWS_PER_REPORT = 64
-};
-
 struct Sweep {
     Table *table;
     uint32_t id; // Of its record, from which the mark borrows.
@@ -176,7 +172,7 @@ static bool sweep_promotion(Table *table, Sweep *sweep) {
         scanner_start_for_key(&table->scanner, &sweep->search, mark->name, mark->argument.bytes,
                               (Sought){.accept = is_promoted_away,
                                        .subject = mark,
-                                       .enough = PROMOTED_ROWS_PER_REPORT,
+                                       .enough = table->slice_ns / 2 / NOTICE_NS + 1,
                                        .goes_on = true});
     return status == PROMOTION_DONE;
 }
