@@ -11,14 +11,15 @@ enum {
     PATIENCE_MS = 15000,
 };
 
-static bool comes_to_succeed(const Owner *owner) {
+// A short lease may run out while the replies of so slow a server are on their way.
+static bool comes_to_an_end(const Owner *owner) {
     RUN_UNTIL(!owner->pending, PATIENCE_MS * MS);
-    return !owner->pending && owner->result == ENQ_OK;
+    return !owner->pending && (owner->result == ENQ_OK || owner->caller->over);
 }
 
-static bool succeeds(Application *application, Owner *owner, CallKind kind) {
+static bool gets_through(Application *application, Owner *owner, CallKind kind) {
     application_call(application, owner, kind, (Patience){.timeout_ms = PATIENCE_MS}, NULL, NULL);
-    return comes_to_succeed(owner);
+    return comes_to_an_end(owner);
 }
 
 Owner *hoard_gather(Application *application) {
@@ -26,7 +27,8 @@ Owner *hoard_gather(Application *application) {
         checker_new_owner(numbered_keys(SERIES_HOARD, 0, NUMBERED_KEYS_MAX), 'E', BOUND_TO_SESSION);
     owner->keys_per_request = MIN_OF(2 * workload_locks_at_once(), NUMBERED_KEYS_MAX);
     while (owner->size < owner->keys.count)
-        if (!succeeds(application, owner, owner->size == 0 ? CALL_LOCK : CALL_LOCK_MORE))
+        if (!gets_through(application, owner, owner->size == 0 ? CALL_LOCK : CALL_LOCK_MORE) ||
+            owner->caller->over)
             return NULL;
     return owner;
 }
@@ -39,19 +41,19 @@ Owner *hoard_ask_for_a_key(Application *application) {
 }
 
 static bool release(Owner *hoard) {
-    return succeeds(PROBE, hoard, CALL_RELEASE);
+    return gets_through(PROBE, hoard, CALL_RELEASE);
 }
 
 static bool let_the_session_expire(Owner *hoard) {
     (void)hoard;
     process_kill(&PROBE->process);
     process_start(&PROBE->process);
-    return comes_to_succeed(hoard_ask_for_a_key(PROBE));
+    return comes_to_an_end(hoard_ask_for_a_key(PROBE));
 }
 
 // The audit then finds out whether the backup file had every row.
 static bool hand_over_and_lose_both_copies(Owner *hoard) {
-    bool is_handed_over = succeeds(PROBE, hoard, CALL_HAND_OVER);
+    bool is_handed_over = gets_through(PROBE, hoard, CALL_HAND_OVER);
     for (Machine host = HOST_A; host < HOSTS_MAX; host++) {
         process_kill(&cluster.servers[host].process);
         process_kill(&cluster.replicators[host].process);
