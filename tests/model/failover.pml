@@ -1,5 +1,6 @@
 /*
- * Granting, saving and adopting, with and without an arbiter. docs/replication.md has the rules.
+ * Granting, warm copies, saving and adopting, with and without an arbiter. docs/replication.md has
+ * the rules.
  *
  * Two servers and two replicators take any step that their rules allow, in any order. There are no
  * clocks: a replica may grant at any moment, so the result holds whatever the timeouts are. A
@@ -7,7 +8,8 @@
  * write, since the step that needed the write is not taken.
  *
  * A table's content is one bit: whether it is `complete`, with every change that was ever
- * acknowledged. No rule reads that bit. Two things are asserted:
+ * acknowledged. No rule reads that bit, except that a checksum tells two tables apart if they
+ * differ in it. Two things are asserted:
  *
  *   1. A change is acknowledged only on top of a complete table. So nothing acknowledged is lost,
  *      and no two servers grant behind each other's back.
@@ -24,7 +26,8 @@ mtype:Rule = {
     fence, sync_the_grant, mark_active, keep_until_active, refill_from_current,
     server_saves, replica_saves, replica_deletes_saved,
     level_the_spare, inherit_the_table, hold_while_adopting, retire_the_old,
-    confirm_after_restart, advance_the_record, hold_while_in_doubt
+    confirm_after_restart, advance_the_record, hold_while_in_doubt,
+    check_the_warm_copy, never_refill_from_warm
 };
 #define RULE(name) (removed != name)
 
@@ -35,7 +38,8 @@ typedef Server {
     Record record; Table saved; /* On its disk. */
     Table table;
     bool primary;
-    Table grant;                /* On its way here, with the replica's copy... */
+    bool warm_is_complete;      /* Its warm copy. One that is missing or partial is not complete. */
+    Table grant;                /* On its way here, with the checksum of the replica's copy... */
     bool grant_keeps_table;     /* ...or without. */
     Record adopting;
     bool committed              /* The change may have been made, and cannot be called off. */
@@ -96,10 +100,18 @@ inline claim() {
     when(has_arbiter && RULE(advance_the_record), label(arbiter, S.grant.epoch, S.grant.replica))
 }
 
-#define MAY_TAKE_OVER (SAME(S.record, S.grant) && (!S.grant_keeps_table || S.table.epoch > 0))
+/* The stream may lag by any amount, stop, or come from a replicator that has been replaced. */
+#define MAY_FOLLOW (!S.primary && R.is_replica && IS_CURRENT(R.copy))
+#define MAY_CATCH_UP (S.grant.epoch > 0 && !S.grant_keeps_table)
+#define MAY_KEEP_WARM_COPY (!RULE(never_refill_from_warm) && !S.primary && S.table.epoch == 0)
+
+#define MATCHES_GRANT (S.warm_is_complete == S.grant.complete || !RULE(check_the_warm_copy))
+#define MAY_TAKE_OVER (SAME(S.record, S.grant) && \
+    (S.grant_keeps_table -> S.table.epoch > 0 : MATCHES_GRANT))
 inline take_over() {
     drop(S.saved);
-    when(!S.grant_keeps_table, S.table.complete = S.grant.complete);
+    when(!S.grant_keeps_table, S.table.complete = S.warm_is_complete);
+    S.warm_is_complete = false;
     label(S.table, S.grant.epoch, S.grant.replica);
     S.primary = true;
     drop(S.grant); S.grant_keeps_table = false
@@ -116,7 +128,7 @@ inline acknowledge_a_change() {
     R.inherited = 0;
     for (i : 0 .. 1) {
         server[i].table.complete = false; server[i].saved.complete = false;
-        server[i].grant.complete = false;
+        server[i].grant.complete = false; server[i].warm_is_complete = false;
         replicator[i].copy.complete = false; replicator[i].saved.complete = false
     }
     i = 0;
@@ -134,7 +146,7 @@ inline acknowledge_a_change() {
 inline restart_server(cleanly) {
     when(cleanly && RULE(server_saves) && S.table.epoch > 0, copy_table(S.saved, S.table));
     copy_table(S.table, S.saved);
-    S.primary = false;
+    S.primary = false; S.warm_is_complete = false;
     drop(S.grant); S.grant_keeps_table = false;
     end_adoption();
     server_crashed = server_crashed || !cleanly
@@ -247,6 +259,13 @@ proctype pair(byte s; byte r) {
     :: step("a change is acknowledged", MAY_ACKNOWLEDGE, acknowledge_a_change())
     :: step("the server stands by", S.primary, S.primary = false)
     :: step("the server drops its table", MAY_DROP_TABLE, drop(S.table); drop(S.saved))
+
+    :: step("the standby follows the replica", MAY_FOLLOW, S.warm_is_complete = R.copy.complete)
+    :: step("the standby reads all that its grant comes with", MAY_CATCH_UP,
+            S.warm_is_complete = S.grant.complete)
+    :: step("the standby takes its warm copy for a table of its own", MAY_KEEP_WARM_COPY,
+            label(S.table, S.record.epoch, S.record.replica);
+            S.table.complete = S.warm_is_complete)
 
     :: step("the server stops and starts", r == 0, restart_server(true))
     :: step("the server crashes", r == 1, restart_server(false))
