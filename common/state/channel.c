@@ -54,8 +54,14 @@ void channel_send_waiting(Channel *channel) {
     channel->platform->flush(channel->platform, channel->link);
 }
 
-void channel_begin_snapshot(Channel *channel) {
-    channel->sending_snapshot = true;
+void channel_begin_stream(Channel *channel, Record table, uint64_t batch, bool snapshot) {
+    Enq__Record record = record_message(table);
+    Enq__Stream stream = ENQ__STREAM__INIT;
+    stream.table = &record;
+    stream.batch = batch;
+    stream.snapshot = snapshot;
+    channel_send(channel, PEER_MESSAGE(STREAM, stream, &stream));
+    channel->sending_snapshot = snapshot;
     channel->cursor = (SnapshotCursor){0};
 }
 
@@ -85,4 +91,13 @@ ChunkOutcome chunk_apply(State *incoming, const Enq__Chunk *chunk) {
         return CHUNK_MORE;
     incoming->batch = chunk->batch;
     return state_checksum(incoming) == chunk->checksum ? CHUNK_WHOLE : CHUNK_DAMAGED;
+}
+
+BatchOutcome batch_apply(State *state, const Enq__Batch *batch, bool is_whole) {
+    if (batch->number != state->batch + 1)
+        return BATCH_OUT_OF_ORDER;
+    state->batch = batch->number;
+    bool agrees = state_apply(state, batch->deltas) &&
+                  (!is_whole || state_checksum(state) == batch->checksum);
+    return agrees ? BATCH_APPLIED : BATCH_DIFFERS;
 }

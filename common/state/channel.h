@@ -45,7 +45,8 @@ static inline bool channel_is_silent_for(const Channel *channel, const LinkTimer
            timeouts * channel_timeout_us(channel, timer);
 }
 
-void channel_begin_snapshot(Channel *channel);
+// Announces the batches after `batch`, and with `snapshot` begins one.
+void channel_begin_stream(Channel *channel, Record table, uint64_t batch, bool snapshot);
 // Sends one chunk if the link has room. Returns true if it could send another without waiting.
 bool channel_continue_snapshot(Channel *channel, const State *state, size_t chunk_bytes);
 
@@ -56,3 +57,12 @@ typedef enum {
 } ChunkOutcome;
 
 ChunkOutcome chunk_apply(State *incoming, const Enq__Chunk *chunk);
+
+typedef enum {
+    BATCH_APPLIED,
+    BATCH_OUT_OF_ORDER, // The state is as it was.
+    BATCH_DIFFERS,      // The state is unusable.
+} BatchOutcome;
+
+// Only a state that `is_whole` can be checked: the last chunk checks any other.
+BatchOutcome batch_apply(State *state, const Enq__Batch *batch, bool is_whole);

@@ -17,6 +17,11 @@ static const char *phase_name(const Enq__ReplicatorStatus *replicator) {
                                                                       : "unknown";
 }
 
+static const char *warmth_name(const Enq__StandbyStatus *standby) {
+    static const char *const names[] = {"cold", "catching_up", "warm"};
+    return standby->warmth <= ENQ__WARMTH__WARM ? names[standby->warmth] : "unknown";
+}
+
 // A server that does not serve cannot count, and 0 would look like an empty table.
 static json_t *json_of_count(const Enq__Status *status, uint64_t count) {
     return status->serving ? json_integer((json_int_t)count) : json_null();
@@ -44,6 +49,22 @@ static json_t *json_of_replicators(const Enq__Status *status) {
     return list;
 }
 
+static json_t *json_of_standbys(const Enq__Status *status) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < status->n_standby_list; i++) {
+        const Enq__StandbyStatus *standby = status->standby_list[i];
+        bool is_cold = standby->warmth == ENQ__WARMTH__COLD;
+        // clang-format off
+        json_array_append_new(list, json_pack("{so ss so so}",
+            "address", json_of_string(standby->address),
+            "warmth", warmth_name(standby),
+            "lag_batches", is_cold ? json_null() : json_integer((json_int_t)standby->lag_batches),
+            "lag_bytes", is_cold ? json_null() : json_integer((json_int_t)standby->lag_bytes)));
+        // clang-format on
+    }
+    return list;
+}
+
 static json_t *json_of_host(const HostStatus *host) {
     const Enq__Status *status = host->status;
     if (!status)
@@ -51,7 +72,7 @@ static json_t *json_of_host(const HostStatus *host) {
                          false, "serving", false, "reason", json_of_string(host->problem));
     const Enq__Record *record = status->record;
     // clang-format off
-    return json_pack("{so sb ss sb so so sI so so so ss so sI sb so sI so sb sb sb so so sI so so sI sI}",
+    return json_pack("{so sb ss sb so so sI so so so ss so sI so sb so sI so sb sb sb so so sI so so sI sI}",
         "address", json_of_string(host->address),
         "reachable", true,
         "role", server_role(status),
@@ -65,6 +86,7 @@ static json_t *json_of_host(const HostStatus *host) {
         "replication", status->store ? "store" : "tcp",
         "replicators", json_of_replicators(status),
         "standbys", (json_int_t)status->standbys,
+        "standby_list", json_of_standbys(status),
         "failover_safe", status->failover_safe,
         "failover_verdict", json_of_string(status->failover_verdict),
         "quarantine_ms", (json_int_t)status->quarantine_ms,
@@ -174,6 +196,24 @@ static void print_replicators(const Enq__Status *status) {
     grid_print(&grid);
 }
 
+static void print_standbys(const Enq__Status *status) {
+    Grid grid = {0};
+    grid_row(&grid, "STANDBY", "STATE", "LAG", NULL);
+    for (size_t i = 0; i < status->n_standby_list; i++) {
+        const Enq__StandbyStatus *standby = status->standby_list[i];
+        grid_cell(&grid, "%s", standby->address);
+        grid_cell(&grid, "%s", warmth_name(standby));
+        if (standby->warmth == ENQ__WARMTH__COLD)
+            grid_cell(&grid, "-");
+        else
+            grid_cell(&grid, "%s batches, %s bytes", count_text(standby->lag_batches).text,
+                      count_text(standby->lag_bytes).text);
+        grid_end_row(&grid);
+    }
+    putchar('\n');
+    grid_print(&grid);
+}
+
 static void print_survey(const Survey *survey) {
     if (survey->best) {
         print_summary(survey);
@@ -185,6 +225,8 @@ static void print_survey(const Survey *survey) {
     print_servers(survey);
     if (survey->best && survey->best->status->n_replicators > 0)
         print_replicators(survey->best->status);
+    if (survey->best && survey->best->status->n_standby_list > 0)
+        print_standbys(survey->best->status);
 }
 
 static void print_watch_heading(void) {

@@ -289,7 +289,7 @@ static void resume(Adoption *adoption) {
         adoption->commit->backed_up = 0;
         verification_abandon(adoption->verification);
         if (adoption->node->role == ROLE_STANDBY)
-            role_take_over(adoption->roles, adoption->wanted, NULL);
+            role_take_over(adoption->roles, adoption->wanted, ROLE_INDEXING);
     }
     end(adoption);
 }

@@ -32,17 +32,10 @@ static void start(Feeds *feeds, Peer *peer, bool may_resume) {
     peer->feed.table = state->record;
     peer->feed.is_catching_up = resumes;
     peer->feed.sent = resumes ? peer->view.batch : state->batch;
-    Enq__Record table = record_message(state->record);
-    Enq__Stream stream = ENQ__STREAM__INIT;
-    stream.table = &table;
-    stream.batch = peer->feed.sent;
-    stream.snapshot = !resumes;
-    channel_send(&peer->channel, PEER_MESSAGE(STREAM, stream, &stream));
-    if (!resumes) {
-        channel_begin_snapshot(&peer->channel);
+    channel_begin_stream(&peer->channel, state->record, peer->feed.sent, !resumes);
+    if (!resumes)
         LOG(feeds->context, ROLE, INFO, "sending a snapshot to the %s on %s",
             peer_is_replica(feeds->peers, peer) ? "replica" : "spare", peer->view.host);
-    }
 }
 
 void feeds_decide(Feeds *feeds) {

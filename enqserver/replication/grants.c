@@ -7,35 +7,19 @@ void grants_on_grant(Grants *grants, Peer *peer, const Enq__Grant *grant) {
     const State *own = grants->node->state;
     Record active = {record.table_id, peer->view.active, record.replica};
     bool own_is_current = own && record_is_current(own->record, active, peer->view.inherited);
+    Enq__Warmth warmth = warm_copy_warmth(grants->warm, peer);
     if (!views_asks(grants->views, peer) || record.replica != peer->view.identity ||
         !authority_allows(grants->authority, (RecordChange){kind, .wanted = record}) ||
-        (grant->keep_table && !own_is_current))
+        (grant->keep_table ? !own_is_current : warmth == ENQ__WARMTH__COLD))
         return;
+    const char *copy = warmth == ENQ__WARMTH__WARM ? "the warm copy" : "its copy";
     LOG(grants->context, ROLE, INFO,
         "taking over: the replica on %s grants epoch %" PRIu64 ", with %s", peer->view.host,
-        record.epoch, grant->keep_table ? "this server's table" : "its copy");
+        record.epoch, grant->keep_table ? "this server's table" : copy);
     grants->claim = kind;
-    role_take_over(grants->roles, record, grant->keep_table ? NULL : state_new());
-}
-
-static bool is_loading_from(const Grants *grants, const Peer *peer) {
-    return grants->node->role == ROLE_LOADING &&
-           peer->view.identity == grants->roles->takeover.record.replica;
-}
-
-const char *grants_on_chunk(Grants *grants, Peer *peer, const Enq__Chunk *chunk) {
-    const Takeover *takeover = &grants->roles->takeover;
-    if (!is_loading_from(grants, peer) || peer->grant_seen != takeover->record.epoch)
-        return NULL;
-    ChunkOutcome outcome = chunk_apply(takeover->incoming, chunk);
-    if (outcome == CHUNK_WHOLE)
-        role_loaded(grants->roles);
-    return outcome == CHUNK_DAMAGED ? "its copy does not match its checksum" : NULL;
-}
-
-void grants_on_link_lost(Grants *grants, const Peer *peer) {
-    if (is_loading_from(grants, peer))
-        role_stand_by(grants->roles, "the link broke while the table was loading");
+    grants->batch = grant->batch;
+    grants->checksum = grant->checksum;
+    role_take_over(grants->roles, record, grant->keep_table ? ROLE_INDEXING : ROLE_LOADING);
 }
 
 static const char *why_deposed(const Grants *grants, Record held) {
@@ -86,6 +70,8 @@ bool grants_decide(Grants *grants) {
         if (deposed || grants->context->stopping)
             role_stand_by(roles, deposed ? deposed : "the server is stopping");
     }
+    if (node->role == ROLE_LOADING)
+        warm_copy_deliver(grants->warm, grants->batch, grants->checksum);
     if (node->role == ROLE_INDEXING && role_index_step(roles))
         begin_claim(grants);
     if (node->role == ROLE_CLAIMING)

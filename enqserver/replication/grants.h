@@ -10,15 +10,14 @@ typedef struct {
     const Peers *peers;
     const Views *views;
     const Adoption *adoption;
+    WarmCopy *warm;
     Roles *roles;
 
-    ChangeKind claim; // How the takeover that is under way changes the record.
-
+    // Of the takeover that is under way.
+    ChangeKind claim;         // How it changes the record.
+    uint64_t batch, checksum; // Of the replica's copy, which it loads.
 } Grants;
 
 void grants_on_grant(Grants *grants, Peer *peer, const Enq__Grant *grant);
-// Returns why the link must be closed, or NULL.
-const char *grants_on_chunk(Grants *grants, Peer *peer, const Enq__Chunk *chunk);
-void grants_on_link_lost(Grants *grants, const Peer *peer);
 // Returns true if it has more to do without waiting.
 bool grants_decide(Grants *grants);

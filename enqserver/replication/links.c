@@ -17,7 +17,7 @@ static void forget(const Links *links, Peer *peer) {
         links->authority->replica_seen_us = now_us(links->context);
         verification_abandon(links->verification);
     }
-    grants_on_link_lost(links->grants, peer);
+    warm_copy_on_link_lost(links->warm, peer);
     adoption_on_link_lost(links->adoption, peer);
     peers_remove(links->peers, peer);
     decide_soon(links->context);
@@ -86,7 +86,8 @@ static void on_refusal(const Links *links, Peer *peer, const char *reason) {
 
 // Returns why the link must be closed, or NULL.
 static const char *dispatch(const Links *links, Peer *peer, const Enq__PeerMessage *message) {
-    if (message->body_case != ENQ__PEER_MESSAGE__BODY_ACK)
+    if (message->body_case != ENQ__PEER_MESSAGE__BODY_ACK &&
+        message->body_case != ENQ__PEER_MESSAGE__BODY_BATCH)
         decide_soon(links->context);
     switch (message->body_case) {
     case ENQ__PEER_MESSAGE__BODY_ACK:
@@ -96,8 +97,15 @@ static const char *dispatch(const Links *links, Peer *peer, const Enq__PeerMessa
     case ENQ__PEER_MESSAGE__BODY_GRANT:
         grants_on_grant(links->grants, peer, message->grant);
         return NULL;
+    case ENQ__PEER_MESSAGE__BODY_STREAM:
+        warm_copy_on_stream(links->warm, peer, message->stream);
+        return NULL;
+    case ENQ__PEER_MESSAGE__BODY_BATCH:
+        warm_copy_on_batch(links->warm, peer, message->batch);
+        return NULL;
     case ENQ__PEER_MESSAGE__BODY_CHUNK:
-        return grants_on_chunk(links->grants, peer, message->chunk);
+        warm_copy_on_chunk(links->warm, peer, message->chunk);
+        return NULL;
     case ENQ__PEER_MESSAGE__BODY_REFUSAL:
         on_refusal(links, peer, message->refusal->reason);
         return NULL;

@@ -11,6 +11,7 @@ typedef struct {
     Adoption *adoption;
     const Views *views;
     Grants *grants;
+    WarmCopy *warm;
     Verification *verification;
 } Links;
 

@@ -51,6 +51,14 @@ Peer *replica_peer(const Peers *peers) {
     return peer && peer_is_replica(peers, peer) ? peer : NULL;
 }
 
+bool peer_may_grant(const Peers *peers, const Peer *peer) {
+    Record record = peers->authority->record;
+    const ReplicatorView *view = &peer->view;
+    if (record.epoch == 0)
+        return view->active == 0;
+    return record.replica == view->identity && record.table_id == view->table_id;
+}
+
 bool peer_is_silent(const Peers *peers, const Peer *peer) {
     return channel_is_silent_for(&peer->channel, &peers->context->timer, 1);
 }

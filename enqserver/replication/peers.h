@@ -4,6 +4,13 @@
 #include "common/state/channel.h"
 #include "enqserver/replication/authority.h"
 
+// An enq.StandbyStatus.
+typedef struct {
+    char address[HOST_BYTES_MAX + 1];
+    Enq__Warmth warmth;
+    uint64_t lag_batches, lag_bytes;
+} Standby;
+
 // The latest enq.ReplicatorView from a peer.
 typedef struct {
     uint64_t identity; // 0 until it has greeted.
@@ -18,6 +25,7 @@ typedef struct {
     uint64_t batch;
     uint64_t locks;
     uint32_t standbys;
+    Standby standby_list[SERVER_HOSTS_MAX];
     bool loss;
     char waiting_for[REASON_BYTES];
     char disk_problem[REASON_BYTES];
@@ -42,6 +50,7 @@ typedef struct Peer {
     ReplicatorView view;
     Feed feed;
     uint64_t grant_seen;
+    uint64_t streams_seen;
     uint64_t refused_until_us;
     bool asked_to_retire;
 } Peer;
@@ -71,6 +80,8 @@ Peer *replica_peer(const Peers *peers);
 Keepalive peers_keepalive(Peers *peers);
 
 bool peer_is_replica(const Peers *peers, const Peer *peer);
+// Whether the record would allow a grant from it.
+bool peer_may_grant(const Peers *peers, const Peer *peer);
 bool peer_is_silent(const Peers *peers, const Peer *peer);
 bool peer_is_too_far_behind(const Peers *peers, const Peer *peer);
 bool peer_shares_host(const Peers *peers, const Peer *peer);

@@ -54,6 +54,7 @@ static void begin_verification(ReplicaCopy *self) {
 
 static uint64_t pass(SecondCopy *copy, bool ping) {
     ReplicaCopy *self = (ReplicaCopy *)copy;
+    bool is_warming = warm_copy_pass(&self->warm, ping);
     if (now_us(self->context) >= self->context->decide_at_us || self->node->role == ROLE_DRAINING)
         decide(self, ping);
     bool busy = false;
@@ -65,7 +66,7 @@ static uint64_t pass(SecondCopy *copy, bool ping) {
     }
     busy |= verification_step(self->verification);
     backlog_trim(&self->feeds.backlog, self->context->settings.backlog_bytes_max);
-    return busy ? 0 : self->context->decide_at_us;
+    return busy || is_warming ? 0 : self->context->decide_at_us;
 }
 
 static const char *why_not_serving(SecondCopy *copy) {
@@ -149,6 +150,7 @@ static void free_copy(SecondCopy *copy) {
     ReplicaCopy *self = (ReplicaCopy *)copy;
     while (self->peers.count > 0)
         peers_remove(&self->peers, self->peers.items[0]);
+    warm_copy_free(&self->warm);
     backlog_free(&self->feeds.backlog);
     state_dir_free(self->authority.dir);
     free(self);
@@ -173,11 +175,13 @@ ReplicaCopy *replica_copy_open(Context *context, Node *node, Commit *commit, Out
         .feeds = {context, node, authority, peers, .outbox = outbox},
         .adoption = {context, node, authority, peers, &self->feeds, roles, commit, outbox,
                      .verification = verification},
-        .views = {context, node, authority, peers, &self->adoption, &roles->takeover,
+        .warm = {context, node, peers, .roles = roles},
+        .views = {context, node, authority, peers, &self->adoption, &roles->takeover, &self->warm,
                   random_number(context)},
-        .grants = {context, node, authority, peers, &self->views, &self->adoption, .roles = roles},
+        .grants = {context, node, authority, peers, &self->views, &self->adoption, &self->warm,
+                   .roles = roles},
         .links = {context, authority, peers, &self->feeds, &self->adoption, &self->views,
-                  &self->grants, verification},
+                  &self->grants, &self->warm, verification},
         .reporter = {context, node, authority, peers, &self->feeds.backlog},
     };
     node->second_copy = &self->second_copy;

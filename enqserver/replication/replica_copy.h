@@ -17,6 +17,7 @@ typedef struct {
     Peers peers;
     Feeds feeds;
     Adoption adoption;
+    WarmCopy warm;
     Views views;
     Grants grants;
     Links links;

@@ -130,6 +130,21 @@ static Enq__ReplicatorStatus *describe_replicator(const Reporter *reporter, Peer
     return status;
 }
 
+static void describe_standbys(const Reporter *reporter, const Peer *replica, Enq__Status *status) {
+    Arena *arena = &reporter->context->arena;
+    status->n_standby_list = status->standbys = replica->view.standbys;
+    status->standby_list = arena_allocate(arena, status->standbys * sizeof(Enq__StandbyStatus *));
+    for (uint32_t index = 0; index < status->standbys; index++) {
+        const Standby *standby = &replica->view.standby_list[index];
+        Enq__StandbyStatus *told = message_new(&enq__standby_status__descriptor, arena);
+        told->address = (char *)standby->address;
+        told->warmth = standby->warmth;
+        told->lag_batches = standby->lag_batches;
+        told->lag_bytes = standby->lag_bytes;
+        status->standby_list[index] = told;
+    }
+}
+
 void status_describe(const Reporter *reporter, Enq__Status *status) {
     status->replicators = arena_allocate(&reporter->context->arena,
                                          reporter->peers->count * sizeof(Enq__ReplicatorStatus *));
@@ -138,7 +153,8 @@ void status_describe(const Reporter *reporter, Enq__Status *status) {
             status->replicators[status->n_replicators++] = describe_replicator(reporter, peer);
     }
     const Peer *replica = replica_peer(reporter->peers);
-    status->standbys = replica ? replica->view.standbys : 0;
+    if (replica)
+        describe_standbys(reporter, replica, status);
     status->loss = replica && replica->view.loss;
     const char *unsafe = why_failover_is_unsafe(reporter);
     status->failover_safe = !unsafe;

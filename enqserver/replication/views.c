@@ -3,17 +3,10 @@
 #include <stdio.h>
 
 // A grant that the record does not allow would only be given back, and granted again.
-static bool record_allows_grant(Record record, const ReplicatorView *view) {
-    if (record.epoch == 0)
-        return view->active == 0;
-    return record.replica == view->identity && record.table_id == view->table_id;
-}
-
 bool views_asks(const Views *views, const Peer *peer) {
     return views->node->role == ROLE_STANDBY && !views->context->stopping &&
            views->adoption->stage == ADOPTION_NONE && authority_is_sound(views->authority) &&
-           !authority_disk_obstacle(views->authority) &&
-           record_allows_grant(views->authority->record, &peer->view);
+           !authority_disk_obstacle(views->authority) && peer_may_grant(views->peers, peer);
 }
 
 static uint64_t grant_held_from(const Views *views, const Peer *peer) {
@@ -41,6 +34,7 @@ void views_send(const Views *views, bool ping) {
     view.token_ceiling = views->authority->token_ceiling;
     view.longest_lease_ms = node_leads(views->node) ? views->node->longest_lease_ms
                                                     : views->authority->longest_lease_ms;
+    view.batch = views->warm->reported_batch;
     view.failover_timeout_ms = views->context->settings.failover_timeout_ms;
     if (state_dir_problem(views->authority->dir))
         view.disk_problem = (char *)state_dir_problem(views->authority->dir);
@@ -51,6 +45,8 @@ void views_send(const Views *views, bool ping) {
         view.grant = grant_held_from(views, peer);
         view.grant_seen = peer->grant_seen;
         view.asks = views_asks(views, peer);
+        view.streams_seen = peer->streams_seen;
+        view.warmth = warm_copy_warmth(views->warm, peer);
         channel_send_view(&peer->channel, PEER_MESSAGE(SERVER, server, &view), ping);
     }
 }
@@ -95,11 +91,17 @@ void views_on_view(const Views *views, Peer *peer, const Enq__ReplicatorView *vi
         .copy = record_from(view->copy),
         .batch = view->batch,
         .locks = view->locks,
-        .standbys = view->standbys,
+        .standbys = MIN_OF(view->n_standbys, SERVER_HOSTS_MAX),
         .loss = view->loss,
         .backup_fails = view->backup_fails,
         .settings = ENQ__SHARED_SETTINGS__INIT,
     };
+    for (uint32_t index = 0; index < peer->view.standbys; index++) {
+        const Enq__StandbyStatus *told = view->standbys[index];
+        Standby *standby = &peer->view.standby_list[index];
+        *standby = (Standby){"", told->warmth, told->lag_batches, told->lag_bytes};
+        snprintf(standby->address, sizeof standby->address, "%s", told->address);
+    }
     if (view->settings) {
         peer->view.settings.failover_timeout_ms = view->settings->failover_timeout_ms;
         peer->view.settings.max_lease_ms = view->settings->max_lease_ms;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "enqserver/replication/adoption.h"
+#include "enqserver/replication/warm_copy.h"
 
 typedef struct {
     const Context *context;
@@ -10,6 +11,7 @@ typedef struct {
     const Peers *peers;
     const Adoption *adoption;
     const Takeover *takeover;
+    const WarmCopy *warm;
 
     uint64_t process; // Random, and new at each start.
 } Views;

@@ -7,7 +7,7 @@
 #include "enqserver/service/second_copy.h"
 
 typedef enum {
-    ROLE_STANDBY,  // It may keep a table, but answers nothing from it.
+    ROLE_STANDBY,  // It may keep a table or a warm copy, but answers nothing from them.
     ROLE_LOADING,  // It has a grant, and the replica's copy is arriving.
     ROLE_INDEXING, // It has a grant and a whole table.
     ROLE_CLAIMING, // It is advancing the record.

@@ -41,8 +41,7 @@ static void free_remains(void *context) {
     free(remains);
 }
 
-// Off the loop, since it takes as long as the table is large.
-static void discard(Roles *roles, State *state, Table *table) {
+void role_discard(Roles *roles, State *state, Table *table) {
     if (!state)
         return;
     Remains *remains = allocate_zeroed(sizeof *remains);
@@ -64,18 +63,20 @@ static void forget_batches(Roles *roles) {
 
 void role_replace_table(Roles *roles, State *state) {
     Node *node = roles->node;
-    discard(roles, node->state, node->table);
+    role_discard(roles, node->state, node->table);
     node->state = state;
     node->table = NULL;
     forget_batches(roles);
 }
 
-void role_take_over(Roles *roles, Record record, State *incoming) {
-    roles->takeover = (Takeover){record, incoming, .since_us = now_us(roles->context)};
-    move(roles, incoming ? ROLE_LOADING : ROLE_INDEXING, NULL);
+void role_take_over(Roles *roles, Record record, Role first) {
+    roles->takeover = (Takeover){record, .since_us = now_us(roles->context)};
+    move(roles, first, NULL);
 }
 
-void role_loaded(Roles *roles) {
+void role_loaded(Roles *roles, State *incoming, Table *table) {
+    roles->takeover.incoming = incoming;
+    roles->takeover.table = table;
     move(roles, ROLE_INDEXING, NULL);
 }
 
@@ -158,7 +159,7 @@ void role_stand_by(Roles *roles, const char *why) {
         commit_seal(roles->commit);
         forget_batches(roles);
     }
-    discard(roles, roles->takeover.incoming, roles->takeover.table);
+    role_discard(roles, roles->takeover.incoming, roles->takeover.table);
     roles->takeover = (Takeover){0};
     move(roles, ROLE_STANDBY, why);
 }

@@ -6,8 +6,8 @@
 
 typedef struct {
     Record record;
-    State *incoming; // NULL if the server's own table is to be used.
-    Table *table;    // Over `incoming`, once indexing has begun.
+    State *incoming; // The replica's copy, once it is loaded. NULL for the server's own table.
+    Table *table;    // Over `incoming`.
     uint64_t since_us;
 } Takeover;
 
@@ -29,13 +29,16 @@ typedef struct {
 // Has no effects.
 void roles_free(Roles *roles);
 
+// Frees both off the loop, since that takes as long as the table is large. Either may be NULL.
+void role_discard(Roles *roles, State *state, Table *table);
 // Takes the state over, and frees the one before. Only while the server does not lead.
 void role_replace_table(Roles *roles, State *state);
 
 // The steps of a takeover. The server's own table is kept until the last: it may yet be the only
-// one. With `incoming`, an empty state, the server loads a copy into that first.
-void role_take_over(Roles *roles, Record record, State *incoming);
-void role_loaded(Roles *roles);
+// one. The `first` step is ROLE_LOADING, or ROLE_INDEXING to take over with that table.
+void role_take_over(Roles *roles, Record record, Role first);
+// Takes both over. The table may be indexed in part.
+void role_loaded(Roles *roles, State *incoming, Table *table);
 // Returns true once the table is indexed. The server then claims the record.
 bool role_index_step(Roles *roles);
 void role_become_primary(Roles *roles);

@@ -131,7 +131,7 @@ static void describe(SecondCopy *copy, Enq__Status *status) {
 static void take_over(StoreCopy *self, State *state) {
     self->loss[0] = '\0';
     role_replace_table(self->roles, state);
-    role_take_over(self->roles, state->record, NULL);
+    role_take_over(self->roles, state->record, ROLE_INDEXING);
 }
 
 static const char *recover(StoreCopy *self) {

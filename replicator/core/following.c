@@ -2,14 +2,12 @@
 
 #include "replicator/core/hosts.h"
 #include "replicator/core/memory.h"
+#include "replicator/core/relaying.h"
 
 void copy_replace(Replicator *replicator, State *copy) {
     backup_follow(replicator->backup, NULL);
     replicator->backup_follows = false;
-    EACH_HOST (replicator, host) {
-        if (host->channel.sending_snapshot)
-            host_drop(replicator, host, "the copy that it was loading is gone");
-    }
+    relaying_end_all(replicator);
     replicator->source.is_recounting = false;
     files_discard_state(replicator->files, replicator->copy);
     replicator->copy = copy;
@@ -83,19 +81,19 @@ void following_on_stream(Replicator *replicator, Host *host, const Enq__Stream *
     }
 }
 
-void following_on_batch(Replicator *replicator, const Enq__Batch *batch) {
+void following_on_batch(Replicator *replicator, const Enq__Batch *batch, Bytes payload) {
     Source *source = &replicator->source;
-    State *target = source->incoming ? source->incoming : replicator->copy;
-    if (batch->number != target->batch + 1) {
+    BatchOutcome outcome = batch_apply(source->incoming ? source->incoming : replicator->copy,
+                                       batch, !source->incoming);
+    if (outcome == BATCH_OUT_OF_ORDER) {
         host_drop(replicator, source->host, "a batch is out of order");
         return;
     }
-    bool applied = state_apply(target, batch->deltas);
-    target->batch = batch->number;
-    if (applied && source->incoming)
-        return;
-    if (applied && state_checksum(target) == batch->checksum) {
-        source->owes_ack = true;
+    if (outcome == BATCH_APPLIED) {
+        if (!source->incoming) {
+            source->owes_ack = true;
+            relaying_on_batch(replicator, payload);
+        }
         return;
     }
     bool copy_is_spoilt = !source->incoming;
@@ -122,7 +120,6 @@ void following_on_chunk(Replicator *replicator, const Enq__Chunk *chunk) {
     }
     State *whole = source->incoming;
     source->incoming = NULL;
-    source->host->channel.sending_snapshot = false;
     copy_replace(replicator, whole);
     LOG(replicator, INFO, "the copy is whole: %" PRIu64 " locks",
         records_row_count(whole->records));

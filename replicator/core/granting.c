@@ -4,6 +4,7 @@
 #include "replicator/core/founding.h"
 #include "replicator/core/hosts.h"
 #include "replicator/core/memory.h"
+#include "replicator/core/relaying.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -24,19 +25,6 @@ bool table_is_current(const Replicator *replicator, Record table) {
 
 bool has_current_copy(const Replicator *replicator) {
     return replicator->copy && table_is_current(replicator, replicator->copy->record);
-}
-
-static bool is_asking(const Replicator *replicator, const Host *host) {
-    return host_is_alive(replicator, host) && host->view.asks &&
-           host->view.grant_seen >= host->grant_sent;
-}
-
-uint32_t standby_count(Replicator *replicator) {
-    uint32_t count = 0;
-    EACH_HOST (replicator, host) {
-        count += is_asking(replicator, host);
-    }
-    return count;
 }
 
 static Host *grantee_host(Replicator *replicator) {
@@ -96,16 +84,18 @@ static bool confirm_membership(Replicator *replicator) {
     return replicator->confirmed;
 }
 
-// A standby that did not just give up, and on another machine, keeps the two copies apart.
+// A standby that did not just give up, and on another machine, keeps the two copies apart. That
+// counts for more than a quick takeover.
 static Host *best_standby(Replicator *replicator, bool with_table) {
     Host *best = NULL;
     int best_rank = -1;
     EACH_HOST (replicator, host) {
-        if (!is_asking(replicator, host) ||
+        if (!host_is_asking(replicator, host) ||
             (with_table && !table_is_current(replicator, host->view.table)))
             continue;
-        int rank = 2 * (host->view.process != replicator->memory.grantee_process) +
-                   !host->view.shares_machine;
+        int rank = 4 * (host->view.process != replicator->memory.grantee_process) +
+                   2 * !host->view.shares_machine +
+                   (relaying_warmth(replicator, host) == ENQ__WARMTH__WARM);
         if (rank > best_rank) {
             best = host;
             best_rank = rank;
@@ -155,12 +145,12 @@ static void grant(Replicator *replicator, Host *host, const char *why) {
     message.record = &granted;
     message.keep_table = !sends_copy;
     message.founding = memory->active == 0;
-    channel_send(&host->channel, PEER_MESSAGE(GRANT, grant, &message));
-    EACH_HOST (replicator, other) {
-        other->channel.sending_snapshot = false;
+    if (sends_copy) {
+        relaying_ensure_stream(replicator, host);
+        message.batch = replicator->copy->batch;
+        message.checksum = state_checksum(replicator->copy);
     }
-    if (sends_copy)
-        channel_begin_snapshot(&host->channel);
+    channel_send(&host->channel, PEER_MESSAGE(GRANT, grant, &message));
 }
 
 // Without an arbiter every new replicator turns to the same host, which takes only one of them.
@@ -183,7 +173,7 @@ static Host *founding_server(Replicator *replicator) {
     if (arbiter || (chosen && !unheard))
         return best_standby(replicator, false);
     if (!unheard)
-        return is_asking(replicator, first) ? first : NULL;
+        return host_is_asking(replicator, first) ? first : NULL;
     wait_for(replicator,
              "a first table starts only when every host in enq/serverhost confirms "
              "that it has never known one, and %s has not answered",

@@ -8,7 +8,6 @@
 
 bool table_is_current(const Replicator *replicator, Record table);
 bool has_current_copy(const Replicator *replicator);
-uint32_t standby_count(Replicator *replicator);
 // How long the latest grantee may be silent.
 uint64_t granting_patience_us(const Replicator *replicator);
 void granting_decide(Replicator *replicator);

@@ -4,6 +4,7 @@
 #include "replicator/core/following.h"
 #include "replicator/core/granting.h"
 #include "replicator/core/membership.h"
+#include "replicator/core/relaying.h"
 
 #include <stdio.h>
 
@@ -35,6 +36,11 @@ void host_refuse(Host *host, const char *reason) {
 
 bool host_is_alive(const Replicator *replicator, const Host *host) {
     return host->view.process != 0 && !channel_is_silent_for(&host->channel, &replicator->timer, 1);
+}
+
+bool host_is_asking(const Replicator *replicator, const Host *host) {
+    return host_is_alive(replicator, host) && host->view.asks &&
+           host->view.grant_seen >= host->grant_sent;
 }
 
 void hosts_drop_silent(Replicator *replicator) {
@@ -116,7 +122,14 @@ void hosts_send_views(Replicator *replicator, bool ping) {
     view.copy = &copy_record;
     view.batch = copy ? copy->batch : 0;
     view.locks = copy ? records_row_count(copy->records) : 0;
-    view.standbys = standby_count(replicator);
+    Enq__StandbyStatus standbys[SERVER_HOSTS_MAX], *listed[SERVER_HOSTS_MAX];
+    view.standbys = listed;
+    EACH_HOST (replicator, host) {
+        if (!host_is_asking(replicator, host))
+            continue;
+        listed[view.n_standbys] = &standbys[view.n_standbys];
+        relaying_describe(replicator, host, listed[view.n_standbys++]);
+    }
     view.token_ceiling = memory->token_ceiling;
     view.waiting_for = replicator->waiting_for;
     view.loss = replicator->loss;
@@ -185,17 +198,19 @@ static void on_view(Replicator *replicator, Host *host, const Enq__ServerView *v
     };
     snprintf(host->view.disk_problem, REASON_BYTES, "%s", view->disk_problem);
     host->channel.peer_timeout_us = view->failover_timeout_ms * US_PER_MS;
+    relaying_on_view(replicator, host, view);
     membership_on_view(replicator, host);
     replicator->decide_at_us = 0;
 }
 
-static void dispatch(Replicator *replicator, Host *host, const Enq__PeerMessage *message) {
+static void dispatch(Replicator *replicator, Host *host, const Enq__PeerMessage *message,
+                     Bytes payload) {
     // What a server streamed before it learnt that it is not followed is dropped.
     bool followed = replicator->source.host == host;
     switch (message->body_case) {
     case ENQ__PEER_MESSAGE__BODY_BATCH:
         if (followed)
-            following_on_batch(replicator, message->batch);
+            following_on_batch(replicator, message->batch, payload);
         break;
     case ENQ__PEER_MESSAGE__BODY_CHUNK:
         if (followed)
@@ -232,7 +247,7 @@ void replicator_frame(Replicator *replicator, size_t host, Bytes payload) {
         frame_decode(&enq__peer_message__descriptor, payload, &replicator->arena);
     if (message &&
         (sender->view.process != 0 || message->body_case == ENQ__PEER_MESSAGE__BODY_SERVER))
-        dispatch(replicator, sender, message);
+        dispatch(replicator, sender, message, payload);
     else
         host_drop(replicator, sender, "it sent a malformed message");
     replicator_heard(replicator, host);

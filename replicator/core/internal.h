@@ -28,10 +28,20 @@ typedef struct {
     char disk_problem[REASON_BYTES];
 } ServerView;
 
+// The stream to a standby.
+typedef struct {
+    uint64_t streams_sent; // On this link.
+    bool is_streaming;
+    bool is_indexed;
+    uint64_t lag_batches;
+    uint64_t rests_until_us; // Only a grant starts a stream before then.
+} Relay;
+
 typedef struct {
     const char *name;
     Channel channel;
     ServerView view;
+    Relay relay;
     bool refused;        // The last dial was.
     uint64_t grant_sent; // On this link.
 } Host;
@@ -83,6 +93,7 @@ struct Replicator {
     Backup *backup;
     bool backup_follows;
     Source source;
+    Buffer to_relay; // The frames of the batches that this pass has applied to the copy.
 
     Host hosts[SERVER_HOSTS_MAX];
     uint64_t grantee_heard_us;

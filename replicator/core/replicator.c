@@ -4,6 +4,7 @@
 #include "replicator/core/hosts.h"
 #include "replicator/core/membership.h"
 #include "replicator/core/memory.h"
+#include "replicator/core/relaying.h"
 
 #include <linux/limits.h>
 #include <stdio.h>
@@ -40,6 +41,7 @@ void replicator_free(Replicator *replicator) {
     EACH_HOST (replicator, host) {
         channel_free(&host->channel);
     }
+    buffer_free(&replicator->to_relay);
     arena_free(&replicator->arena);
     free(replicator);
 }
@@ -57,6 +59,7 @@ static void decide(Replicator *replicator) {
     }
     hosts_drop_silent(replicator);
     granting_decide(replicator);
+    relaying_decide(replicator);
     if (replicator->waiting_for[0] && strcmp(waited_for, replicator->waiting_for) != 0)
         LOG(replicator, INFO, "%s", replicator->waiting_for);
     hosts_send_views(replicator, timer_take_ping(&replicator->timer));
@@ -83,14 +86,12 @@ uint64_t replicator_end_pass(Replicator *replicator) {
         return busy ? 0 : NEVER;
     }
     following_acknowledge(replicator);
+    relaying_send_batches(replicator);
     busy |= following_continue_audit(replicator);
     membership_finish_preparing(replicator);
     if (replicator->timer.now.steady_us >= replicator->decide_at_us)
         decide(replicator);
-    EACH_HOST (replicator, host) {
-        busy |= channel_continue_snapshot(&host->channel, replicator->copy,
-                                          replicator->settings.snapshot_chunk_bytes);
-    }
+    busy |= relaying_continue_snapshots(replicator);
     return busy ? 0 : replicator->decide_at_us;
 }
 

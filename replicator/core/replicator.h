@@ -20,7 +20,8 @@ typedef struct {
     size_t server_host_count;
     uint32_t failover_timeout_ms;
     uint32_t max_lease_ms;
-    size_t snapshot_chunk_bytes; // SNAPSHOT_CHUNK_BYTES, or less in a test.
+    size_t snapshot_chunk_bytes;  // SNAPSHOT_CHUNK_BYTES, or less in a test.
+    size_t standby_lag_bytes_max; // STANDBY_LAG_BYTES_MAX, or less in a test.
 } ReplicatorSettings;
 
 // Reads the state directory.

@@ -57,6 +57,7 @@ int main(int argc, char **argv) {
         .failover_timeout_ms = config->failover_timeout_ms,
         .max_lease_ms = config->max_lease_ms,
         .snapshot_chunk_bytes = SNAPSHOT_CHUNK_BYTES,
+        .standby_lag_bytes_max = STANDBY_LAG_BYTES_MAX,
     };
     Replicator *replicator = replicator_new(&settings, daemon.files, instant_now());
     LocalSocket local;

@@ -91,13 +91,18 @@ void fuzz_one(Bytes input) {
 static void make_it_serve(Buffer *script) {
     Enq__Record *record = RECORD(TABLE, 1, REPLICA);
     Buffer deltas = {0};
-    sample_snapshot(&deltas);
+    uint64_t checksum = sample_snapshot(&deltas);
+    Enq__StandbyStatus *standby = MESSAGE(StandbyStatus, standby_status, .address = "C");
     SEND(0, REPLICATOR, replicator,
          VIEW(.identity = REPLICA, .replica = true, .granted = 1, .copy = record, .batch = 1,
-              .standbys = 1));
-    SEND(0, GRANT, grant, MESSAGE(Grant, grant, .record = record, .founding = true));
+              .n_standbys = 1, .standbys = &standby));
+    SEND(0, STREAM, stream, MESSAGE(Stream, stream, .table = record, .batch = 1, .snapshot = true));
     SEND(0, CHUNK, chunk,
          MESSAGE(Chunk, chunk, .deltas = buffer_bytes(&deltas), .last = true, .batch = 1));
+    SEND(0, BATCH, batch, MESSAGE(Batch, batch, .number = 2, .checksum = checksum));
+    SEND(0, GRANT, grant,
+         MESSAGE(Grant, grant, .record = record, .founding = true, .batch = 2,
+                 .checksum = checksum));
     SEND(0, ACK, ack, MESSAGE(Ack, ack, .batch = 1, .backed_up = 1, .epoch = 1));
     ASK(1, HELLO, hello, MESSAGE(Hello, hello, .version = PROTOCOL_VERSION));
     buffer_free(&deltas);

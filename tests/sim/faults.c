@@ -82,6 +82,10 @@ static void repair_disk(void *subject) {
     daemon->sync_us = 0;
 }
 
+static void stop_tampering(void *subject) {
+    daemon_tamper(subject, TAMPERING_NONE);
+}
+
 static void reconnect(void *subject) {
     network_repair(*(Machine *)subject);
 }
@@ -140,6 +144,16 @@ static void break_disk(Process *victim) {
     after(outage_us(), repair_disk, victim);
 }
 
+// The victim is mostly the primary, which may crash before its standby has noticed anything.
+static void spoil_a_standby(Process *victim) {
+    Daemon *standby = &cluster.servers[any_below(cluster.layout.server_count)];
+    TRACE(standby->process.name, "HAS ITS BATCHES SPOILT");
+    daemon_tamper(standby, one_in(2) ? TAMPERING_LOSES_BATCHES : TAMPERING_EMPTIES_BATCHES);
+    after(outage_us(), stop_tampering, standby);
+    if (one_in(2))
+        crash(victim);
+}
+
 // The two sides of a partition may each keep some of the clients, and the arbiter.
 static void cut_off(Machine *machine, unsigned spared_one_in) {
     bool one_way = one_in(3), outward = one_in(2);
@@ -188,8 +202,9 @@ static void trouble_client(Process *victim) {
 }
 
 static Fault *const FAULTS[] = {
-    crash, crash, stop,           stop,           freeze,          cut_power, isolate,    partition,
-    reset, wipe,  set_wall_clock, trouble_client, cut_off_arbiter, slow_disk, break_disk,
+    crash,      crash,           stop, stop,           freeze,         cut_power,       isolate,
+    partition,  reset,           wipe, set_wall_clock, trouble_client, cut_off_arbiter, slow_disk,
+    break_disk, spoil_a_standby,
 };
 
 static Process *any_daemon(void) {
@@ -271,6 +286,7 @@ void storm_end(void) {
         process_resume(&cluster.replicators[host].process);
         repair_disk(&cluster.servers[host]);
         repair_disk(&cluster.replicators[host]);
+        stop_tampering(&cluster.servers[host]);
     }
     for (unsigned index = 0; index < CLIENTS_MAX; index++)
         process_resume(&applications[index].process);

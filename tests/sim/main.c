@@ -1,6 +1,7 @@
 // enq-sim: runs many seeds, or shows one as a trace.
 #include "tests/sim/faults.h"
 #include "tests/sim/seed.h"
+#include "tests/sim/simulation.h"
 #include "tests/sim/world/effort.h"
 
 #include <errno.h>
@@ -63,6 +64,9 @@ static void print_total(uint64_t seeds, SeedReport total) {
            " requests put off, %" PRIu64 " confirmations of cached replies\n",
            effort_total.sweeps, effort_total.inherited_sweeps, effort_total.scans,
            effort_total.put_off, effort_total.confirmations);
+    printf("  %" PRIu64 " grants to warm standbys, %" PRIu64 " standbys that fell behind, %" PRIu64
+           " that differed\n",
+           warm_total.takeovers, warm_total.fell_behind, warm_total.differed);
 }
 
 static int run(uint64_t first, uint64_t count, FILE *trace) {

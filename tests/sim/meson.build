@@ -3,7 +3,7 @@ simulator = declare_dependency(
   link_with: static_library('simulator',
     'world/arbiter.c', 'world/chance.c', 'world/cluster.c', 'world/effort.c', 'world/network.c',
     'world/process.c', 'world/replicator_program.c', 'world/server_program.c', 'world/timeline.c',
-    'world/trace.c',
+    'world/tampering.c', 'world/trace.c',
     'application.c', 'audit.c', 'checker.c', 'faults.c', 'grants.c', 'hoard.c', 'keys.c',
     'notices.c', 'operator.c', 'seed.c', 'simulation.c', 'trials.c', 'workload.c',
     memory_disk_sources,
@@ -18,7 +18,7 @@ test('stories',
   executable('test-stories', 'stories/story.c', 'stories/test_adopting.c',
     'stories/test_arbiter.c', 'stories/test_disks.c', 'stories/test_granting.c',
     'stories/test_patience.c', 'stories/test_replay.c', 'stories/test_slow_work.c',
-    'stories/test_stalls.c', 'stories/test_stopping.c',
+    'stories/test_stalls.c', 'stories/test_stopping.c', 'stories/test_warm_standby.c',
     dependencies: [simulator, criterion]),
   suite: 'unit', timeout: 300)
 

@@ -72,7 +72,7 @@ BUGS: dict[str, list[Edit]] = {
     "empty-table-while-a-host-is-unheard": [
         Edit("replicator/core/granting.c", "if (host->view.process == 0) unheard = host;", ""),
         Edit("replicator/core/granting.c",
-             "return is_asking(replicator, first) ? first : NULL;",
+             "return host_is_asking(replicator, first) ? first : NULL;",
              "return best_standby(replicator, false);")],
     "no-quarantine": [
         Edit("enqserver/service/quarantine.c",
@@ -108,7 +108,7 @@ BUGS: dict[str, list[Edit]] = {
     "each-end-goes-by-its-own-timeout": [
         Edit("replicator/core/hosts.c", "view->failover_timeout_ms * US_PER_MS;", "0;")],
     "epochs-granted-in-vain": [
-        Edit("enqserver/replication/views.c", "return view->active == 0;", "return true;"),
+        Edit("enqserver/replication/peers.c", "return view->active == 0;", "return true;"),
         Edit("replicator/core/granting.c", "failures < 2 ? 0 :", "true ? 0 :")],
     "release-in-one-step": [
         Edit("enqserver/table/release.c", "if (verdict.count > 0 && !clear_owners(",
@@ -142,4 +142,19 @@ BUGS: dict[str, list[Edit]] = {
              "")],
     "one-reply-to-a-late-give-up": [
         Edit("enqserver/service/postponed.c", "!has_run &&", "")],
+    "warm-copy-not-checked-at-the-grant": [
+        Edit("enqserver/replication/warm_copy.c",
+             "warm->state->batch != batch || state_checksum(warm->state) != checksum", "false")],
+    "standby-ignores-checksums": [
+        Edit("enqserver/replication/warm_copy.c", "batch, warm->table != NULL);", "batch, false);"),
+        Edit("enqserver/replication/warm_copy.c",
+             "|| state_checksum(warm->state) != checksum", "")],
+    "grant-overtakes-batches": [
+        Edit("replicator/core/granting.c", "bool sends_copy = has_current_copy(replicator);",
+             "bool sends_copy = has_current_copy(replicator); host->channel.deferred.len = 0;")],
+    "stream-outlives-its-copy": [
+        Edit("replicator/core/following.c", "relaying_end_all(replicator);", "")],
+    "standby-never-fed": [
+        Edit("replicator/core/replicator.c", "relaying_decide(replicator);",
+             "if (!replicator->memory.is_replica) relaying_end_all(replicator);")],
 }

@@ -9,6 +9,7 @@
 #include "tests/sim/world/network.h"
 
 GrantCount grant_count;
+WarmCount warm_total;
 
 static void note_end(Process *process, bool cleanly) {
     // A server that stops before the arbiter has confirmed its takeover has no table to save.
@@ -20,7 +21,7 @@ static void note_end(Process *process, bool cleanly) {
 }
 
 static bool drops_a_link_without_need(const char *line) {
-    static const char *const NEEDS[] = {"silent", "dialled again", "is gone", "would resume"};
+    static const char *const NEEDS[] = {"silent", "dialled again", "would resume"};
     for (size_t index = 0; index < ARRAY_COUNT(NEEDS); index++)
         if (strstr(line, NEEDS[index]))
             return false;
@@ -33,6 +34,14 @@ static void note_log(Process *process, LogLevel level, const char *line) {
         grant_count.all++;
         grant_count.for_silence += strstr(line, "silent") != NULL;
     }
+    bool is_warm_takeover = strstr(line, "with the warm copy");
+    bool standby_differs = strstr(line, "the standby's copy differs");
+    grant_count.warm += is_warm_takeover;
+    warm_total.takeovers += is_warm_takeover;
+    warm_total.fell_behind += strstr(line, "goes cold") != NULL;
+    warm_total.differed += standby_differs;
+    if (standby_differs && ((Daemon *)process)->was_tampered_with)
+        return;
     bool is_alarming =
         level == LOG_ERROR_LEVEL || (level == LOG_WARNING_LEVEL && drops_a_link_without_need(line));
     if (is_alarming && !process->expects_errors)

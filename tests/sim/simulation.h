@@ -18,8 +18,15 @@ void run_for(uint64_t duration_us);
 // Since the simulation began.
 typedef struct {
     unsigned all, for_silence;
+    unsigned warm; // Taken by a warm standby.
 } GrantCount;
 extern GrantCount grant_count;
+
+// Over all simulations.
+typedef struct {
+    uint64_t takeovers, fell_behind, differed;
+} WarmCount;
+extern WarmCount warm_total;
 
 // NO_HOST if none does. A paused server does not count, whatever it believes.
 Machine serving_host(void);

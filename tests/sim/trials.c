@@ -1,5 +1,6 @@
 #include "tests/sim/trials.h"
 
+#include "common/base/limits.h"
 #include "common/base/memory.h"
 #include "tests/sim/application.h"
 #include "tests/sim/operator.h"
@@ -10,6 +11,7 @@
 enum {
     TIMEOUT_US = FAILOVER_MS * MS,
     SYNCS_PER_TAKEOVER_MAX = 24,
+    WARMING_TIMEOUTS_MAX = 20,
     LOWERED_LEASE_MS = 300,
 };
 
@@ -45,6 +47,31 @@ static void fail_over_on_full_disks(void) {
     if (serving_host() != NO_HOST) // It may be changing its replica.
         expect_one_takeover(5 * TIMEOUT_US, "on full disks");
     set_all_disks(DISK_SOUND, 0);
+}
+
+static bool every_standby_is_warm(void) {
+    const Enq__Status *status = serving_host() == NO_HOST ? NULL : operator_status(serving_host());
+    for (size_t index = 0; status && index < status->n_standby_list; index++)
+        if (status->standby_list[index]->warmth != ENQ__WARMTH__WARM)
+            return false;
+    return status && status->n_standby_list > 0 && serving_host() != NO_HOST;
+}
+
+static void fail_over_warm(void) {
+    // With less, a standby may fall behind again and again.
+    if (cluster.layout.backlog_bytes_max < MIB)
+        return;
+    for (int tries = 0; !every_standby_is_warm(); tries++) {
+        if (tries == WARMING_TIMEOUTS_MAX) {
+            violation("no progress: a standby does not get warm");
+            return;
+        }
+        run_for(TIMEOUT_US);
+    }
+    unsigned before = grant_count.warm;
+    expect_one_takeover(5 * TIMEOUT_US, "from a warm copy");
+    if (grant_count.warm == before)
+        violation("a standby that was reported as warm loads the whole table");
 }
 
 static bool every_replicator_has_a_copy(void) {
@@ -122,7 +149,7 @@ static void lower_the_lease_limit_and_lose_the_table(void) {
 
 void trial_run(void) {
     static void (*const TRIALS[])(void) = {fail_over_on_slow_disks, fail_over_on_full_disks,
-                                           lose_the_record,
+                                           fail_over_warm, lose_the_record,
                                            lower_the_lease_limit_and_lose_the_table};
     run_for(CALMING_US);
     GrantCount before = grant_count;

@@ -43,6 +43,17 @@ static bool copies_share_host_needlessly(const Survey *survey) {
     return false;
 }
 
+static void check_standby(Findings *findings, const Enq__StandbyStatus *standby) {
+    Ctl *ctl = findings->ctl;
+    bool is_cold = standby->warmth == ENQ__WARMTH__COLD;
+    judge(findings, "standby", is_cold,
+          is_cold ? ctl_format(ctl, "%s is cold, so its takeover would be slow", standby->address)
+                  : ctl_format(ctl, "%s is %s, %s batches behind the replica", standby->address,
+                               standby->warmth == ENQ__WARMTH__WARM ? "warm" : "catching up",
+                               count_text(standby->lag_batches).text),
+          "its log and the replica's say why");
+}
+
 static void check_cluster(Findings *findings, const Survey *survey) {
     Ctl *ctl = findings->ctl;
     const Enq__Status *status = survey->serving->status;
@@ -55,6 +66,8 @@ static void check_cluster(Findings *findings, const Survey *survey) {
                                    survey->hosts[i].problem));
     judge(findings, "failover", !status->failover_safe, status->failover_verdict,
           "see enqctl status");
+    for (size_t i = 0; i < status->n_standby_list; i++)
+        check_standby(findings, status->standby_list[i]);
     if (copies_share_host_needlessly(survey))
         finding_add(findings, "placement", FINDING_WARNING,
                     "both copies are on one host; enqctl switchover moves the server away");
@@ -157,7 +170,7 @@ const Command doctor_command = {
     .summary = "Take a real lock, and check for the usual troubles",
     .description =
         "Times a round trip, a new session, a lock and its unlock. Warns if a failover is not "
-        "safe, a daemon's disk has a problem, the daemons' settings differ, the table is over 90% full or has overflowed within a day, one owner holds over 5% "
+        "safe, a standby is cold, a daemon's disk has a problem, the daemons' settings differ, the table is over 90% full or has overflowed within a day, one owner holds over 5% "
         "of its capacity, a lock is old, the reject rate has tripled to over 10%, or a certificate "
         "expires within 30 days."
         "\nExits with 0 if all is well, with 1 after a warning or a failure, and with 3 if no "

@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: A failover now would not work
           action: Run enqctl status
+      - alert: EnqStandbyNotWarm
+        expr: enq_standby_warmth < 2
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A takeover by {{ $labels.standby }} would have to load the table first"
+          action: See "A standby stays cold" in the runbook
       - alert: EnqDiskProblem
         expr: enq_disk_problem == 1
         for: 30s

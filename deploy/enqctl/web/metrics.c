@@ -170,6 +170,25 @@ static void write_disks(FILE *out, const Survey *survey) {
     }
 }
 
+static void write_standby_figure(FILE *out, const char *name, const Enq__StandbyStatus *standby,
+                                 uint64_t value) {
+    fprintf(out, "%s{", name);
+    write_label(out, "standby", standby->address);
+    fprintf(out, "} %.15g\n", (double)value);
+}
+
+static void write_standbys(FILE *out, const Enq__Status *status) {
+    Enq__StandbyStatus *const *list = status->standby_list;
+    gauge(out, "enq_standbys", status->standbys, "Servers that could take over");
+    describe(out, "enq_standby_warmth", "gauge", "0 cold, 1 catching up, 2 warm");
+    for (size_t i = 0; i < status->n_standby_list; i++)
+        write_standby_figure(out, "enq_standby_warmth", list[i], list[i]->warmth);
+    describe(out, "enq_standby_lag_batches", "gauge", "How far the standby is behind the replica");
+    for (size_t i = 0; i < status->n_standby_list; i++)
+        if (list[i]->warmth != ENQ__WARMTH__COLD)
+            write_standby_figure(out, "enq_standby_lag_batches", list[i], list[i]->lag_batches);
+}
+
 static void write_replication(FILE *out, const Survey *survey) {
     const Enq__Status *status = survey->serving->status;
     gauge(out, "enq_epoch", status->epoch, "Rises with every failover and change of the replica");
@@ -179,7 +198,7 @@ static void write_replication(FILE *out, const Survey *survey) {
           "Whether a failover, or a restart on the store, would work now");
     if (status->store)
         return;
-    gauge(out, "enq_standbys", status->standbys, "Servers that could take over");
+    write_standbys(out, status);
     const Enq__ReplicatorStatus *replica = survey_replica(survey);
     if (!replica)
         return;

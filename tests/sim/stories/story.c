@@ -66,6 +66,10 @@ bool has_logged(const Process *process, const char *text) {
     return false;
 }
 
+void forget_the_logs(void) {
+    story.log.len = 0;
+}
+
 void freeze_when_it_logs(Process *process, const char *text) {
     story.ambush = (Ambush){process, text, process_pause, process};
 }

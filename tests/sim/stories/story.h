@@ -72,8 +72,9 @@ void isolate(Machine machine);
 void freeze_when_it_logs(Process *process, const char *text);
 // `victim`, which may be `process` itself, is killed as `process` logs `text`.
 void kill_when_it_logs(Process *process, const char *text, Process *victim);
-// Since the story began.
+// Since the story began, or since the logs were forgotten.
 bool has_logged(const Process *process, const char *text);
+void forget_the_logs(void);
 
 static inline bool is_paused(const Process *process) {
     return process->state == PROCESS_PAUSED;

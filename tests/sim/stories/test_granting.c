@@ -76,6 +76,8 @@ STORY(granting, a_grantee_pings_while_it_loads) {
     given_a_serving_pair(DEPLOYMENT_PAIR, 3);
     make_copying_slow();
     process_kill(SERVER(A));
+    process_kill(SERVER(C));
+    crash_and_restart(SERVER(B)); // So that it is cold.
     EXPECT_WITHIN(LONG_US, has_logged(SERVER(B), "taking over"));
     EXPECT_FOR(TIMEOUT_US, !has_logged(SERVER(B), "took over"));
     EXPECT_WITHIN(LONG_US, has_logged(SERVER(B), "took over"));

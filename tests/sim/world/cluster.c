@@ -108,6 +108,11 @@ bool daemon_disk_is_sound(const Daemon *daemon) {
     return !disk->is_full && !disk->is_read_only && !disk->name_sync_error;
 }
 
+void daemon_tamper(Daemon *daemon, Tampering tampering) {
+    daemon->tampering = tampering;
+    daemon->was_tampered_with |= tampering != TAMPERING_NONE;
+}
+
 void daemon_prepare_start(Daemon *daemon) {
     daemon->process.disk_has_failed = !daemon_disk_is_sound(daemon);
     if (!cluster.layout.settings_differ)

@@ -5,6 +5,7 @@
 #include "replicator/core/replicator.h"
 #include "tests/sim/world/arbiter.h"
 #include "tests/sim/world/effort.h"
+#include "tests/sim/world/tampering.h"
 #include "tests/unit/files/memory_disk.h"
 
 enum {
@@ -54,6 +55,8 @@ typedef struct {
 
     Server *server;
     ArbiterClient arbiter;
+    Tampering tampering;
+    bool was_tampered_with; // Since it started.
     Effort effort;
     uint64_t spent_ns; // At the start of this pass.
 
@@ -102,6 +105,8 @@ typedef enum {
 
 void daemon_set_disk(Daemon *daemon, DiskState state);
 bool daemon_disk_is_sound(const Daemon *daemon);
+// For a server. It lasts until the next call, or until the server ends.
+void daemon_tamper(Daemon *daemon, Tampering tampering);
 
 // For the two programs.
 extern const Program SERVER_PROGRAM, REPLICATOR_PROGRAM;

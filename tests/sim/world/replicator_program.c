@@ -22,6 +22,7 @@ static void start(Process *process) {
         .failover_timeout_ms = daemon->failover_timeout_ms,
         .max_lease_ms = daemon->lease_ms,
         .snapshot_chunk_bytes = cluster.layout.snapshot_chunk_bytes,
+        .standby_lag_bytes_max = cluster.layout.backlog_bytes_max,
     };
     memset(daemon->dials, 0, sizeof daemon->dials);
     daemon->replicator = replicator_new(&settings, daemon_files(daemon), process_now(process));

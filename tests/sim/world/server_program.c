@@ -43,6 +43,8 @@ static void release(Process *process) {
         server_free(daemon->server);
     daemon->server = NULL;
     daemon->effort = (Effort){0};
+    daemon->tampering = TAMPERING_NONE;
+    daemon->was_tampered_with = false;
     daemon_release_disk(daemon);
 }
 
@@ -73,16 +75,24 @@ static void take_request(Daemon *daemon, Link *link, Bytes payload) {
     arena_reset(&arena);
 }
 
+static void take_peer_frame(Daemon *daemon, Link *link, Bytes payload) {
+    Arena arena = {0};
+    payload = tamper(&daemon->tampering, payload, &arena);
+    if (payload.len > 0) {
+        daemon_sees_peer_frame(daemon, link, payload);
+        server_peer_frame(daemon->server, link->handle, payload);
+    }
+    arena_free(&arena);
+}
+
 static size_t received(Process *process, Link *link, Bytes input) {
     Daemon *daemon = (Daemon *)process;
     Bytes rest = input, payload;
     while (link->process && frame_next(&rest, PEER_FRAME_BYTES_MAX, &payload) == FRAME_WHOLE) {
-        if (link->port == PORT_CLIENTS) {
+        if (link->port == PORT_CLIENTS)
             take_request(daemon, link, payload);
-        } else {
-            daemon_sees_peer_frame(daemon, link, payload);
-            server_peer_frame(daemon->server, link->handle, payload);
-        }
+        else
+            take_peer_frame(daemon, link, payload);
     }
     if (link->process && link->port == PORT_REPLICATORS && rest.len > 0)
         server_peer_heard(daemon->server, link->handle);

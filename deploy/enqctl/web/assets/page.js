@@ -88,6 +88,11 @@ function replicatorCard(replicator) {
     phase.replace("_", " "), copy);
 }
 
+function standbyCard({ address, warmth, lag_batches: lag }) {
+  return nodeCard(warmth === "warm" ? "" : "warn", `Standby ${address}`, warmth.replace("_", " "),
+    lag === null ? "a takeover would load the whole table" : `${count(lag)} batches behind`);
+}
+
 function showFigures(stats) {
   const figures = {
     locks: () => count(stats.locks.now),
@@ -122,7 +127,8 @@ function showPlots(history) {
 function showState({ status, stats, top, history }) {
   showVerdicts(status);
   byId("nodes").replaceChildren(
-    ...status.servers.map(serverCard), ...(status.replicators ?? []).map(replicatorCard));
+    ...status.servers.map(serverCard), ...(status.replicators ?? []).map(replicatorCard),
+    ...(status.standby_list ?? []).map(standbyCard));
   showFigures(stats);
   showPlots(history);
   showRanking("top-owners", top?.owners);
