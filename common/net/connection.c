@@ -19,15 +19,9 @@ enum {
 
 static void on_poll(uv_poll_t *poll, int status, int events);
 
-// A client that does not read its replies gets no more. A peer's acknowledgements always count.
-static bool takes_input(const Connection *connection) {
-    return connection->is_reading &&
-           (connection_unsent(connection) <= CLIENT_OUTPUT_PAUSE_BYTES || connection->is_urgent);
-}
-
 // Arranges for its next turn. A change of events costs two system calls; the steady state has none.
 static void watch(Connection *connection) {
-    bool reads = takes_input(connection);
+    bool reads = connection_takes_input(connection);
     if (reads && !connection->is_handshaking &&
         (connection->has_backlog || (connection->tls && tls_has_pending(connection->tls))))
         loop_defer(connection->loop, &connection->turn);
@@ -112,11 +106,13 @@ void connection_send_message(Connection *connection, const ProtobufCMessage *mes
 // Starts no further frame after `until_us`. Returns what must be kept of `input`.
 static Bytes deliver(Connection *connection, Bytes input, uint64_t until_us) {
     for (bool is_first = true; input.len > 0 && connection->is_open; is_first = false) {
-        if (!takes_input(connection) ||
+        if (!connection_takes_input(connection) ||
             (!is_first && !connection->is_urgent && steady_us() >= until_us)) {
             connection->has_backlog = true;
             break;
         }
+        if (connection->events->frames && connection->events->frames(connection, &input, until_us))
+            continue;
         Bytes payload;
         FrameStatus status = frame_next(&input, connection->frame_bytes_max, &payload);
         if (status == FRAME_WHOLE) {
@@ -194,14 +190,14 @@ static void shake_hands(Connection *connection) {
 
 static void read_input(Connection *connection, size_t read_bytes, uint64_t turn_us) {
     uint64_t began_us = steady_us();
-    if (takes_input(connection) && connection->has_backlog)
+    if (connection_takes_input(connection) && connection->has_backlog)
         deliver_kept(connection, began_us + turn_us);
-    else if (takes_input(connection))
+    else if (connection_takes_input(connection))
         receive(connection, read_bytes, began_us + turn_us);
     if (!connection->is_urgent)
         turn_set_cost(&connection->turn, turn_cost_since(began_us));
     if (connection->is_open && connection->write_error &&
-        !(takes_input(connection) && connection->has_backlog))
+        !(connection_takes_input(connection) && connection->has_backlog))
         break_by_error(connection, connection->write_error);
     if (!connection->is_open)
         return;
@@ -220,7 +216,7 @@ static void run_turn(Turn *turn) {
 
 static void tell_waits(Turn *turn) {
     Connection *connection = OWNER_OF(turn, Connection, turn);
-    if (connection->events->waits && takes_input(connection))
+    if (connection->events->waits && connection_takes_input(connection))
         connection->events->waits(connection);
 }
 

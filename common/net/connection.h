@@ -2,6 +2,7 @@
 // and a connection keeps only what it could not deliver, so an idle one holds almost no memory.
 #pragma once
 
+#include "common/base/limits.h"
 #include "common/net/address.h"
 #include "common/net/link.h"
 #include "common/net/loop.h"
@@ -19,6 +20,9 @@ typedef struct ConnectionGroup ConnectionGroup;
 typedef struct {
     void (*secured)(Connection *connection); // Optional: the TLS handshake is done.
     void (*frame)(Connection *connection, Bytes payload);
+    // Optional, and tried first: takes some frames off the front of `input`, or returns false.
+    // After the first it must heed connection_takes_input, and the steady time `until_us`.
+    bool (*frames)(Connection *connection, Bytes *input, uint64_t until_us);
     void (*heard)(Connection *connection); // Optional: part of a frame has arrived.
     // Optional, every 10 ms or so: its input waits for a turn. Must not close or pause it.
     void (*waits)(Connection *connection);
@@ -81,4 +85,10 @@ void connection_break(Connection *connection, const char *problem);
 
 static inline size_t connection_unsent(const Connection *connection) {
     return connection->output.len - connection->output_sent;
+}
+
+// A client that does not read its replies gets no more. A peer's acknowledgements always count.
+static inline bool connection_takes_input(const Connection *connection) {
+    return connection->is_open && connection->is_reading &&
+           (connection_unsent(connection) <= CLIENT_OUTPUT_PAUSE_BYTES || connection->is_urgent);
 }

@@ -8,6 +8,10 @@
 
 #include <stdlib.h>
 
+enum {
+    QUICK_REQUEST_NS = 1000
+};
+
 struct Server {
     Context context;
     Node node;
@@ -139,7 +143,13 @@ Client *server_client_opened(Server *server, Link *link, const Credentials *cred
     return connections_open(&server->connections, link, credentials);
 }
 
-void server_client_request(Server *server, Client *client, const Enq__Request *request) {
+void server_prefetch(Server *server, const Enq__Request *request) {
+    if (server->node.role == ROLE_PRIMARY && request->body_case == ENQ__REQUEST__BODY_LOCK)
+        table_prefetch(server->node.table, request->lock);
+}
+
+bool server_client_request(Server *server, Client *client, const Enq__Request *request) {
+    uint64_t before_ns = server_spent_ns(server);
     if (!connections_request(&server->connections, client, request))
         commands_run(&server->commands, client, request);
     if (server->node.role == ROLE_PRIMARY) {
@@ -150,6 +160,8 @@ void server_client_request(Server *server, Client *client, const Enq__Request *r
     }
     if (server->context.arena.blocks)
         arena_reset(&server->context.arena);
+    return request->body_case == ENQ__REQUEST__BODY_LOCK &&
+           server_spent_ns(server) - before_ns <= QUICK_REQUEST_NS;
 }
 
 void server_client_heard(Server *server, Client *client) {

@@ -27,8 +27,10 @@ void server_set_time(Server *server, Instant now);
 uint64_t server_end_pass(Server *server);
 
 Client *server_client_opened(Server *server, Link *link, const Credentials *credentials);
-// The request is only borrowed.
-void server_client_request(Server *server, Client *client, const Enq__Request *request);
+// Optional, for a request that will run in a moment. It has no effect but on the cache.
+void server_prefetch(Server *server, const Enq__Request *request);
+// The request is only borrowed. Returns true if it surely took next to no time.
+bool server_client_request(Server *server, Client *client, const Enq__Request *request);
 // Its input waits for the server to get round to it, which must not count against its lease.
 void server_client_heard(Server *server, Client *client);
 // The link broke, or sent a bad frame and the driver closed it.

@@ -2,6 +2,7 @@
 
 #include "common/base/memory.h"
 #include "common/wire/codec.h"
+#include "common/wire/frame.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@ enum {
     SHARE_CONNECTIONS_MIN = 8,
     SHARE_INPUT_BYTES_MIN = 4 * CLIENT_FRAME_BYTES_MAX,
     IDLERS_SOUGHT_MAX = 64,
+    SHORT_FRAME_BYTES_MAX = 512,
 };
 
 typedef struct {
@@ -104,6 +106,24 @@ static void on_frame(Connection *connection, Bytes payload) {
         sink->request(sink, self->client, request, payload.len);
 }
 
+static bool on_frames(Connection *connection, Bytes *input, uint64_t until_us) {
+    ClientConnection *self = client_of(connection);
+    ClientSink *sink = self->listener->sink;
+    if (!self->client || !sink->requests)
+        return false;
+    Pipeline pipeline = {connection, .until_us = until_us};
+    Bytes left = *input, payload, left_after[PIPELINE_REQUESTS_MAX];
+    while (pipeline.count < PIPELINE_REQUESTS_MAX &&
+           frame_next(&left, SHORT_FRAME_BYTES_MAX, &payload) == FRAME_WHOLE &&
+           (pipeline.requests[pipeline.count] = codec_unpack_request(payload, sink->arena)))
+        left_after[pipeline.count++] = left;
+    if (pipeline.count == 0)
+        return false;
+    self->heard_us = connection->loop->pass_began_us;
+    *input = left_after[sink->requests(sink, self->client, &pipeline) - 1];
+    return true;
+}
+
 static void on_waits(Connection *connection) {
     ClientConnection *self = client_of(connection);
     self->heard_us = connection->loop->pass_began_us;
@@ -136,6 +156,7 @@ static void on_released(Connection *connection) {
 
 void client_listener_accept(ClientListener *listener, int socket) {
     static const ConnectionEvents events = {.frame = on_frame,
+                                            .frames = on_frames,
                                             .waits = on_waits,
                                             .wrote = on_wrote,
                                             .broken = on_broken,

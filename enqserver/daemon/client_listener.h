@@ -9,6 +9,18 @@
 
 #include <stdatomic.h>
 
+enum {
+    PIPELINE_REQUESTS_MAX = 16
+};
+
+// Short requests that have arrived together.
+typedef struct {
+    const Connection *connection;
+    uint64_t until_us;
+    size_t count;
+    const Enq__Request *requests[PIPELINE_REQUESTS_MAX];
+} Pipeline;
+
 typedef struct ClientSink ClientSink;
 struct ClientSink {
     // Returns the `client` of the other calls.
@@ -16,6 +28,9 @@ struct ClientSink {
     // The request lies in `arena`, which the sink resets when it sees fit.
     void (*request)(ClientSink *sink, void *client, const Enq__Request *request,
                     size_t frame_bytes);
+    // May be NULL. Runs the first of a pipeline's requests, and more while ConnectionEvents.frames
+    // allows. Returns how many.
+    size_t (*requests)(ClientSink *sink, void *client, const Pipeline *pipeline);
     // Its input waits for a turn.
     void (*waits)(ClientSink *sink, void *client);
     void (*wrote)(ClientSink *sink, void *client); // May be NULL.

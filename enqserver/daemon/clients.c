@@ -36,6 +36,21 @@ static void on_request(ClientSink *sink, void *client, const Enq__Request *reque
     arena_reset(sink->arena);
 }
 
+// Waits for memory and readings of the clock would take a third of a plain lock's time.
+static size_t on_requests(ClientSink *sink, void *client, const Pipeline *pipeline) {
+    Server *server = server_of(sink);
+    for (size_t i = 0; i < pipeline->count; i++)
+        server_prefetch(server, pipeline->requests[i]);
+    size_t ran = 0;
+    bool was_quick;
+    do
+        was_quick = server_client_request(server, client, pipeline->requests[ran++]);
+    while (ran < pipeline->count && connection_takes_input(pipeline->connection) &&
+           (was_quick || steady_us() < pipeline->until_us));
+    arena_reset(sink->arena);
+    return ran;
+}
+
 static void on_waits(ClientSink *sink, void *client) {
     server_client_heard(server_of(sink), client);
 }
@@ -58,7 +73,8 @@ Clients *clients_open(Daemon *daemon, Server *server, int socket, Capacity capac
     clients->server = server;
     clients->thread_count = daemon->config->io_threads;
     clients->admission = (Admission){daemon, capacity, MAX_OF(clients->thread_count, 1), 0};
-    clients->sink = (ClientSink){on_opened, on_request, on_waits, NULL, on_closed, &clients->arena};
+    clients->sink = (ClientSink){on_opened, on_request, on_requests,    on_waits,
+                                 NULL,      on_closed,  &clients->arena};
     client_listener_open(&clients->listener, &daemon->loop, &clients->admission, &clients->sink);
     for (size_t index = 0; index < clients->thread_count; index++)
         clients->threads[index] = io_thread_start(&clients->admission, server);

@@ -272,10 +272,10 @@ static void on_closed(ClientSink *sink, void *client) {
 }
 
 void relay_init(Relay *relay, Server *server, size_t parked_bytes_max) {
-    *relay = (Relay){
-        .sink = {on_opened, on_request, on_waits, on_wrote, on_closed, &relay->to_table.arena},
-        .server = server,
-        .parked_bytes_max = parked_bytes_max};
+    *relay = (Relay){.sink = {on_opened, on_request, NULL, on_waits, on_wrote, on_closed,
+                              &relay->to_table.arena},
+                     .server = server,
+                     .parked_bytes_max = parked_bytes_max};
 }
 
 void relay_free(Relay *relay) {

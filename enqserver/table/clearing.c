@@ -30,7 +30,7 @@ static void prefetch_rows(Table *table, const Entry *owner, uint32_t left) {
         return;
     const RowId *rows = holding_of(table, owner)->rows;
     __builtin_prefetch(row_at(table, rows[left - 2 * ROWS_AHEAD]));
-    keys_prefetch(table, row_at(table, rows[left - ROWS_AHEAD]));
+    keys_prefetch_row(table, row_at(table, rows[left - ROWS_AHEAD]));
 }
 
 // Goes down from *left, since removing a row moves none that is still to come. A session hears in

@@ -53,6 +53,11 @@ uint32_t dictionary_look_up(Dictionary *dictionary, Bytes text) {
     return id ? note_recent(dictionary, *id) : 0;
 }
 
+void dictionary_prefetch(Dictionary *dictionary, Bytes text) {
+    if (dictionary_count(dictionary) > 0)
+        __builtin_prefetch(hash_index_bucket(&dictionary->index, hash_of_text(dictionary, text)));
+}
+
 uint32_t dictionary_add(Dictionary *dictionary, Bytes text) {
     uint32_t id = pool_take(&dictionary->entries->pool);
     entries_set(dictionary->entries, id, text);

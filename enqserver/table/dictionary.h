@@ -31,6 +31,7 @@ void dictionary_index(Dictionary *dictionary, uint32_t id);
 void dictionary_unindex(Dictionary *dictionary, uint32_t id);
 
 uint32_t dictionary_look_up(Dictionary *dictionary, Bytes text);
+void dictionary_prefetch(Dictionary *dictionary, Bytes text);
 
 static inline bool entry_has_text(const Entry *entry, Bytes text) {
     return entry->len == text.len &&

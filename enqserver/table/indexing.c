@@ -104,7 +104,7 @@ static bool advance_cursor(Table *table) {
     }
     const Row *ahead = records_row_get(records, id + ROWS_AHEAD);
     if (ahead)
-        keys_prefetch(table, ahead);
+        keys_prefetch_row(table, ahead);
     return adopt_row(table, id);
 }
 

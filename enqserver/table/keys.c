@@ -14,8 +14,8 @@ enum {
     // In a slice of the usual length: 4,096 young rows, and 16,384 in the trie of any name.
     SLICE_NS_PER_YOUNG_ROW = SLICE_NS / 4096,
     SLICE_NS_PER_TRIE_ROW = SLICE_NS / 16384,
-    // A young row is placed once reading it has cost searches about what the trie will.
-    YOUNG_READ_NS_MAX = 4 * TRIE_CHANGE_NS,
+    // A young row is placed once searches have spent twice this on reading it.
+    YOUNG_READ_NS_MAX = 2 * TRIE_CHANGE_NS,
 };
 
 // A name's Entry.index.
@@ -70,9 +70,9 @@ TrieRef keys_find(Table *table, Probe *probe) {
     return set ? *set : 0;
 }
 
-void keys_prefetch(Table *table, const Row *row) {
-    uint64_t hash = hash_of(&table->keys, row->key.name, key_argument(&row->key));
-    __builtin_prefetch(hash_index_bucket(&table->keys.exact, hash));
+void keys_prefetch(Table *table, uint32_t name, Bytes argument) {
+    __builtin_prefetch(
+        hash_index_bucket(&table->keys.exact, hash_of(&table->keys, name, argument)));
 }
 
 void keys_init(Table *table, uint64_t hash_key) {
@@ -131,6 +131,16 @@ static void place_young_row(Table *table, size_t index) {
     row->key.placement = PLACEMENT_LEFT_OUT;
     if (name->sees_wildcards)
         start_backfill(&table->keys);
+}
+
+// Placing a row that is about to go would only make room for the next.
+static void place_if_it_lasts(Table *table, size_t index) {
+    const Row *row = row_at(table, ids_at(&table->keys.young.ids, index));
+    if (row->key.placement != PLACEMENT_YOUNG ||
+        row_first_token(row) <= table->keys.survivors_token)
+        place_young_row(table, index);
+    else
+        budget_spend(&table->budget, ITEM_READ_NS);
 }
 
 static void add_young_row(Table *table, RowId id) {
@@ -214,7 +224,7 @@ void keys_step(Table *table) {
     while (keys_have_work(keys) && !budget_is_spent(&table->budget)) {
         keys->to_place = MIN_OF(keys->to_place, ids_count(&keys->young.ids));
         if (keys->to_place > 0)
-            place_young_row(table, --keys->to_place);
+            place_if_it_lasts(table, --keys->to_place);
         else if (keys->backfill_cursor != 0)
             backfill_some_rows(table);
     }
@@ -231,6 +241,8 @@ static void read_young_rows(Table *table, Query *query) {
     if (keys->young_read_ns > count * YOUNG_READ_NS_MAX) {
         keys->young_read_ns = 0;
         keys->to_place = count;
+        keys->survivors_token = keys->placed_at_token;
+        keys->placed_at_token = table->records->last_token;
     }
 }
 

@@ -18,8 +18,12 @@ void keys_remove(Table *table, RowId id, Row *row);
 
 // The set of the rows with the probe's name and argument; 0 if there is none.
 TrieRef keys_find(Table *table, Probe *probe);
-// Readies the cache for adding or removing the row.
-void keys_prefetch(Table *table, const Row *row);
+// Readies the cache for finding, adding or removing a row.
+void keys_prefetch(Table *table, uint32_t name, Bytes argument);
+
+static inline void keys_prefetch_row(Table *table, const Row *row) {
+    keys_prefetch(table, row->key.name, key_argument(&row->key));
+}
 
 // Runs the query over the rows that overlap its probe; `same` is what keys_find says of that.
 // Returns false if it has neither seen them all nor enough.

@@ -40,8 +40,9 @@ typedef struct {
     IdSet young;
     uint32_t next_victim;   // Among the young.
     uint64_t young_read_ns; // What searches have spent on them since they were last placed.
-    uint32_t to_place;
-    RowId backfill_cursor; // 0 unless the backfill is running.
+    uint32_t to_place;      // How many of them are still to be looked at.
+    uint64_t placed_at_token, survivors_token; // The last token then, and at the time before.
+    RowId backfill_cursor;                     // 0 unless the backfill is running.
     bool backfill_again;
 } Keys;
 

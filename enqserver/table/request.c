@@ -1,5 +1,7 @@
 #include "enqserver/table/request.h"
 
+#include "enqserver/table/keys.h"
+
 const char *owner_problem(Bytes id) {
     if (id.len == 0)
         return "the owner id is empty";
@@ -34,6 +36,15 @@ static inline const char *request_problem(const Enq__LockRequest *request) {
     return problem;
 }
 
+void table_prefetch(Table *table, const Enq__LockRequest *request) {
+    if (request->n_locks + request->n_unlocks == 0)
+        return;
+    dictionary_prefetch(&table->dictionaries[KIND_DIALOG], request->owner);
+    dictionary_prefetch(&table->dictionaries[KIND_UPDATE], update_owner_of(request));
+    const Enq__Lock *lock = request->n_locks > 0 ? request->locks[0] : request->unlocks[0];
+    keys_prefetch(table, entry_find(table, KIND_NAME, lock->name), lock->argument);
+}
+
 bool request_parse(Table *table, const Caller *caller, const Enq__LockRequest *request,
                    ParsedRequest *parsed, Verdict *verdict) {
     REQUIRE(table->service.deltas != NULL);
@@ -65,6 +76,8 @@ bool request_parse(Table *table, const Caller *caller, const Enq__LockRequest *r
         verdict->lock_index = index;
         return false;
     }
+    for (size_t i = 1; i < lock_count + unlock_count; i++)
+        keys_prefetch(table, parsed_locks[i].name_id, parsed_locks[i].argument.bytes);
     *parsed = (ParsedRequest){
         .caller = caller,
         .request = request,

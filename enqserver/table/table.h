@@ -79,6 +79,10 @@ static inline Bytes update_owner_of(const Enq__LockRequest *request) {
     return request->update_owner.len > 0 ? request->update_owner : request->owner;
 }
 
+// Starts to load the memory that a request will need, valid or not. Called for several requests
+// before the first is judged, it lets their waits for memory overlap.
+void table_prefetch(Table *table, const Enq__LockRequest *request);
+
 // Each validates its request. A server calls them through waiters.h, which wakes the queue.
 Verdict table_release(Table *table, const Caller *caller, const Enq__Release *request);
 Verdict table_hand_over(Table *table, const Caller *caller, const Enq__HandOver *request);
