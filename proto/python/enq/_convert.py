@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from ctypes import Array, sizeof
+from ctypes import Array, c_char_p, c_size_t, sizeof
+from itertools import accumulate
 
 from . import _native as native
 from . import errors
 from .model import Cause, Entry, Event, Labels, LateAnswer, Notice, Row, State, StateChange
 
 _MODES = {mode: mode.encode() for mode in "ESXORUVWC"}
+_SCOPES = frozenset(range(4))
 _REQUEST_SIZE = sizeof(native.Request)
 _MILLISECONDS_MAX = 2**32 - 1
 
@@ -36,14 +38,24 @@ def native_labels(labels: Labels) -> native.Labels:
 
 
 def _native_entries(entries: Sequence[Entry]) -> "Array[native.Entry] | None":
+    """Works on whole columns: a ctypes object for each entry would cost more than the server."""
     if not entries:
         return None
-    fields = []
-    for name, argument, mode, scope in entries:
-        if mode not in _MODES or not 0 <= scope <= 3:
-            raise errors.Invalid(f"a mode is one of {''.join(_MODES)}, and a scope is 0 to 3")
-        fields.append(native.Entry(encode(name), encode(argument), _MODES[mode], scope))
-    return (native.Entry * len(fields))(*fields)
+    names, arguments, modes, scopes = zip(*entries, strict=True)
+    if not (_MODES.keys() >= set(modes) and _SCOPES.issuperset(scopes)):
+        raise errors.Invalid(f"a mode is one of {''.join(_MODES)}, and a scope is 0 to 3")
+    texts = "\0".join(names + arguments).encode()
+    sizes = [len(text) + 1 for text in texts.split(b"\0")]
+    if len(sizes) > 2 * len(names):
+        for text in names + arguments:
+            encode(text)
+    pointer = c_char_p(texts)
+    addresses = list(accumulate(sizes, initial=c_size_t.from_buffer(pointer).value))
+    packed = b"".join(map(native.pack_entry, addresses, addresses[len(names):],
+                          map(_MODES.__getitem__, modes), scopes))
+    array = (native.Entry * len(names)).from_buffer_copy(packed)
+    vars(array)["texts"] = pointer  # It keeps them alive.
+    return array
 
 
 def native_request(owner: str, update_owner: str, locks: Sequence[Entry], unlocks: Sequence[Entry],

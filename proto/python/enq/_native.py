@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import struct
 import threading
 from ctypes import (POINTER, Structure, c_char, c_char_p, c_int, c_size_t, c_ubyte, c_uint32,
                     c_uint64, c_void_p)
@@ -48,6 +49,9 @@ class Reply(Structure):
 
 class Entry(Structure):
     _fields_ = [*_fields(c_char_p, "name argument"), ("mode", c_char), ("scope", c_ubyte)]
+
+
+pack_entry = struct.Struct("PPcB0P").pack  # The same, with the addresses of its texts.
 
 
 class Request(Structure):
