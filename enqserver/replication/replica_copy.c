@@ -54,7 +54,7 @@ static void begin_verification(ReplicaCopy *self) {
 
 static uint64_t pass(SecondCopy *copy, bool ping) {
     ReplicaCopy *self = (ReplicaCopy *)copy;
-    bool is_warming = warm_copy_pass(&self->warm, ping);
+    uint64_t warm_due_us = warm_copy_pass(&self->warm, ping);
     if (now_us(self->context) >= self->context->decide_at_us || self->node->role == ROLE_DRAINING)
         decide(self, ping);
     bool busy = false;
@@ -66,7 +66,7 @@ static uint64_t pass(SecondCopy *copy, bool ping) {
     }
     busy |= verification_step(self->verification);
     backlog_trim(&self->feeds.backlog, self->context->settings.backlog_bytes_max);
-    return busy || is_warming ? 0 : self->context->decide_at_us;
+    return busy ? 0 : MIN_OF(warm_due_us, self->context->decide_at_us);
 }
 
 static const char *why_not_serving(SecondCopy *copy) {

@@ -86,6 +86,9 @@ static void index_step(WarmCopy *warm) {
     if (table_has_work(warm->table))
         table_work(warm->table);
     warm->has_work = table_has_work(warm->table);
+    // Indexing a row costs more than applying it, and most rows are gone again within the pause.
+    if (!warm->has_work)
+        warm->work_at_us = now_us(warm->context) + STANDBY_INDEX_PAUSE_MS * US_PER_MS;
     if (warm->is_indexed)
         return;
     warm->is_indexed = true;
@@ -94,15 +97,16 @@ static void index_step(WarmCopy *warm) {
         records_row_count(warm->state->records));
 }
 
-bool warm_copy_pass(WarmCopy *warm, bool ping) {
+uint64_t warm_copy_pass(WarmCopy *warm, bool ping) {
     if (warm->source && warm->node->role != ROLE_STANDBY && warm->node->role != ROLE_LOADING)
         drop(warm, "it takes over with its own table");
     // A view that changed with every batch would be sent, and answered, without pause.
     if (warm->source && ping)
         warm->reported_batch = warm->state->batch;
-    if (warm->has_work && warm->node->role == ROLE_STANDBY)
+    if (warm->has_work && warm->node->role == ROLE_STANDBY &&
+        now_us(warm->context) >= warm->work_at_us)
         index_step(warm);
-    return warm->has_work;
+    return warm->has_work ? warm->work_at_us : NEVER;
 }
 
 Enq__Warmth warm_copy_warmth(const WarmCopy *warm, const Peer *peer) {

@@ -17,6 +17,7 @@ typedef struct {
     Table *table;    // Once the state is whole.
     bool is_indexed; // It has been, though the latest batches may not be.
     bool has_work;
+    uint64_t work_at_us;
     uint64_t reported_batch;
 } WarmCopy;
 
@@ -34,7 +35,7 @@ void warm_copy_on_link_lost(WarmCopy *warm, const Peer *peer);
 // that the grant describes, and is dropped if not.
 void warm_copy_deliver(WarmCopy *warm, uint64_t batch, uint64_t checksum);
 
-// A step of indexing. Returns true if it has more to do without waiting.
-bool warm_copy_pass(WarmCopy *warm, bool ping);
+// A step of indexing, if one is due. Returns when it wants the next.
+uint64_t warm_copy_pass(WarmCopy *warm, bool ping);
 // As far as the peer's stream goes.
 Enq__Warmth warm_copy_warmth(const WarmCopy *warm, const Peer *peer);
