@@ -49,7 +49,8 @@ void relaying_on_view(Replicator *replicator, Host *host, const Enq__ServerView 
         return;
     if (view->warmth == ENQ__WARMTH__COLD) {
         forget_stream(replicator, host);
-        rest(replicator, host);
+        if (view->grant == 0) // Otherwise it has taken over with the copy.
+            rest(replicator, host);
         return;
     }
     relay->is_indexed = view->warmth == ENQ__WARMTH__WARM;
