@@ -1,6 +1,8 @@
-// The replication stream as a real server reads it. A fuzzer cannot find a checksum, so a copy that
-// comes in one chunk is given the right one: the server then indexes that table and serves from it.
+// The replication stream as a real server reads it. A fuzzer cannot find a checksum, so chunks,
+// batches and grants are given the right one: the server then indexes that table and serves from
+// it.
 #include "common/base/limits.h"
+#include "common/records/deltas.h"
 #include "common/wire/codec.h"
 #include "common/wire/frame.h"
 #include "tests/fuzz/samples.h"
@@ -14,6 +16,8 @@ enum {
 };
 
 static Server *server;
+static State
+    *streamed; // What the chunks and batches since the last Stream add up to. NULL if nothing.
 
 static void open_link(unsigned index) {
     Link *link = &stand.links[index];
@@ -26,14 +30,32 @@ static void open_link(unsigned index) {
     }
 }
 
+static void restart_stream(State *state) {
+    state_free(streamed);
+    streamed = state;
+}
+
+static void fill_in(uint64_t *checksum, Bytes deltas) {
+    if (streamed && !state_apply(streamed, deltas))
+        restart_stream(NULL);
+    if (streamed && *checksum == 0)
+        *checksum = state_checksum(streamed);
+}
+
 static Bytes with_right_checksum(Bytes payload, Arena *arena) {
     Enq__PeerMessage *message = frame_decode(&enq__peer_message__descriptor, payload, arena);
-    if (!message || message->body_case != ENQ__PEER_MESSAGE__BODY_CHUNK || message->chunk->checksum)
+    if (!message)
         return payload;
-    State *state = state_new();
-    state_apply(state, message->chunk->deltas);
-    message->chunk->checksum = state_checksum(state);
-    state_free(state);
+    if (message->body_case == ENQ__PEER_MESSAGE__BODY_STREAM)
+        restart_stream(state_new());
+    if (message->body_case == ENQ__PEER_MESSAGE__BODY_CHUNK)
+        fill_in(&message->chunk->checksum, message->chunk->deltas);
+    else if (message->body_case == ENQ__PEER_MESSAGE__BODY_BATCH)
+        fill_in(&message->batch->checksum, message->batch->deltas);
+    else if (message->body_case == ENQ__PEER_MESSAGE__BODY_GRANT)
+        fill_in(&message->grant->checksum, bytes_of(NULL, 0));
+    else
+        return payload;
     uint8_t *packed = arena_allocate(arena, protobuf_c_message_get_packed_size(&message->base));
     return bytes_of(packed, protobuf_c_message_pack(&message->base, packed));
 }
@@ -71,6 +93,7 @@ void fuzz_one(Bytes input) {
     server = stand_new_server(NULL);
     stand_play(&(Subject){open_link, take_frame, broke, pass, stop}, input);
     server_free(server);
+    restart_stream(NULL);
     stand_end();
 }
 
@@ -90,20 +113,20 @@ void fuzz_one(Bytes input) {
 
 static void make_it_serve(Buffer *script) {
     Enq__Record *record = RECORD(TABLE, 1, REPLICA);
+    const uint8_t unlock[] = {DELTA_ROW_DELETE, 1};
     Buffer deltas = {0};
-    uint64_t checksum = sample_snapshot(&deltas);
+    sample_snapshot(&deltas);
     Enq__StandbyStatus *standby = MESSAGE(StandbyStatus, standby_status, .address = "C");
     SEND(0, REPLICATOR, replicator,
-         VIEW(.identity = REPLICA, .replica = true, .granted = 1, .copy = record, .batch = 1,
+         VIEW(.identity = REPLICA, .replica = true, .granted = 1, .copy = record, .batch = 2,
               .n_standbys = 1, .standbys = &standby));
     SEND(0, STREAM, stream, MESSAGE(Stream, stream, .table = record, .batch = 1, .snapshot = true));
     SEND(0, CHUNK, chunk,
          MESSAGE(Chunk, chunk, .deltas = buffer_bytes(&deltas), .last = true, .batch = 1));
-    SEND(0, BATCH, batch, MESSAGE(Batch, batch, .number = 2, .checksum = checksum));
-    SEND(0, GRANT, grant,
-         MESSAGE(Grant, grant, .record = record, .founding = true, .batch = 2,
-                 .checksum = checksum));
-    SEND(0, ACK, ack, MESSAGE(Ack, ack, .batch = 1, .backed_up = 1, .epoch = 1));
+    SEND(0, BATCH, batch,
+         MESSAGE(Batch, batch, .number = 2, .deltas = bytes_of(unlock, sizeof unlock)));
+    SEND(0, GRANT, grant, MESSAGE(Grant, grant, .record = record, .founding = true, .batch = 2));
+    SEND(0, ACK, ack, MESSAGE(Ack, ack, .batch = 2, .backed_up = 2, .epoch = 1));
     ASK(1, HELLO, hello, MESSAGE(Hello, hello, .version = PROTOCOL_VERSION));
     buffer_free(&deltas);
 }
@@ -114,8 +137,8 @@ void fuzz_make_seeds(void) {
     ASK(2, LOCK, lock, sample_lock("c", "\xEF\xBF\xBF\xEF\xBF\xBF", ENQ__MODE__E));
     ASK(3, RELEASE, release, MESSAGE(Release, release, .update_owner = TEXT("a")));
     ORDER(4, VERIFY, verify, MESSAGE(Verify, verify));
-    SEND(0, ACK, ack, MESSAGE(Ack, ack, .batch = 4, .epoch = 1));
-    SEND(0, AUDIT, audit, MESSAGE(Audit, audit, .batch = 4));
+    SEND(0, ACK, ack, MESSAGE(Ack, ack, .batch = 5, .epoch = 1));
+    SEND(0, AUDIT, audit, MESSAGE(Audit, audit, .batch = 5));
     ORDER(5, SWITCHOVER, switchover, MESSAGE(Switchover, switchover));
     script_step(script, STAND_STOP, 0);
     script_add_seed(script);
@@ -123,7 +146,7 @@ void fuzz_make_seeds(void) {
     make_it_serve(script);
     Enq__Record *next = RECORD(TABLE, 2, SPARE);
     SEND(1, REPLICATOR, replicator, VIEW(.identity = SPARE));
-    SEND(1, ACK, ack, MESSAGE(Ack, ack, .batch = 2, .backed_up = 2, .epoch = 1));
+    SEND(1, ACK, ack, MESSAGE(Ack, ack, .batch = 3, .backed_up = 3, .epoch = 1));
     ORDER(2, ADOPT, adopt, MESSAGE(Adopt, adopt));
     SEND(1, REPLICATOR, replicator, VIEW(.identity = SPARE, .prepared = next));
     SEND(0, REPLICATOR, replicator, VIEW(.identity = REPLICA, .successor = next));
