@@ -77,7 +77,6 @@ enum {
 
     // Files: the least growth after which each is compacted
     STORE_GROWTH_BYTES = 16 * MIB,
-    BACKUP_GROWTH_BYTES = 1 * MIB,
 
     // Disks
     FILE_CHECK_INTERVAL_MS = 500,

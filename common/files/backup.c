@@ -41,11 +41,11 @@ State *backup_read(Backup *backup, const char **problem) {
 
 void backup_follow(Backup *backup, State *state) {
     if (backup->state)
-        records_mirror_handed_over(backup->state->records, NULL);
+        records_mirror_durable(backup->state->records, NULL);
     buffer_free(&backup->changes);
     backup->state = state;
     if (state)
-        records_mirror_handed_over(state->records, &backup->changes);
+        records_mirror_durable(state->records, &backup->changes);
     journal_restart(backup->journal, state);
 }
 

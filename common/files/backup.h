@@ -1,4 +1,4 @@
-// The backup file: the handed-over locks of a state, kept on disk in the background.
+// The backup file: the durable locks of a state, kept on disk in the background.
 #pragma once
 
 #include "common/files/files.h"
@@ -26,7 +26,8 @@ bool backup_pass(Backup *backup);
 void backup_check(Backup *backup);
 const char *backup_problem(const Backup *backup);
 
-// The hand-overs of the followed state up to this batch are on disk; 0 until the file is replaced.
+// The durable changes of the followed state up to this batch are on disk; 0 until the file is
+// replaced.
 uint64_t backup_durable_batch(const Backup *backup);
 // No job is running, and the file is in sync with the state or has a problem.
 bool backup_is_idle(const Backup *backup);

@@ -166,7 +166,7 @@ static void file_written(void *context) {
 static void plan_compaction(Journal *journal, uint64_t compacted_bytes) {
     uint64_t growth_bytes = journal->files.disk->compaction_growth_bytes;
     if (growth_bytes == 0)
-        growth_bytes = journal->kind == FILE_BACKUP ? BACKUP_GROWTH_BYTES : STORE_GROWTH_BYTES;
+        growth_bytes = STORE_GROWTH_BYTES;
     journal->compact_at_bytes = compacted_bytes + MAX_OF(growth_bytes, journal->snapshot_bytes);
 }
 

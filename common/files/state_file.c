@@ -51,7 +51,7 @@ static Stamp stamp_at(const uint8_t *data) {
 bool state_file_snapshot_step(FileKind kind, const State *state, SnapshotCursor *cursor,
                               size_t bytes, Buffer *out) {
     if (kind == FILE_BACKUP)
-        return records_snapshot_handed_over_step(state->records, &cursor->position, bytes, out);
+        return records_snapshot_durable_step(state->records, &cursor->position, bytes, out);
     return state_snapshot_step(state, cursor, bytes, out);
 }
 

@@ -1,6 +1,7 @@
 // The checksum: a sum of hashes with fixed seeds, the same on every machine.
 #include "common/records/deltas.h"
 #include "common/records/history.h"
+#include "common/records/mirror.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -77,6 +78,8 @@ static uint64_t mark_hash(uint32_t id, const Entry *mark) {
 }
 
 void records_set_mark(Records *records, uint32_t id, Bytes packed) {
+    if (records->mirror.out)
+        mirror_mark(&records->mirror, records, id, packed);
     const Entry *old = entries_get(&records->marks, id);
     if (old) {
         records_add_to_checksum(records, SECTION_MARKS, id, -mark_hash(id, old));

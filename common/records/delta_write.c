@@ -86,19 +86,7 @@ void write_mark(Buffer *out, uint32_t id, Bytes packed) {
     buffer_put_bytes(out, packed);
 }
 
-// It repeats the entries for every row, so it need not know what the receiver has.
-void write_handed_over(Buffer *out, const Records *records, RowId id, const Row *row) {
-    for (Kind kind = KIND_UPDATE; kind < KIND_COUNT; kind++) {
-        const Entry *entry = entries_get(&records->entries[kind], row_entry(row, kind));
-        if (entry)
-            write_entry(out, kind, row_entry(row, kind), entry);
-    }
-    Row alone = *row;
-    alone.owner[KIND_DIALOG] = 0;
-    write_row(out, records, id, &alone);
-}
-
-static void write_record(Buffer *out, const Records *records, unsigned section, uint32_t id) {
+static void write_record(void *out, const Records *records, unsigned section, uint32_t id) {
     const Row *row = section == SECTION_ROWS ? records_row_get(records, id) : NULL;
     const Entry *entry =
         section == SECTION_ROWS ? NULL : entries_get(records_entries(records, section), id);
@@ -110,23 +98,15 @@ static void write_record(Buffer *out, const Records *records, unsigned section, 
         write_entry(out, section - SECTION_ENTRIES, id, entry);
 }
 
-static void write_if_handed_over(Buffer *out, const Records *records, unsigned section,
-                                 uint32_t id) {
-    if (section == SECTION_ROWS && records_row_at(records, id)->backup)
-        write_handed_over(out, records, id, records_row_at(records, id));
-}
-
-typedef void RecordWriter(Buffer *out, const Records *records, unsigned section, uint32_t id);
-
-static inline bool write_records(const Records *records, uint64_t *cursor, size_t bytes,
-                                 Buffer *out, RecordWriter *write) {
+bool write_records(const Records *records, uint64_t *cursor, size_t bytes, const Buffer *out,
+                   RecordWriter *write, void *context) {
     unsigned section = *cursor >> 32;
     uint32_t id = (uint32_t)*cursor;
     size_t start = out->len;
     for (size_t ids = 0; section < SECTION_END && ids < IDS_PER_SNAPSHOT_STEP; ids++) {
         id = pool_next(records_pool(records, section), id);
         if (id < pool_end(records_pool(records, section))) {
-            write(out, records, section, id++);
+            write(context, records, section, id++);
         } else {
             section++;
             id = 0;
@@ -146,15 +126,5 @@ bool records_snapshot_step(const Records *records, uint64_t *cursor, size_t byte
                 write_overflow(out, &records->overflows[i]);
         *cursor = cursor_of(SECTION_ENTRIES, 0);
     }
-    return write_records(records, cursor, bytes, out, write_record);
-}
-
-bool records_snapshot_handed_over_step(const Records *records, uint64_t *cursor, size_t bytes,
-                                       Buffer *out) {
-    if (*cursor == cursor_of(SECTION_COUNTERS, 0)) {
-        write_token(out, records->last_token);
-        *cursor = cursor_of(SECTION_ROWS, 0);
-    }
-    return records->handed_over_count == 0 ||
-           write_records(records, cursor, bytes, out, write_if_handed_over);
+    return write_records(records, cursor, bytes, out, write_record, out);
 }

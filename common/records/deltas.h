@@ -49,16 +49,16 @@ uint64_t entry_hash(Kind kind, uint32_t id, const Entry *entry);
 // What the totals know of a row. Zero for one that does not exist.
 typedef struct {
     uint64_t hash;
-    bool exists, backup;
+    bool exists, backup, durable;
 } RowDigest;
 
 static inline RowDigest row_digest(const Records *records, RowId id, const Row *row) {
-    return (RowDigest){row_hash(records, id, row), true, row->backup};
+    return (RowDigest){row_hash(records, id, row), true, row->backup, row->durable};
 }
 
 // Brings the totals and the mirror up to date with a row that has changed, or is gone if `row` is
 // NULL.
-void records_row_changed(Records *records, RowId id, RowDigest before, const Row *row);
+void records_row_changed(Records *records, RowId id, RowDigest before, Row *row);
 void records_set_overflow(Records *records, uint64_t number, Bytes packed);
 // Empty bytes delete the mark.
 void records_set_mark(Records *records, uint32_t id, Bytes packed);
@@ -72,5 +72,9 @@ void write_entry_delete(Buffer *out, Kind kind, uint32_t id);
 void write_token(Buffer *out, uint64_t token);
 void write_mark(Buffer *out, uint32_t id, Bytes packed);
 void write_overflow(Buffer *out, const Overflow *overflow);
-// The row's handed-over slot alone, after the entries that it names.
-void write_handed_over(Buffer *out, const Records *records, RowId id, const Row *row);
+
+// Calls `write` for each id from the cursor on, until `out` has grown by `bytes` or the step is
+// long enough. Returns true at the end.
+typedef void RecordWriter(void *context, const Records *records, unsigned section, uint32_t id);
+bool write_records(const Records *records, uint64_t *cursor, size_t bytes, const Buffer *out,
+                   RecordWriter *write, void *context);

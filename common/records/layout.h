@@ -37,6 +37,7 @@ typedef struct Row {
     uint32_t founder : 1;  // It was first with its name or labels, so they count against its quota.
     uint32_t extended : 1; // It has RowNumbers of its own.
     uint32_t touched : 1;  // By the change in progress. Not replicated.
+    uint32_t durable : 1;  // It had a detached owner at its last change. Each copy works that out.
     union {
         uint32_t granted_at_s;
         uint32_t numbers; // With `extended`: an id in Records.numbers.
@@ -98,6 +99,11 @@ struct RecordsWatcher {
     void (*owner_detaches)(RecordsWatcher *watcher, Kind slot, uint32_t owner);
 };
 
+typedef struct {
+    Buffer *out; // Or NULL.
+    uint32_t last_entries[KIND_COUNT];
+} Mirror;
+
 struct Records {
     Pool rows;
     Pool numbers, histories;
@@ -106,10 +112,10 @@ struct Records {
     Overflow overflows[OVERFLOWS_KEPT]; // By number, in a ring.
     uint64_t last_token;
     uint64_t checksum;
-    uint64_t row_count, handed_over_count;
+    uint64_t row_count, durable_count;
     Recount recount;
     Blobs blobs;
-    Buffer *mirror;
+    Mirror mirror;
     Slabs slabs;
     size_t extension_bytes;  // Of the numbers and histories.
     RecordsWatcher *watcher; // Or NULL.

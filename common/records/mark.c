@@ -1,8 +1,14 @@
 #include "common/records/mark.h"
 
+enum {
+    MARK_KEEPS_HANDED_OVER = 1,
+    MARK_IS_DURABLE = 2,
+};
+
 void mark_pack(Buffer *out, const Mark *mark) {
     buffer_put_varint(out, mark->kind);
-    buffer_put_varint(out, mark->keep_handed_over);
+    buffer_put_varint(out, mark->keep_handed_over * MARK_KEEPS_HANDED_OVER |
+                               mark->is_durable * MARK_IS_DURABLE);
     buffer_put_varint(out, mark->session);
     buffer_put_varint(out, mark->token);
     buffer_put_bytes(out, mark->owner[0]);
@@ -14,7 +20,9 @@ void mark_pack(Buffer *out, const Mark *mark) {
 bool mark_unpack(Bytes packed, Mark *mark) {
     Reader reader = reader_of(packed);
     uint64_t kind = reader_varint(&reader);
-    *mark = (Mark){(MarkKind)kind, .keep_handed_over = reader_varint(&reader) != 0};
+    uint64_t flags = reader_varint(&reader);
+    *mark = (Mark){(MarkKind)kind, .keep_handed_over = flags & MARK_KEEPS_HANDED_OVER,
+                   .is_durable = flags & MARK_IS_DURABLE};
     uint64_t session = reader_varint(&reader);
     mark->session = (uint32_t)session;
     mark->token = reader_varint(&reader);

@@ -21,6 +21,7 @@ typedef struct {
     Bytes owner[2]; // The dialog and the update owner; empty for one that is not named.
     Bytes name;
     Text argument;
+    bool is_durable; // It may change a detached owner, so the backup file holds it too.
 } Mark;
 
 void mark_pack(Buffer *out, const Mark *mark);

@@ -1,6 +1,7 @@
 // The records' life, and reading them.
 #include "common/records/deltas.h"
 #include "common/records/history.h"
+#include "common/records/mirror.h"
 #include "common/wire/frame.h"
 
 #include <stdlib.h>
@@ -51,10 +52,6 @@ void records_raise_token(Records *records, uint64_t token) {
     records->last_token = MAX_OF(records->last_token, MIN_OF(token, TOKEN_END - 1));
 }
 
-void records_mirror_handed_over(Records *records, Buffer *out) {
-    records->mirror = out;
-}
-
 static void drop_numbers(Records *records, Row *row) {
     pool_give(&records->numbers, row->numbers);
     records->extension_bytes -= sizeof(RowNumbers);
@@ -88,19 +85,19 @@ void row_remove(Records *records, RowId id, Row *row) {
     pool_give(&records->rows, id);
 }
 
-void records_row_changed(Records *records, RowId id, RowDigest before, const Row *row) {
+void records_row_changed(Records *records, RowId id, RowDigest before, Row *row) {
+    if (row)
+        row->durable = row_durable_slots(records, row) != 0;
     RowDigest after = row ? row_digest(records, id, row) : (RowDigest){0};
     records_add_to_checksum(records, SECTION_ROWS, id, after.hash - before.hash);
     if (cursor_of(SECTION_ROWS, id) < records->recount.cursor)
         records->recount.row_count += after.exists - before.exists;
     records->row_count += after.exists - before.exists;
-    records->handed_over_count += after.backup - before.backup;
+    records->durable_count += after.durable - before.durable;
     if (row)
         records_raise_token(records, row_token(records, row));
-    if (after.backup && records->mirror)
-        write_handed_over(records->mirror, records, id, row);
-    else if (before.backup && records->mirror)
-        write_row_delete(records->mirror, id);
+    if ((after.durable || before.durable) && records->mirror.out)
+        mirror_row(&records->mirror, records, id, row);
 }
 
 // A table that is still being copied may lack an entry.

@@ -43,12 +43,13 @@ void records_recount_begin(Records *records);
 bool records_recount_step(Records *records, Drift *drift);
 void records_recount_end(Records *records);
 
-// From now on, appends to `out` the deltas that keep a table of only the handed-over slots in sync
-// with this one, whether it changes by table_apply or by a request. NULL stops that.
-void records_mirror_handed_over(Records *records, Buffer *out);
-// As records_snapshot_step, for that table of handed-over slots.
-bool records_snapshot_handed_over_step(const Records *records, uint64_t *cursor, size_t bytes,
-                                       Buffer *out);
+// From now on, appends to `out` the deltas that keep a table of only the durable slots in sync with
+// this one, whether it changes by records_apply or by a request. NULL stops that. A snapshot of
+// that table may begin only while `out` is empty.
+void records_mirror_durable(Records *records, Buffer *out);
+// As records_snapshot_step, for that table.
+bool records_snapshot_durable_step(const Records *records, uint64_t *cursor, size_t bytes,
+                                   Buffer *out);
 
 // A row with its owners and labels resolved. The bytes are valid until the table next changes.
 typedef struct {

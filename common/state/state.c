@@ -25,8 +25,8 @@ State *state_found(const State *remains, uint64_t token_floor, uint64_t quaranti
     Buffer deltas = {0};
     uint64_t cursor = 0;
     for (bool done = !remains; !done; deltas.len = 0) {
-        done = records_snapshot_handed_over_step(remains->records, &cursor, SNAPSHOT_CHUNK_BYTES,
-                                                 &deltas);
+        done =
+            records_snapshot_durable_step(remains->records, &cursor, SNAPSHOT_CHUNK_BYTES, &deltas);
         REQUIRE(state_apply(state, buffer_bytes(&deltas)));
     }
     buffer_free(&deltas);

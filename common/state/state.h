@@ -21,7 +21,7 @@ typedef struct {
 State *state_new(void);
 void state_free(State *state); // NULL is fine.
 
-// A new table that holds only the handed-over locks of `remains`, which may be NULL. Its tokens
+// A new table that holds only the durable locks of `remains`, which may be NULL. Its tokens
 // start above `token_floor` and above those of `remains`.
 State *state_found(const State *remains, uint64_t token_floor, uint64_t quarantine_ms);
 

@@ -29,6 +29,7 @@ enum {
     REPLY_RESULT = NUMBER_TAG(2),
     REPLY_TOKEN = NUMBER_TAG(3),
     REPLY_COUNT = NUMBER_TAG(4),
+    REPLY_DURABLE = NUMBER_TAG(7),
 
     FIELD_HEAD_BYTES_MAX = 1 + VARINT_BYTES_MAX,
     PLAIN_LOCKS_MAX = 2,
@@ -125,6 +126,8 @@ bool codec_unpack_plain_reply(Bytes payload, Enq__Reply *reply) {
             reply->result = (Enq__Result)value;
         else if (tag == REPLY_COUNT)
             reply->count = value;
+        else if (tag == REPLY_DURABLE)
+            reply->durable = value != 0;
         else
             return false;
     }
@@ -137,12 +140,13 @@ void codec_pack_reply(Buffer *frame, const Enq__Reply *reply) {
         frame_append(frame, &reply->base);
         return;
     }
-    // Four numbers are short enough for a length of one byte.
-    uint8_t *length = buffer_reserve(frame, 1 + 4 * FIELD_HEAD_BYTES_MAX);
+    // Five numbers are short enough for a length of one byte.
+    uint8_t *length = buffer_reserve(frame, 1 + 5 * FIELD_HEAD_BYTES_MAX);
     uint8_t *out = put_number(length + 1, REPLY_ID, reply->id);
     out = put_number(out, REPLY_RESULT, reply->result);
     out = put_number(out, REPLY_TOKEN, reply->token);
     out = put_number(out, REPLY_COUNT, reply->count);
+    out = put_number(out, REPLY_DURABLE, reply->durable != 0);
     *length = (uint8_t)(out - length - 1);
     end_at(frame, out);
 }

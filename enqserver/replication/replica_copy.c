@@ -73,7 +73,7 @@ static const char *why_not_serving(SecondCopy *copy) {
     return status_why_not_serving(&((ReplicaCopy *)copy)->reporter);
 }
 
-static const char *why_no_hand_over(SecondCopy *copy) {
+static const char *why_no_backup(SecondCopy *copy) {
     const Peer *replica = replica_peer(&((ReplicaCopy *)copy)->peers);
     return replica && replica->view.backup_fails ? replica->view.disk_problem : NULL;
 }
@@ -162,7 +162,7 @@ ReplicaCopy *replica_copy_open(Context *context, Node *node, Commit *commit, Out
     Authority *authority = &self->authority;
     Peers *peers = &self->peers;
     *self = (ReplicaCopy){
-        {append, restart, pass, why_not_serving, why_no_hand_over, describe, obey, may_save, save,
+        {append, restart, pass, why_not_serving, why_no_backup, describe, obey, may_save, save,
          free_copy},
         context,
         node,

@@ -16,6 +16,8 @@ void commit_reset(Commit *commit) {
     commit_free(commit);
     *commit = (Commit){commit->context, commit->node, commit->inspector,
                        .service_read_us = now_us(commit->context)};
+    if (commit->node->state)
+        durability_begin(&commit->durability, commit->node->state->batch);
 }
 
 void commit_seal(Commit *commit) {

@@ -1,6 +1,7 @@
 // Group commit: the deltas of a pass are sealed as one batch, and go to the second copy.
 #pragma once
 
+#include "enqserver/service/durability.h"
 #include "enqserver/service/node.h"
 
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
     Fifo timings; // Of the batches with requests that are not acknowledged yet.
     uint64_t acknowledged;
     uint64_t backed_up;
+    Durability durability;
 
     // Leases run on this clock, which stands still without acknowledgements.
     uint64_t service_us;

@@ -154,10 +154,12 @@ static bool inspect(Connections *connections, Client *client, const Enq__Request
     reply_detail(connections->context, &reply);
     Inspection inspection = inspection_of(connections);
     inspection.search = search;
+    uint64_t durable_before = needs_table ? table_durable_changes(inspection.table) : 0;
     if (!inspect_answer(connections->inspector, &inspection, client, client->name,
                         client->is_operator, request->inspect, &reply,
                         &connections->context->arena))
         return false;
+    reply.durable = needs_table && table_durable_changes(inspection.table) != durable_before;
     if (needs_table)
         outbox_hold(connections->outbox, client, &reply);
     else

@@ -58,7 +58,7 @@ void outbox_hold_frame(Outbox *outbox, Client *client, Bytes frame, bool until_b
 }
 
 void outbox_hold(Outbox *outbox, Client *client, const Enq__Reply *reply) {
-    outbox_hold_frame(outbox, client, outbox_encode(outbox, reply), false);
+    outbox_hold_frame(outbox, client, outbox_encode(outbox, reply), reply->durable);
 }
 
 void outbox_hold_result(Outbox *outbox, Client *client, uint64_t id, Enq__Result result,

@@ -18,6 +18,7 @@ static Enq__Reply reply_to(Requests *requests, uint64_t id, const Verdict *verdi
     Enq__Reply reply = reply_of(requests->context, id, verdict->result, verdict->message);
     reply.token = verdict->token;
     reply.count = verdict->count;
+    reply.durable = verdict->is_durable;
     reply.not_held = verdict->not_held;
     reply.n_not_held = verdict->not_held_count;
     if (verdict->result == ENQ__RESULT__OK)
@@ -47,11 +48,10 @@ static void cache_reply(Requests *requests, Ticket ticket, Enq__Reply *reply, By
     commit_count_request(requests->commit);
 }
 
-static void conclude(Requests *requests, Client *client, Ticket ticket, const Verdict *verdict,
-                     bool until_backed_up) {
+static void conclude(Requests *requests, Client *client, Ticket ticket, const Verdict *verdict) {
     Enq__Reply reply = reply_to(requests, ticket.id, verdict);
     Bytes frame = outbox_encode(requests->outbox, &reply);
-    outbox_hold_frame(requests->outbox, client, frame, until_backed_up);
+    outbox_hold_frame(requests->outbox, client, frame, verdict->is_durable);
     cache_reply(requests, ticket, &reply, frame);
 }
 
@@ -62,18 +62,28 @@ static void log_overflow(void *context, const Caller *caller, Bytes owner, const
         cause, (int)owner.len, owner.data, caller->session, client->name);
 }
 
+static void note_loosened(void *context, Bytes owner) {
+    const LiveSessions *live = context;
+    durability_note_loosened(&live->commit->durability, owner, live->node->state->batch + 1);
+}
+
 TableService requests_table_service(Requests *requests) {
     const ServerSettings *settings = &requests->context->settings;
-    return (TableService){settings->table_bytes, settings->quota_percent, &requests->commit->deltas,
-                          live_sessions_notify,  requests->live,          log_overflow,
-                          settings->slice_ns};
+    return (TableService){settings->table_bytes,
+                          settings->quota_percent,
+                          &requests->commit->deltas,
+                          live_sessions_notify,
+                          requests->live,
+                          log_overflow,
+                          settings->slice_ns,
+                          note_loosened};
 }
 
 void requests_finish_wait(void *context, Ticket ticket, const Verdict *verdict) {
     Requests *requests = context;
     Client *client = requests->live->by_number[ticket.session].client;
     waits_end(requests->waits, client, ticket, verdict);
-    conclude(requests, client, ticket, verdict, false);
+    conclude(requests, client, ticket, verdict);
 }
 
 static Caller caller_of(const Requests *requests, const Client *client, const Session *session,
@@ -92,6 +102,11 @@ static bool awaits_sweep(const Requests *requests, const Enq__Request *request) 
     return table_owners_are_marked(table, bytes_of(NULL, 0), request->hand_over->update_owner);
 }
 
+static const char *why_no_backup(const Requests *requests) {
+    SecondCopy *copy = requests->node->second_copy;
+    return copy->why_no_backup(copy);
+}
+
 static Waiter *lock(Requests *requests, Caller *caller, Ticket ticket,
                     const Enq__LockRequest *request, Verdict *verdict) {
     const char *problem = NULL;
@@ -106,6 +121,8 @@ static Waiter *lock(Requests *requests, Caller *caller, Ticket ticket,
     else if (requests->node->state->quarantine_ms > 0 && request->n_locks > 0)
         *verdict = (Verdict){.result = ENQ__RESULT__QUARANTINED,
                              .message = "a table was lost, and its holders' leases may still run"};
+    else if (request->detached && request->n_locks > 0 && why_no_backup(requests))
+        *verdict = (Verdict){ENQ__RESULT__LIMIT_EXCEEDED, .message = why_no_backup(requests)};
     else
         return waiters_lock(requests->node->waiters, caller, request, ticket,
                             now_us(requests->context) + request->wait_ms * US_PER_MS, verdict);
@@ -113,11 +130,26 @@ static Waiter *lock(Requests *requests, Caller *caller, Ticket ticket,
 }
 
 static Verdict hand_over(Requests *requests, const Caller *caller, const Enq__HandOver *request) {
-    SecondCopy *copy = requests->node->second_copy;
-    const char *problem = copy->why_no_hand_over(copy);
+    const char *problem = why_no_backup(requests);
     if (problem)
         return (Verdict){.result = ENQ__RESULT__LIMIT_EXCEEDED, .message = problem};
     return waiters_hand_over(requests->node->waiters, caller, request);
+}
+
+static bool is_being_released(const Requests *requests, Bytes owner, Bytes update_owner) {
+    const Commit *commit = requests->commit;
+    return (durability_is_pending(&commit->durability, owner, commit->backed_up) ||
+            durability_is_pending(&commit->durability, update_owner, commit->backed_up)) &&
+           !why_no_backup(requests);
+}
+
+static bool reports_a_pending_release(const Requests *requests, const Enq__Request *request,
+                                      const Verdict *verdict) {
+    if (verdict->not_held_count > 0)
+        return is_being_released(requests, request->lock->owner, request->lock->update_owner);
+    return request->body_case == ENQ__REQUEST__BODY_RELEASE && verdict->result == ENQ__RESULT__OK &&
+           verdict->count == 0 &&
+           is_being_released(requests, request->release->owner, request->release->update_owner);
 }
 
 static bool judge(Requests *requests, Client *client, Caller caller, Ticket ticket,
@@ -138,11 +170,10 @@ static bool judge(Requests *requests, Client *client, Caller caller, Ticket tick
     }
     if (verdict.is_put_off)
         return false;
+    verdict.is_durable |= reports_a_pending_release(requests, request, &verdict);
     inspect_judged(requests->inspector, &inspection, ticket, request, &verdict, 0);
     if (verdict.result != ENQ__RESULT__OK || !awaits_sweep(requests, request)) {
-        conclude(requests, client, ticket, &verdict,
-                 request->body_case == ENQ__REQUEST__BODY_HAND_OVER &&
-                     verdict.result == ENQ__RESULT__OK);
+        conclude(requests, client, ticket, &verdict);
         return true;
     }
     Enq__Reply reply = reply_to(requests, ticket.id, &verdict);
@@ -150,14 +181,15 @@ static bool judge(Requests *requests, Client *client, Caller caller, Ticket tick
     return false;
 }
 
-static uint64_t cached_token(Requests *requests, const CachedReply *cached) {
+static const Enq__Reply *decode_cached(Requests *requests, const CachedReply *cached) {
+    static const Enq__Reply blank = ENQ__REPLY__INIT;
     Bytes frames = cached_frame(cached);
     Bytes payload;
     if (frame_next(&frames, REPLY_FRAME_BYTES_MAX, &payload) != FRAME_WHOLE)
-        return 0;
+        return &blank;
     const Enq__Reply *reply =
         frame_decode(&enq__reply__descriptor, payload, &requests->context->arena);
-    return reply ? reply->token : 0;
+    return reply ? reply : &blank;
 }
 
 // Unlocks what the request was granted. REFUSED if there was no grant, or it cannot be undone.
@@ -176,16 +208,17 @@ static bool repeat(Requests *requests, Client *client, const Caller *caller, Tic
                    const Enq__Request *request, const CachedReply *cached) {
     if (awaits_sweep(requests, request))
         return false;
+    const Enq__Reply *first = decode_cached(requests, cached);
     Verdict undone = {.result = ENQ__RESULT__REFUSED};
     if (request->give_up == ENQ__GIVE_UP__UNDO && request->body_case == ENQ__REQUEST__BODY_LOCK)
-        undone = undo(requests, caller, request->lock, cached_token(requests, cached));
+        undone = undo(requests, caller, request->lock, first->token);
     if (undone.is_put_off)
         return false;
     if (undone.result == ENQ__RESULT__OK)
-        conclude(requests, client, ticket, &(Verdict){.result = ENQ__RESULT__CANCELLED}, false);
+        conclude(requests, client, ticket,
+                 &(Verdict){ENQ__RESULT__CANCELLED, .is_durable = undone.is_durable});
     else
-        outbox_hold_frame(requests->outbox, client, cached_frame(cached),
-                          request->body_case == ENQ__REQUEST__BODY_HAND_OVER);
+        outbox_hold_frame(requests->outbox, client, cached_frame(cached), first->durable);
     return true;
 }
 
@@ -218,7 +251,7 @@ bool requests_run(Requests *requests, Client *client, const Enq__Request *reques
                            "the reply slot holds a later request, or one that still waits");
     } else if (request->give_up != ENQ__GIVE_UP__GO_ON && wait) {
         waits_cancel(requests->waits, client, ticket.reply_slot);
-        conclude(requests, client, ticket, &(Verdict){.result = ENQ__RESULT__CANCELLED}, false);
+        conclude(requests, client, ticket, &(Verdict){.result = ENQ__RESULT__CANCELLED});
     } else if (wait) {
         return true;
     } else if (ticket.id < session->confirmed_below) {
@@ -228,7 +261,7 @@ bool requests_run(Requests *requests, Client *client, const Enq__Request *reques
         outbox_hold_result(requests->outbox, client, ticket.id, ENQ__RESULT__LIMIT_EXCEEDED,
                            "the memory for cached replies is full; pipeline less");
     } else if (request->give_up != ENQ__GIVE_UP__GO_ON) {
-        conclude(requests, client, ticket, &(Verdict){.result = ENQ__RESULT__CANCELLED}, false);
+        conclude(requests, client, ticket, &(Verdict){.result = ENQ__RESULT__CANCELLED});
     } else {
         return judge(requests, client, caller, ticket, request);
     }

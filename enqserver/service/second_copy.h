@@ -22,8 +22,8 @@ struct SecondCopy {
 
     // For a standby, and for a primary whose batches are not acknowledged.
     const char *(*why_not_serving)(SecondCopy *copy);
-    // NULL if a hand-over can be put on disk.
-    const char *(*why_no_hand_over)(SecondCopy *copy);
+    // NULL if a durable lock can be put on disk.
+    const char *(*why_no_backup)(SecondCopy *copy);
     // Fills in the record, the replicators and the verdict on a failover.
     void (*describe)(SecondCopy *copy, Enq__Status *status);
     // Returns why it refuses, or NULL if the order has been or will be answered.

@@ -106,7 +106,7 @@ static const char *why_not_serving(SecondCopy *copy) {
     return obstacle(self) ? obstacle(self) : role_name(self->node->role);
 }
 
-static const char *why_no_hand_over(SecondCopy *copy) {
+static const char *why_no_backup(SecondCopy *copy) {
     return store_backup_problem(((StoreCopy *)copy)->store);
 }
 
@@ -188,7 +188,7 @@ void store_copy_open(Context *context, Node *node, Outbox *outbox, Verification 
     snprintf(marker_path, sizeof marker_path, "%s/record", settings->state_dir);
     StoreCopy *self = allocate_zeroed(sizeof *self);
     *self = (StoreCopy){
-        {append, restart, pass, why_not_serving, why_no_hand_over, describe, obey, may_save, save,
+        {append, restart, pass, why_not_serving, why_no_backup, describe, obey, may_save, save,
          free_copy},
         context,
         node,

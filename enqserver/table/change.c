@@ -206,10 +206,30 @@ static inline void announce_losses(Table *table, const Edit *edit, const Row *ro
     }
 }
 
+// A session may change its own slot of a durable row without waiting for the disk.
+static void count_durable_changes(Table *table, const Edit *edit, const Row *row) {
+    RowNumbers numbers = row_numbers(table->records, row);
+    EACH_SLOT (slot, BOTH_SLOTS) {
+        bool is_replaced = edit->owner[slot] != row->owner[slot];
+        const Entry *old = edit->owner[slot] ? entry_at(table, slot, edit->owner[slot]) : NULL;
+        if (old && !old->session &&
+            (is_replaced || numbers.count[slot] < edit->numbers.count[slot])) {
+            table->durable_changes++;
+            if (table->service.loosened_durable)
+                table->service.loosened_durable(table->service.context, entry_text(old));
+        } else if (row->owner[slot] && !entry_at(table, slot, row->owner[slot])->session) {
+            table->durable_changes += is_replaced || numbers.token != edit->numbers.token ||
+                                      numbers.count[slot] != edit->numbers.count[slot];
+        }
+    }
+}
+
 static inline void commit_edit(Table *table, const Edit *edit) {
     Row *row = row_at(table, edit->id);
     announce_losses(table, edit, row);
     if (!row_slots(row)) {
+        if (edit->digest.durable)
+            count_durable_changes(table, edit, row);
         if (edit->digest.exists)
             write_row_delete(table->service.deltas, edit->id);
         records_row_changed(table->records, edit->id, edit->digest, NULL);
@@ -223,6 +243,8 @@ static inline void commit_edit(Table *table, const Edit *edit) {
             publish_entry(table, kind, row_entry(row, kind));
     write_row(table->service.deltas, table->records, edit->id, row);
     records_row_changed(table->records, edit->id, edit->digest, row);
+    if (edit->digest.durable || row->durable)
+        count_durable_changes(table, edit, row);
 }
 
 void change_commit(Table *table) {

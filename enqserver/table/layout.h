@@ -83,6 +83,7 @@ struct Table {
 
     // Serving
     TableService service;
+    uint64_t durable_changes;
     size_t quota_bytes;
     Episode full;
     uint64_t oversized_until_s; // The episode of owners that hold nothing and ask for too much.

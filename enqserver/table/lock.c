@@ -286,7 +286,7 @@ static void delete_foreign_optimistic_rows(const Trial *trial) {
 
 static inline void commit(const Trial *trial) {
     Table *table = trial->table;
-    uint64_t token = trial->verdict->token;
+    uint64_t token = trial->verdict->token, durable_before = table->durable_changes;
     change_commit(table);
     // A row's delta carries its token, unless the request has unlocked the row again.
     if (token > table->records->last_token) {
@@ -295,6 +295,7 @@ static inline void commit(const Trial *trial) {
     }
     if (trial->parsed->promotes)
         delete_foreign_optimistic_rows(trial);
+    trial->verdict->is_durable = table->durable_changes != durable_before;
 }
 
 // Returns true if the change in progress is to commit.

@@ -50,8 +50,10 @@ Verdict table_release(Table *table, const Caller *caller, const Enq__Release *re
         verdict.count +=
             owner->uses - (mark.keep_handed_over ? owner_handed_over(table, owner) : 0);
     }
+    uint64_t durable_before = table->durable_changes;
     if (verdict.count > 0 && !clear_owners(table, &mark, &(Progress){0}))
         sweeps_add(table, &mark);
+    verdict.is_durable = table->durable_changes != durable_before;
     return verdict;
 }
 
@@ -70,7 +72,7 @@ Verdict table_hand_over(Table *table, const Caller *caller, const Enq__HandOver 
         return put_off();
     if (belongs_to_another(owner, caller))
         return not_permitted();
-    Verdict verdict = {.count = owner->uses - owner_handed_over(table, owner)};
+    Verdict verdict = {.is_durable = true, .count = owner->uses - owner_handed_over(table, owner)};
     if (!hand_over_rows(table, &mark, &(Progress){0}))
         sweeps_add(table, &mark);
     return verdict;

@@ -200,9 +200,23 @@ static void take_turn(Table *table, Sweep *sweep) {
         TAILQ_INSERT_TAIL(&table->sweeps.all, sweep, in_all);
 }
 
+static bool may_change_durable_slots(Table *table, const Mark *mark) {
+    if (mark->kind == MARK_PROMOTION)
+        return table->records->durable_count > 0;
+    EACH_SLOT (slot, BOTH_SLOTS) {
+        uint32_t owner = mark->owner[slot].len ? entry_find(table, slot, mark->owner[slot]) : 0;
+        if (owner && !entry_at(table, slot, owner)->session)
+            return true;
+    }
+    return false;
+}
+
 void sweeps_add(Table *table, const Mark *mark) {
+    Mark recorded = *mark;
+    recorded.is_durable = may_change_durable_slots(table, mark);
+    table->durable_changes += recorded.is_durable;
     Buffer packed = {0};
-    mark_pack(&packed, mark);
+    mark_pack(&packed, &recorded);
     uint32_t id = pool_take(&table->records->marks.pool);
     records_set_mark(table->records, id, buffer_bytes(&packed));
     write_mark(table->service.deltas, id, buffer_bytes(&packed));

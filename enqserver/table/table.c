@@ -89,6 +89,10 @@ uint64_t table_progress(const Table *table) {
     return table->progress;
 }
 
+uint64_t table_durable_changes(const Table *table) {
+    return table->durable_changes;
+}
+
 uint32_t table_slice_ns(const Table *table) {
     return table->slice_ns;
 }

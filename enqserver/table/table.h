@@ -41,6 +41,8 @@ typedef struct {
     // An overflow has begun. May be NULL.
     void (*overflowed)(void *context, const Caller *caller, Bytes owner, const char *cause);
     uint32_t slice_ns; // 0 for SLICE_NS. A test sets it low, to meet the work in slices.
+    // A detached owner has given up a lock. May be NULL.
+    void (*loosened_durable)(void *context, Bytes owner);
 } TableService;
 
 void table_serve(Table *table, const TableService *service);
@@ -49,6 +51,8 @@ void table_serve(Table *table, const TableService *service);
 void table_work(Table *table);
 bool table_has_work(const Table *table);
 uint64_t table_progress(const Table *table);
+// Counts the changes that the backup file must hold before anyone is told of them.
+uint64_t table_durable_changes(const Table *table);
 uint32_t table_slice_ns(const Table *table);
 
 struct Caller {
@@ -64,6 +68,7 @@ struct Caller {
 typedef struct {
     Enq__Result result;
     bool is_put_off;     // Then nothing else is set.
+    bool is_durable;     // It has added to table_durable_changes.
     const char *message; // The cause of INVALID, NOT_PERMITTED, OWNER_IN_USE or a limit.
     uint64_t token;
     uint64_t count;

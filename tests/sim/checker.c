@@ -130,8 +130,13 @@ static void take_grant(Owner *owner, uint64_t token) {
 
 // ---- Promises 1 and 3: each acknowledged change is there, once and whole ----
 
+static bool may_be_durable(const Owner *owner) {
+    return owner->binding != BOUND_TO_SESSION || owner->asked_to_hand_over;
+}
+
 bool checker_may_be_back(const Owner *owner) {
-    return owner->asked_to_hand_over && copies.losses_accepted > 0;
+    return may_be_durable(owner) && copies.losses_accepted > 0 &&
+           (copies.backup_is_at_risk || owner->uncertain || owner->pending);
 }
 
 static bool was_empty_before(const Owner *owner, const Owner *asker) {
@@ -241,7 +246,7 @@ static void take_refusal(Owner *owner, Answer answer) {
     else if (answer.result == ENQ_FOREIGN_LOCK && asks_for_locks(owner->call))
         check_named_holder(owner, answer.holder);
     else if ((answer.result == ENQ_QUARANTINED && copies.losses_accepted > 0) ||
-             (answer.result == ENQ_LIMIT_EXCEEDED && owner->call == CALL_HAND_OVER &&
+             (answer.result == ENQ_LIMIT_EXCEEDED && may_be_durable(owner) &&
               cluster.disks_have_failed))
         return;
     else if (answer.result != ENQ_QUEUED_AHEAD && answer.result != ENQ_DEADLOCK)
@@ -299,9 +304,9 @@ void checker_answered(Owner *owner, Answer answer) {
     } else if (!changed_nothing(answer.result)) {
         history.tally.answers++;
         copies.both_existed_us = MAX_OF(copies.both_existed_us, owner->called_us);
-        // After a loss, it may be gone; and a release that it was told of may be undone.
+        // After a loss, it may be gone.
         if (owner->granted_to && owner->granted_to->table_id != owner->caller->table_id &&
-            (!is_owed_in(owner, owner->caller->table_id) || owner->let_go_us < owner->called_us))
+            !is_owed_in(owner, owner->caller->table_id))
             lose_track(owner);
         if (answer.result == ENQ_OK)
             take_success(owner, answer);

@@ -26,7 +26,7 @@ void grants_begin(void) {
 
 bool is_owed_in(const Owner *owner, uint64_t table_id) {
     return owner->granted_to->table_id == table_id ||
-           (owner->binding == HANDED_OVER && !copies.backup_is_at_risk);
+           (owner->binding != BOUND_TO_SESSION && !copies.backup_is_at_risk);
 }
 
 bool mode_refuses(char held, char asked) {

@@ -144,6 +144,22 @@ Owner *lock(const char *argument) {
     return owner;
 }
 
+Owner *ask_for_detached_lock(Application *client, const char *argument) {
+    Owner *owner = checker_new_owner(keys_for(argument), 'E', DETACHED);
+    start_call(client, owner, CALL_LOCK);
+    return owner;
+}
+
+Owner *lock_detached(const char *argument) {
+    Owner *owner = ask_for_detached_lock(CLIENT, argument);
+    EXPECT(succeeds(owner));
+    return owner;
+}
+
+void ask_to_release(Application *client, Owner *owner) {
+    start_call(client, owner, CALL_RELEASE);
+}
+
 bool hands_over(Owner *owner) {
     start_call(CLIENT, owner, CALL_HAND_OVER);
     return succeeds(owner);

@@ -57,10 +57,13 @@ void given_a_spare(Process *replicator);
 // Each waits for its answer.
 Owner *lock(const char *argument);
 Owner *lock_and_hand_over(const char *argument);
+Owner *lock_detached(const char *argument);
 bool hands_over(Owner *owner);
 bool is_held(Owner *owner);
 // The answer comes in `result`, once `pending` is false.
 Owner *ask_for_lock(Application *client, const char *argument);
+Owner *ask_for_detached_lock(Application *client, const char *argument);
+void ask_to_release(Application *client, Owner *owner);
 
 void stop_cleanly(Process *process);
 void crash_and_restart(Process *process);

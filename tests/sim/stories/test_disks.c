@@ -43,13 +43,15 @@ STORY(disks, a_replica_that_cannot_write_keeps_the_only_copy_until_it_can) {
     EXPECT(is_held(held));
 }
 
-STORY(disks, only_hand_overs_are_refused_while_the_backup_file_cannot_be_written) {
+STORY(disks, only_durable_locks_are_refused_while_the_backup_file_cannot_be_written) {
     given_a_serving_pair(DEPLOYMENT_PAIR, 1);
     daemon_set_disk(DAEMON(REPLICATOR(C)), DISK_FULL);
     run_for(CHECKED_US);
     Owner *owner = lock("order");
     EXPECT(!hands_over(owner) && owner->result == ENQ_LIMIT_EXCEEDED);
     EXPECT(is_held(owner));
+    Owner *job = ask_for_detached_lock(CLIENT, "job");
+    EXPECT_WITHIN(LONG_US, job->result == ENQ_LIMIT_EXCEEDED);
     daemon_set_disk(DAEMON(REPLICATOR(C)), DISK_SOUND);
     run_for(CHECKED_US);
     EXPECT(hands_over(owner));

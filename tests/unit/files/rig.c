@@ -125,7 +125,6 @@ uint64_t rig_lock(Rig *rig, unsigned number) {
     lock.argument = bytes_of_string(argument.text);
     Enq__LockRequest request = ENQ__LOCK_REQUEST__INIT;
     request.owner = bytes_of_string(owner.text);
-    request.detached = true;
     request.n_locks = 1;
     request.locks = (Enq__Lock *[]){&lock};
     return lock_now(rig->table, &caller, &request).token;

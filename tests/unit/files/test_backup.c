@@ -69,7 +69,7 @@ Test(backup, a_hand_over_is_not_reported_before_it_is_synced) {
     cr_assert_eq(digest_on_disk(), 0);
 }
 
-Test(backup, locks_that_are_not_handed_over_cause_no_disk_traffic) {
+Test(backup, the_locks_of_a_session_cause_no_disk_traffic) {
     rig_lock(rig, 1000);
     rig_hand_over(rig, 1000);
     settle();

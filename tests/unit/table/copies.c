@@ -34,8 +34,8 @@ Records *copy_by_snapshot(const Records *records) {
     return copy_with(records_snapshot_step, records);
 }
 
-Records *copy_handed_over(const Records *records) {
-    return copy_with(records_snapshot_handed_over_step, records);
+Records *copy_durable(const Records *records) {
+    return copy_with(records_snapshot_durable_step, records);
 }
 
 uint64_t recomputed_checksum(Records *records) {

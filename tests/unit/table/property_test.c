@@ -252,7 +252,7 @@ static void start(World *world, Records *records, uint64_t hash_key) {
     world->replica = copy_by_snapshot(records);
     serve(world, records, world->standby, hash_key);
     world->standby = world->seed % 4 < 2 ? table_new(world->replica, hash_key + 1) : NULL;
-    records_mirror_handed_over(world->seed % 2 ? world->replica : records, &world->mirrored);
+    records_mirror_durable(world->seed % 2 ? world->replica : records, &world->mirrored);
 }
 
 static void fail_over(World *world, uint64_t hash_key) {
@@ -262,7 +262,7 @@ static void fail_over(World *world, uint64_t hash_key) {
     waiters_free(world->waiters);
     world->queue.count = 0;
     discard_table(world->table);
-    records_mirror_handed_over(world->replica, NULL);
+    records_mirror_durable(world->replica, NULL);
     start(world, world->replica, hash_key);
     TableUsage after = table_usage(world->table);
     CHECK(after.bytes.now == before.bytes.now && after.owners.now == before.owners.now);

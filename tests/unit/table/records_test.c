@@ -119,9 +119,9 @@ Test(records, the_order_of_acquisition_survives_reused_ids_and_a_failover) {
     IS(rows(), "S 3 /a*2; S 9 /b*1; S 8 /b*1; S 7 /b*1");
 }
 
-Test(records, the_mirror_has_only_handed_over_slots_and_every_prefix_is_a_table) {
+Test(records, the_mirror_has_no_slot_of_a_session_and_every_prefix_is_a_table) {
     Buffer mirrored = {0};
-    records_mirror_handed_over(f.replica, &mirrored);
+    records_mirror_durable(f.replica, &mirrored);
     GRANT("d/u", "E3 1,E1 2,S N:3");
     GRANT("b", "E 4,-E 4");
     cr_assert_eq(mirrored.len, 0);

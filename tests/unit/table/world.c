@@ -69,16 +69,27 @@ void check_all_rows(World *world) {
 
 void check_backup(World *world) {
     Records *indexed = copy_by_snapshot(world->backup),
-            *fresh = copy_handed_over(table_records(world->table));
+            *fresh = copy_durable(table_records(world->table));
     Table *tables[] = {index_fully(indexed, 5), index_fully(fresh, 6)};
     CHECK(tables[0] && tables[1]);
     uint64_t count = 0;
     RowView row, kept;
     for (RowId id = 1; id < records_row_id_end(table_records(world->table)); id++) {
-        if (!records_row(table_records(world->table), id, &row) || !row.backup)
+        if (!records_row(table_records(world->table), id, &row))
+            continue;
+        if (row.owner_session)
+            row.owner_count = row.owner.len = 0;
+        if (row.update_session)
+            row.update_count = row.update_owner.len = 0;
+        // The sweep of a hand-over is yet to reach such a row.
+        bool may_be_missing =
+            table_owners_are_marked(world->table, bytes_of(NULL, 0), row.update_owner);
+        if (row.owner_count + row.update_count == 0 ||
+            (may_be_missing && !records_row(indexed, id, &kept)))
             continue;
         count++;
-        CHECK(records_row(indexed, id, &kept) && kept.backup && kept.owner_count == 0);
+        CHECK(records_row(indexed, id, &kept) && kept.backup == row.backup);
+        CHECK(bytes_equal(kept.owner, row.owner) && kept.owner_count == row.owner_count);
         CHECK(bytes_equal(kept.name, row.name) && bytes_equal(kept.argument, row.argument));
         CHECK(bytes_equal(kept.update_owner, row.update_owner) && kept.token == row.token);
         CHECK(kept.update_count == row.update_count && bytes_equal(kept.labels, row.labels));
@@ -111,6 +122,6 @@ void replicate(World *world) {
         world->filling = records_new();
         world->filling_cursor = 0;
         if (world->seed % 2)
-            records_mirror_handed_over(world->replica, &world->mirrored);
+            records_mirror_durable(world->replica, &world->mirrored);
     }
 }
