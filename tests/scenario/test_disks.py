@@ -13,6 +13,13 @@ def lock(cluster, argument, owner="a", **options):
     return cluster.json("lock", "VBAK", argument, "--owner", owner, **options)
 
 
+def hold(cluster, argument):
+    """Takes a lock in a session, which needs no disk."""
+    holder = cluster.background(f"holder{argument}", cluster.ctl_command(
+        "run", "VBAK", argument, "--", "sh", "-c", "echo granted; exec sleep 60"))
+    holder.wait_for_log("granted")
+
+
 def arguments(cluster):
     return sorted(row["argument"] for row in cluster.locks())
 
@@ -58,7 +65,7 @@ def test_a_replica_on_a_read_only_disk_keeps_the_only_copy(cluster, disk, pair):
     primary, replicator = pair
     disk.make_read_only("state")
     wait_for_verdict(cluster, "Read-only file system")
-    lock(cluster, "2")
+    hold(cluster, "2")
     primary.kill()
     wait_until(lambda: "keeps its copy" in cluster.status()["reason"], "the reason")
     disk.make_writable("state")
@@ -67,13 +74,14 @@ def test_a_replica_on_a_read_only_disk_keeps_the_only_copy(cluster, disk, pair):
     assert replicator.running
 
 
-def test_a_full_disk_refuses_only_hand_overs(cluster, disk, pair):
+def test_a_full_disk_refuses_only_durable_locks(cluster, disk, pair):
     _, replicator = pair
     disk.fill()
     wait_for_verdict(cluster, str(disk.path))
     hand_over = ["hand-over", "--update-owner", "a"]
     wait_until(lambda: "No space left" in cluster.ctl(*hand_over, expect=None).stderr, "a refusal")
-    lock(cluster, "2", owner="b")
+    assert lock(cluster, "2", owner="b", expect=4)["result"] == "limit_exceeded"
+    hold(cluster, "2")
     disk.free()
     wait_until(lambda: cluster.status()["failover_safe"], "a sound disk")
     cluster.ctl(*hand_over)
@@ -159,7 +167,7 @@ def test_a_replicator_outlives_its_state_directory(cluster):
     cluster.ctl("hand-over", "--update-owner", "a")
     replicator.state_dir.rename(cluster.folder / "gone")
     wait_for_verdict(cluster, "No such file or directory")
-    lock(cluster, "2", owner="b")
+    hold(cluster, "2")
     replicator.state_dir.mkdir()
     wait_until(lambda: cluster.status()["failover_safe"], "the repair")
     assert {"backup", "replica"} <= {path.name for path in replicator.state_dir.iterdir()}

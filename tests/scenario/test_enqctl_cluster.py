@@ -109,7 +109,7 @@ def test_recover_only_when_both_copies_are_gone(cluster):
     harness.wait_until(lambda: all(each.get("loss") for each in cluster.status()["servers"]))
     assert "enqctl recover" in cluster.ctl("status", expect=1).stdout
     assert "Quarantine: nothing is granted for" in cluster.ctl(*recover).stdout
-    assert [row["argument"] for row in cluster.locks()] == ["handed over"]
+    assert sorted(row["argument"] for row in cluster.locks()) == ["handed over", "plain"]
     refusal = cluster.json("lock", "T", "1", "--owner", "b", expect=1)
     assert refusal["result"] == "quarantined" and refusal["retry_after_ms"] > 0
 

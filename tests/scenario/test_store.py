@@ -102,8 +102,8 @@ def test_a_lost_store_stops_service_until_the_loss_is_accepted(cluster, harm, ca
     cluster.ctl("recover", "--accept-loss")
     cluster.wait_serving()
     assert cluster.status()["table_id"] != table_id
-    assert arguments(cluster) == ["handed"]
-    assert wait_until(lambda: lock(cluster, "plain", "c", expect=(0, 1)).get("token")) > token
+    assert arguments(cluster) == ["handed", "plain"]
+    assert wait_until(lambda: lock(cluster, "new", "c", expect=(0, 1)).get("token")) > token
     if harmed:
         assert store.with_suffix(".damaged").read_bytes() == harmed
 

@@ -66,7 +66,9 @@ def test_a_backup_file_opens(cluster, version):
     wait_until(lambda: cluster.status().get("loss"), "a loss")
     cluster.ctl("recover", "--accept-loss")
     rows = expected(GOLDEN / version / "store")["locks"]
-    assert contents(cluster)["locks"] == [row for row in rows if row["backup"]] != []
+    # Detached locks joined the handed-over ones in format 2.
+    kept = [row for row in rows if row["backup"] or version != "format-1"]
+    assert contents(cluster)["locks"] == kept != []
 
 
 @pytest.mark.parametrize("version", FORMATS)
