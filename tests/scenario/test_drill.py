@@ -112,8 +112,8 @@ def test_it_fails_when_both_copies_are_lost(cluster):
     cluster.ctl("recover", "--accept-loss")
     verdict = end(drill, 1)
     assert verdict["result"] == "failed" and verdict["table_changed"]
-    assert verdict["lost"] > 0 and verdict["sessions_lost"] == 3
-    assert verdict["held_before"]["gone"] == 0
+    assert verdict["lost"] > 20 and verdict["sessions_lost"] == 3
+    assert verdict["held_before"]["gone"] == 20
 
 
 def test_it_fails_when_the_table_silently_goes_back_in_time(cluster, tmp_path):
