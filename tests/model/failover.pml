@@ -9,12 +9,15 @@
  *
  * A table's content is one bit: whether it is `complete`, with every change that was ever
  * acknowledged. No rule reads that bit, except that a checksum tells two tables apart if they
- * differ in it. Two things are asserted:
+ * differ in it. Three things are asserted:
  *
  *   1. A change is acknowledged only on top of a complete table. So nothing acknowledged is lost,
  *      and no two servers grant behind each other's back.
  *   2. A complete table exists, unless a server and a replicator have both crashed since the last
  *      acknowledgement.
+ *   3. A stopping replicator that finds itself relieved is not the replica that the servers wait for.
+ *
+ * An adoption may start at any moment, so the result holds whoever asks for it and why.
  */
 
 #define NOBODY 2
@@ -27,7 +30,8 @@ mtype:Rule = {
     server_saves, replica_saves, replica_deletes_saved,
     level_the_spare, inherit_the_table, hold_while_adopting, retire_the_old,
     confirm_after_restart, advance_the_record, hold_while_in_doubt,
-    check_the_warm_copy, never_refill_from_warm
+    check_the_warm_copy, never_refill_from_warm,
+    stay_while_prepared, tell_the_successor
 };
 #define RULE(name) (removed != name)
 
@@ -233,6 +237,14 @@ inline disown_on_both() {
 #define MAY_VOUCH (!OTHER.primary && OTHER.grant.epoch == 0 && !R.confirmed && \
     R.last_active <= S.table.epoch && replicator[1 - r].last_active <= S.table.epoch)
 
+/* ---- Leaving ---- */
+
+#define KNOWS_SUCCESSOR(host) (server[host].record.epoch >= R.successor)
+#define IS_RELIEVED (!R.is_replica && (R.prepared == 0 || !RULE(stay_while_prepared)) && \
+    ((KNOWS_SUCCESSOR(0) && KNOWS_SUCCESSOR(1)) || !RULE(tell_the_successor)))
+#define IS_AWAITED (S.record.replica == r && S.record.epoch >= OTHER.record.epoch && \
+    OTHER.record.replica != NOBODY)
+
 /* ---- What each learns from the views of the others ---- */
 
 #define IS_REPLACED (DISK_IS_KNOWN && R.is_replica && S.record.replica != r && \
@@ -299,6 +311,7 @@ proctype pair(byte s; byte r) {
             R.successor > S.record.epoch && S.record.replica != NOBODY,
             label(S.record, R.successor, 1 - r))
 
+    :: step("the replicator leaves, since it is relieved", IS_RELIEVED, assert(!IS_AWAITED))
     :: step("no complete table is left", !HAS_COMPLETE(0) && !HAS_COMPLETE(1),
             assert(server_crashed && replicator_crashed))
     od
