@@ -5,12 +5,33 @@
 
 #include <inttypes.h>
 
+enum {
+    RETRY_MS = 20
+};
+
+// The server does not take a command while it moves its replica, which it may do at any moment.
+static bool pauses_to_retry(const Ctl *ctl, enq_result result, uint64_t start_us) {
+    if (result != ENQ_NOT_SERVING || stop_signal() ||
+        steady_us() - start_us >= ctl->timeout_ms * US_PER_MS)
+        return false;
+    sleep_ms(RETRY_MS);
+    return true;
+}
+
 static int run_verify(Ctl *ctl) {
-    enq_client *client = ctl_observe_serving(ctl);
     Enq__Verify verify = ENQ__VERIFY__INIT;
-    ctl_check(ctl, cluster_call(client, (Enq__ClusterRequest){
-                                            .command_case = ENQ__CLUSTER_REQUEST__COMMAND_VERIFY,
-                                            .verify = &verify}));
+    Enq__ClusterRequest command = {.command_case = ENQ__CLUSTER_REQUEST__COMMAND_VERIFY,
+                                   .verify = &verify};
+    uint64_t start_us = steady_us();
+    enq_client *client = NULL;
+    enq_result result;
+    do {
+        if (client)
+            enq_close(client, 0);
+        client = ctl_observe_serving(ctl);
+        result = cluster_call(client, command);
+    } while (pauses_to_retry(ctl, result, start_us));
+    ctl_check(ctl, result);
     const Enq__ClusterReply *reply = raw_last_reply()->detail->cluster;
     if (!reply || !reply->verification)
         ctl_fail(ctl, EXIT_UNREACHABLE, "outcome_unknown", "the server's answer has no verdict");
@@ -97,11 +118,15 @@ Change switch_over(Ctl *ctl) {
     Enq__Switchover switchover = ENQ__SWITCHOVER__INIT;
     Enq__ClusterRequest command = {.command_case = ENQ__CLUSTER_REQUEST__COMMAND_SWITCHOVER,
                                    .switchover = &switchover};
-    Survey survey;
-    Change change = survey_await_serving(ctl, 0, ctl->timeout_ms, &survey)
-                        ? change_on_host(ctl, survey.serving, command)
-                        : change_failed(ctl, survey_result(&survey), survey_problem(&survey));
-    survey_free(&survey);
+    uint64_t start_us = steady_us();
+    Change change;
+    do {
+        Survey survey;
+        change = survey_await_serving(ctl, 0, ctl->timeout_ms, &survey)
+                     ? change_on_host(ctl, survey.serving, command)
+                     : change_failed(ctl, survey_result(&survey), survey_problem(&survey));
+        survey_free(&survey);
+    } while (pauses_to_retry(ctl, change.result, start_us));
     return change;
 }
 
@@ -169,7 +194,8 @@ const Command verify_command = {
     .name = "verify",
     .summary = "Compare the server's table with the replica's",
     .description = "Both sides recompute their checksums at one point in the stream, while "
-                   "service goes on. Exits with 1 if they differ.",
+                   "service goes on. Waits for a change of the replica to end. Exits with 1 if "
+                   "they differ.",
     .examples = (const Example[]){{"Before planned work", "enqctl verify"}, {0}},
     .run = run_verify,
 };

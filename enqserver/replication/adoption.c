@@ -1,9 +1,11 @@
 #include "enqserver/replication/adoption.h"
 
+#include "enqserver/replication/placement.h"
+
 enum {
     TIMEOUTS_TO_PREPARE = 4,
-    TIMEOUTS_TO_STAY_AS_ORDERED = 20,
-    TIMEOUTS_IN_SYNC_BEFORE_A_MOVE = 2,
+    TIMEOUTS_TO_RECOVER = 20,
+    TIMEOUTS_TO_REST_AFTER_A_FAILURE = 20,
 };
 
 static void end(Adoption *adoption) {
@@ -20,34 +22,8 @@ static void give_up(Adoption *adoption, const char *why) {
     Peer *spare = peer_named(adoption->peers, adoption->spare);
     if (spare && adoption_holds_batches(adoption) && !adoption->recovers)
         feed_stop(spare);
-    adoption->stay_until_us = after_timeouts(adoption->context, TIMEOUTS_TO_STAY_AS_ORDERED);
+    adoption->rests_until_us = after_timeouts(adoption->context, TIMEOUTS_TO_REST_AFTER_A_FAILURE);
     end(adoption);
-}
-
-static bool is_ready_spare(const Adoption *adoption, const Peer *peer) {
-    return !peer_is_replica(adoption->peers, peer) && !peer->view.is_replica &&
-           peer->feed.in_sync && peer->feed.backed_up > 0 &&
-           record_equal(peer->feed.table, adoption->node->state->record) &&
-           !peer_is_silent(adoption->peers, peer);
-}
-
-// A sound disk counts most. Then another host, so that no single host holds both copies.
-static int rank_of(const Adoption *adoption, const Peer *spare) {
-    return 2 * !spare->view.disk_problem[0] + !peer_shares_host(adoption->peers, spare);
-}
-
-static Peer *best_spare(Adoption *adoption, uint64_t identity) {
-    Peer *best = NULL;
-    EACH_PEER (adoption->peers, peer) {
-        if (!is_ready_spare(adoption, peer) || (identity != 0 && peer->view.identity != identity))
-            continue;
-        // One that misses its pings may be on the host that has just failed.
-        bool prompt = timer_silence_us(&adoption->context->timer, peer->channel.heard_us) <
-                      channel_timeout_us(&peer->channel, &adoption->context->timer) / 2;
-        if (prompt && (!best || rank_of(adoption, peer) > rank_of(adoption, best)))
-            best = peer;
-    }
-    return best;
 }
 
 static void prepare(Adoption *adoption, Peer *spare, uint64_t table_id, bool old_is_dead) {
@@ -61,7 +37,7 @@ static void prepare(Adoption *adoption, Peer *spare, uint64_t table_id, bool old
     adoption->from = adoption->authority->record;
     adoption->wanted = (Record){table_id, epoch, spare->view.identity};
     adoption->deadline_us = after_timeouts(
-        adoption->context, adoption->recovers ? TIMEOUTS_TO_STAY_AS_ORDERED : TIMEOUTS_TO_PREPARE);
+        adoption->context, adoption->recovers ? TIMEOUTS_TO_RECOVER : TIMEOUTS_TO_PREPARE);
     Enq__Record record = record_message(adoption->wanted);
     Enq__Prepare message = ENQ__PREPARE__INIT;
     message.record = &record;
@@ -166,8 +142,9 @@ const char *adoption_recover(Adoption *adoption, Order order, const Enq__Recover
 }
 
 void adoption_on_refusal(Adoption *adoption, Peer *peer, const char *reason) {
-    if ((adoption->stage == ADOPTION_PREPARING && peer->view.identity == adoption->spare) ||
-        (adoption->stage == ADOPTION_RETIRING && peer->asked_to_retire))
+    bool stays = adoption->stage == ADOPTION_RETIRING && peer->asked_to_retire;
+    peer->refuses_to_retire |= stays;
+    if (stays || (adoption->stage == ADOPTION_PREPARING && peer->view.identity == adoption->spare))
         give_up(adoption, reason);
 }
 
@@ -187,7 +164,7 @@ void adoption_on_link_lost(Adoption *adoption, const Peer *peer) {
 
 static void choose(Adoption *adoption) {
     const char *problem = why_no_adoption(adoption, adoption->old_is_dead);
-    Peer *spare = problem ? NULL : best_spare(adoption, adoption->spare);
+    Peer *spare = problem ? NULL : placement_best_spare(adoption->peers, adoption->spare);
     EACH_PEER (adoption->peers, peer) {
         bool filling = !peer_is_replica(adoption->peers, peer) && peer->feed.table.epoch != 0 &&
                        peer->feed.backed_up == 0 && !peer->view.disk_problem[0] &&
@@ -206,29 +183,14 @@ static void choose(Adoption *adoption) {
 }
 
 static void adopt_if_needed(Adoption *adoption) {
-    if (!adoption->authority->arbiter || why_not_now(adoption) || why_no_adoption(adoption, false))
+    if (why_not_now(adoption) || why_no_adoption(adoption, false))
         return;
-    Peer *spare = best_spare(adoption, 0);
-    if (!spare)
-        return;
-    const Peer *replica = replica_peer(adoption->peers);
-    // A link that merely broke is dialled again at once.
-    uint64_t patience_us = adoption->authority->replica_seen_us
-                               ? timer_interval_us(&adoption->context->timer)
-                               : adoption->context->timer.timeout_us;
-    uint64_t in_sync_us = now_us(adoption->context) - spare->feed.in_sync_since_us;
-    if (!replica && timer_silence_us(&adoption->context->timer,
-                                     adoption->authority->replica_seen_us) >= patience_us)
-        adopt(adoption, spare, "the replica is gone");
-    else if (replica && peer_is_silent(adoption->peers, replica))
-        adopt(adoption, spare, "the replica is silent");
-    else if (replica && replica->view.disk_problem[0] && !spare->view.disk_problem[0])
-        adopt(adoption, spare, "the replica's disk has a problem");
-    else if (replica && adoption->node->serving &&
-             rank_of(adoption, spare) > rank_of(adoption, replica) &&
-             now_us(adoption->context) >= adoption->stay_until_us &&
-             in_sync_us >= TIMEOUTS_IN_SYNC_BEFORE_A_MOVE * adoption->context->timer.timeout_us)
-        adopt(adoption, spare, "the replica shares this host");
+    Peer *spare = placement_best_spare(adoption->peers, 0);
+    const char *why = spare ? placement_why_replace(adoption->peers, spare) : NULL;
+    if (spare && !why && now_us(adoption->context) >= adoption->rests_until_us)
+        why = placement_why_part(adoption->peers, spare);
+    if (why)
+        adopt(adoption, spare, why);
 }
 
 static void await_preparation(Adoption *adoption) {
@@ -280,8 +242,9 @@ static void resume(Adoption *adoption) {
     LOG(adoption->context, ROLE, INFO,
         "the record names replicator %016" PRIx64 " in epoch %" PRIu64, adoption->wanted.replica,
         adoption->wanted.epoch);
-    if (order_is_awaited(adoption->node, adoption->order))
-        adoption->stay_until_us = after_timeouts(adoption->context, TIMEOUTS_TO_STAY_AS_ORDERED);
+    if (adoption->order.client != 0 && !adoption->recovers)
+        placement_keep(adoption->peers, adoption->from.replica);
+    adoption->settles_at_us = after_timeouts(adoption->context, 1);
     order_answer(adoption->outbox, &adoption->finished, ENQ__RESULT__OK, NULL);
     adoption->finished = adoption->order;
     if (!adoption->recovers) {

@@ -35,8 +35,9 @@ typedef struct {
     Order order;
 
     // These outlast an adoption.
-    uint64_t stay_until_us; // An operator's choice is not overruled before then.
-    Order finished;         // Answered once the server serves again.
+    uint64_t rests_until_us; // After a failed one, the copies are not parted before then.
+    uint64_t settles_at_us;  // By then, the standbys have found the new replica.
+    Order finished;          // Answered once the server serves again.
 } Adoption;
 
 static inline bool adoption_holds_batches(const Adoption *adoption) {

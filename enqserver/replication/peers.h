@@ -27,6 +27,7 @@ typedef struct {
     uint32_t standbys;
     Standby standby_list[SERVER_HOSTS_MAX];
     bool loss;
+    bool leaving;
     char waiting_for[REASON_BYTES];
     char disk_problem[REASON_BYTES];
     char standby_problem[REASON_BYTES];
@@ -53,6 +54,8 @@ typedef struct Peer {
     uint64_t streams_seen;
     uint64_t refused_until_us;
     bool asked_to_retire;
+    bool refuses_to_retire;  // Its disk has not let it, and still has a problem.
+    uint64_t passed_over_in; // The epoch in which an operator chose another replica.
 } Peer;
 
 typedef struct {

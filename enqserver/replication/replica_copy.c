@@ -82,9 +82,15 @@ static void describe(SecondCopy *copy, Enq__Status *status) {
     status_describe(&((ReplicaCopy *)copy)->reporter, status);
 }
 
+// Not a refusal, so the operator's tool asks again.
+static const char *put_off(ReplicaCopy *self, Order order) {
+    order_answer(self->outbox, &order, ENQ__RESULT__NOT_SERVING, "the replica is being changed");
+    return NULL;
+}
+
 static const char *verify(ReplicaCopy *self, Order order) {
     if (adoption_holds_batches(&self->adoption))
-        return "a change of the replica is running";
+        return put_off(self, order);
     Peer *replica = replica_peer(&self->peers);
     if (!replica || !replica->feed.in_sync)
         return "the replica is not in sync with the server";
@@ -93,13 +99,15 @@ static const char *verify(ReplicaCopy *self, Order order) {
 
 static const char *switch_over(ReplicaCopy *self, Order order) {
     const Peer *replica = replica_peer(&self->peers);
-    if (self->adoption.stage != ADOPTION_NONE)
-        return "the replica is being changed";
+    bool has_standby = replica && replica->view.standbys > 0;
+    if (self->adoption.stage != ADOPTION_NONE ||
+        (!has_standby && now_us(self->context) < self->adoption.settles_at_us))
+        return put_off(self, order);
     if (!authority_is_sound(&self->authority))
         return self->authority.problem;
     if (replica && replica->view.disk_problem[0])
         return replica->view.disk_problem;
-    if (!replica || replica->view.standbys == 0)
+    if (!has_standby)
         return "no standby is waiting";
     order_answer(self->outbox, &order, ENQ__RESULT__OK, NULL);
     role_drain(self->roles, "an operator asks for a switchover");

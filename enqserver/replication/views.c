@@ -1,5 +1,7 @@
 #include "enqserver/replication/views.h"
 
+#include "enqserver/replication/placement.h"
+
 #include <stdio.h>
 
 // A grant that the record does not allow would only be given back, and granted again.
@@ -45,6 +47,8 @@ void views_send(const Views *views, bool ping) {
         view.grant = grant_held_from(views, peer);
         view.grant_seen = peer->grant_seen;
         view.asks = views_asks(views, peer);
+        view.has_spare = placement_has_spare_for(views->peers, peer) ||
+                         (adoption_holds_batches(views->adoption) && !views->adoption->recovers);
         view.streams_seen = peer->streams_seen;
         view.warmth = warm_copy_warmth(views->warm, peer);
         channel_send_view(&peer->channel, PEER_MESSAGE(SERVER, server, &view), ping);
@@ -93,6 +97,7 @@ void views_on_view(const Views *views, Peer *peer, const Enq__ReplicatorView *vi
         .locks = view->locks,
         .standbys = MIN_OF(view->n_standbys, SERVER_HOSTS_MAX),
         .loss = view->loss,
+        .leaving = view->leaving,
         .backup_fails = view->backup_fails,
         .settings = ENQ__SHARED_SETTINGS__INIT,
     };
@@ -107,6 +112,7 @@ void views_on_view(const Views *views, Peer *peer, const Enq__ReplicatorView *vi
         peer->view.settings.max_lease_ms = view->settings->max_lease_ms;
         peer->view.settings.server_host_count = view->settings->server_host_count;
     }
+    peer->refuses_to_retire &= view->disk_problem[0] != '\0';
     peer->channel.peer_timeout_us = peer->view.settings.failover_timeout_ms * US_PER_MS;
     snprintf(peer->view.disk_problem, REASON_BYTES, "%s", view->disk_problem);
     snprintf(peer->view.standby_problem, REASON_BYTES, "%s", view->standby_problem);

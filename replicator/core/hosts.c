@@ -133,6 +133,7 @@ void hosts_send_views(Replicator *replicator, bool ping) {
     view.token_ceiling = memory->token_ceiling;
     view.waiting_for = replicator->waiting_for;
     view.loss = replicator->loss;
+    view.leaving = replicator->leaving;
     view.longest_lease_ms = memory->longest_lease_ms;
     Enq__SharedSettings settings = ENQ__SHARED_SETTINGS__INIT;
     settings.failover_timeout_ms = replicator->settings.failover_timeout_ms;
@@ -192,6 +193,7 @@ static void on_view(Replicator *replicator, Host *host, const Enq__ServerView *v
         .grant = view->grant,
         .grant_seen = view->grant_seen,
         .asks = view->asks,
+        .has_spare = view->has_spare,
         .arbiter = view->arbiter,
         .token_ceiling = view->token_ceiling,
         .longest_lease_ms = view->longest_lease_ms,

@@ -22,6 +22,7 @@ typedef struct {
     uint64_t grant;
     uint64_t grant_seen;
     bool asks;
+    bool has_spare;
     bool arbiter;
     uint64_t token_ceiling;
     uint32_t longest_lease_ms;
@@ -81,7 +82,9 @@ struct Replicator {
     Arena arena;
     uint64_t process;
     uint64_t decide_at_us; // Events that bear on a decision set it to 0.
-    bool stopping;
+    bool leaving;          // It was told to stop.
+    uint64_t leave_by_us;
+    bool stopping; // It has left, and reads nothing more.
     bool saved;
 
     StateDir *dir;

@@ -2,6 +2,7 @@
 #include "replicator/core/following.h"
 #include "replicator/core/granting.h"
 #include "replicator/core/hosts.h"
+#include "replicator/core/leaving.h"
 #include "replicator/core/membership.h"
 #include "replicator/core/memory.h"
 #include "replicator/core/relaying.h"
@@ -80,6 +81,8 @@ static void save_copy(Replicator *replicator) {
 
 uint64_t replicator_end_pass(Replicator *replicator) {
     bool busy = backup_pass(replicator->backup);
+    if (replicator->leaving && !replicator->stopping)
+        leaving_decide(replicator);
     if (replicator->stopping) {
         if (!replicator->saved && state_dir_is_idle(replicator->dir))
             save_copy(replicator);
@@ -96,9 +99,8 @@ uint64_t replicator_end_pass(Replicator *replicator) {
 }
 
 void replicator_stop(Replicator *replicator) {
-    if (!replicator->stopping)
-        LOG(replicator, INFO, "stopping: nothing more is acknowledged");
-    replicator->stopping = true;
+    if (!replicator->leaving)
+        leaving_begin(replicator);
 }
 
 bool replicator_has_stopped(const Replicator *replicator) {

@@ -41,7 +41,8 @@ void replicator_heard(Replicator *replicator, size_t host);
 void replicator_frame(Replicator *replicator, size_t host, Bytes payload);
 void replicator_disconnected(Replicator *replicator, size_t host);
 
-// Begins a clean stop. Go on with passes until replicator_has_stopped.
+// Begins a clean stop, for which the replica first waits to be relieved.
+// Go on with passes until replicator_has_stopped.
 void replicator_stop(Replicator *replicator);
 bool replicator_has_stopped(const Replicator *replicator);
 

@@ -53,8 +53,10 @@ def test_the_adopted_spare_has_the_backup_file(cluster):
 
 
 def test_a_dead_replica_is_replaced_only_on_the_operators_word(cluster):
-    primary, standby, replica, _ = start_with_spare(cluster)
+    primary, standby, replica, spare = start_with_spare(cluster)
+    assert spare.stop() == 0  # Or the replica would hand over.
     assert replica.stop() == 0
+    spare.start()
     wait_until(lambda: not cluster.status()["serving"])
     assert "--old-is-dead" in cluster.ctl("replica", "adopt", expect=1).stderr
 

@@ -17,7 +17,7 @@ test('seeds', enq_sim, args: get_option('b_sanitize') == 'none' ? '3000' : '300'
 test('stories',
   executable('test-stories', 'stories/story.c', 'stories/test_adopting.c',
     'stories/test_arbiter.c', 'stories/test_disks.c', 'stories/test_durability.c',
-    'stories/test_granting.c',
+    'stories/test_granting.c', 'stories/test_moving.c',
     'stories/test_patience.c', 'stories/test_replay.c', 'stories/test_slow_work.c',
     'stories/test_stalls.c', 'stories/test_stopping.c', 'stories/test_warm_standby.c',
     dependencies: [simulator, criterion]),

@@ -157,4 +157,13 @@ BUGS: dict[str, list[Edit]] = {
     "standby-never-fed": [
         Edit("replicator/core/replicator.c", "relaying_decide(replicator);",
              "if (!replicator->memory.is_replica) relaying_end_all(replicator);")],
+    "replica-leaves-at-once": [
+        Edit("replicator/core/leaving.c",
+             "(is_depended_on(replicator) && may_be_relieved(replicator))", "false")],
+    "replica-waits-without-a-spare": [
+        Edit("replicator/core/leaving.c", "&& host->view.has_spare", "")],
+    "only-the-primary-promises-relief": [
+        Edit("enqserver/replication/placement.c",
+             "if (peers->context->stopping ||",
+             "if (peers->context->stopping || !node_leads(authority->node) ||")],
 }

@@ -147,10 +147,37 @@ static void lower_the_lease_limit_and_lose_the_table(void) {
     network_repair_all();
 }
 
+static bool has_a_spare_elsewhere(const Enq__Status *status, Machine host) {
+    for (size_t index = 0; index < status->n_replicators; index++) {
+        const Enq__ReplicatorStatus *each = status->replicators[index];
+        if (strcmp(each->host, HOST_NAMES[host]) != 0 &&
+            each->phase == ENQ__REPLICATOR_STATUS__PHASE__IN_SYNC)
+            return true;
+    }
+    return false;
+}
+
+static void shut_a_host_down(void) {
+    Machine host = one_in(2) ? serving_host() : any_below(HOSTS_MAX);
+    const Enq__Status *status = operator_status(serving_host());
+    if (!status || !has_a_spare_elsewhere(status, host))
+        return;
+    Process *both[] = {&cluster.servers[host].process, &cluster.replicators[host].process};
+    size_t first = any_below(2);
+    process_stop(both[first]);
+    run_for(any_scale(1, 50 * MS));
+    process_stop(both[1 - first]);
+    RUN_UNTIL(!process_is_alive(both[0]) && !process_is_alive(both[1]), 5 * TIMEOUT_US);
+    run_for(TIMEOUT_US);
+    RUN_UNTIL(serving_host() != NO_HOST, 5 * TIMEOUT_US);
+    if (serving_host() == NO_HOST)
+        violation("no progress: nothing serves after a clean shutdown of %s", HOST_NAMES[host]);
+}
+
 void trial_run(void) {
-    static void (*const TRIALS[])(void) = {fail_over_on_slow_disks, fail_over_on_full_disks,
-                                           fail_over_warm, lose_the_record,
-                                           lower_the_lease_limit_and_lose_the_table};
+    static void (*const TRIALS[])(void) = {
+        fail_over_on_slow_disks, fail_over_on_full_disks, fail_over_warm,
+        lose_the_record,         shut_a_host_down,        lower_the_lease_limit_and_lose_the_table};
     run_for(CALMING_US);
     GrantCount before = grant_count;
     run_for(2 * TIMEOUT_US);
