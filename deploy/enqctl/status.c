@@ -2,6 +2,7 @@
 #include "common/base/clock.h"
 #include "deploy/enqctl/frame/connect.h"
 #include "deploy/enqctl/frame/process.h"
+#include "deploy/enqctl/inspect/summary.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -117,6 +118,9 @@ json_t *json_of_survey(Survey *survey) {
     for (size_t i = 0; i < survey->count; i++)
         json_array_append_new(servers, json_of_host(&survey->hosts[i]));
     json_object_set_new(document, "result", json_string(enq_result_name(survey_result(survey))));
+    json_object_set_new(document, "shared_host",
+                        survey_shared_host(survey) ? json_of_string(survey_shared_host(survey))
+                                                   : json_null());
     json_object_set_new(document, "servers", servers);
     return document;
 }
@@ -137,8 +141,12 @@ static void print_summary(const Survey *survey) {
         print_line("Locks     unavailable");
     bool says_more =
         *status->failover_verdict && strcmp(status->failover_verdict, status->reason) != 0;
-    print_line("Failover  %s%s%s", status->failover_safe ? "safe" : "NOT SAFE",
+    const char *shared_host = survey_shared_host(survey);
+    const char *safety = shared_host ? "PARTLY SAFE" : "safe";
+    print_line("Failover  %s%s%s", status->failover_safe ? safety : "NOT SAFE",
                says_more ? ": " : "", says_more ? status->failover_verdict : "");
+    if (shared_host)
+        print_line("Warning   " SHARED_HOST_WARNING, shared_host);
     if (status->quarantine_ms)
         print_line("Warning   a loss was accepted, so nothing is granted for another %s",
                    duration_text(status->quarantine_ms * US_PER_MS).text);

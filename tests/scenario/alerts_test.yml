@@ -9,6 +9,7 @@ tests:
       - {series: enq_serving, values: 1+0x10 0+0x10}
       - {series: 'up{job="enq"}', values: 1+0x10 0+0x10}
       - {series: enq_failover_safe, values: 1+0x10 0+0x10}
+      - {series: enq_replica_shares_host, values: 0+0x10 1+0x10}
       - {series: enq_standby_warmth, values: 2+0x10 1+0x10}
       - {series: enq_disk_problem, values: 0+0x10 1+0x10}
       - {series: enq_epoch, values: 1+0x15 2+0x5}
@@ -29,6 +30,7 @@ tests:
           - {labels: '{alertname="EnqNotServing"}', value: 1}
           - {labels: '{alertname="EnqNotMonitored"}', value: 1}
           - {labels: '{alertname="EnqFailoverNotSafe"}', value: 1}
+          - {labels: '{alertname="EnqCopiesShareHost"}', value: 1}
           - {labels: '{alertname="EnqStandbyNotWarm"}', value: 1}
           - {labels: '{alertname="EnqDiskProblem"}', value: 1}
           - {labels: '{alertname="EnqFailedOver"}', value: 1}

@@ -34,15 +34,6 @@ static void judge(Findings *findings, const char *check, bool is_bad, const char
                 is_bad ? ctl_format(findings->ctl, "%s; %s", fact, advice) : fact);
 }
 
-// On one machine the copies cannot be apart, so there is nothing to warn of.
-static bool copies_share_host_needlessly(const Survey *survey) {
-    const Enq__ReplicatorStatus *replica = survey_replica(survey);
-    for (size_t i = 0; replica && replica->shares_host && i < survey->count; i++)
-        if (survey->hosts[i].status && strcmp(survey->hosts[i].status->host, replica->host) != 0)
-            return true;
-    return false;
-}
-
 static void check_standby(Findings *findings, const Enq__StandbyStatus *standby) {
     Ctl *ctl = findings->ctl;
     bool is_cold = standby->warmth == ENQ__WARMTH__COLD;
@@ -68,9 +59,9 @@ static void check_cluster(Findings *findings, const Survey *survey) {
           "see enqctl status");
     for (size_t i = 0; i < status->n_standby_list; i++)
         check_standby(findings, status->standby_list[i]);
-    if (copies_share_host_needlessly(survey))
+    if (survey_shared_host(survey))
         finding_add(findings, "placement", FINDING_WARNING,
-                    "both copies are on one host; enqctl switchover moves the server away");
+                    ctl_format(ctl, SHARED_HOST_WARNING, survey_shared_host(survey)));
 }
 
 static void check_fill(Findings *findings, const Enq__TableStats *table) {
@@ -170,7 +161,7 @@ const Command doctor_command = {
     .summary = "Take a real lock, and check for the usual troubles",
     .description =
         "Times a round trip, a new session, a lock and its unlock. Warns if a failover is not "
-        "safe, a standby is cold, a daemon's disk has a problem, the daemons' settings differ, the table is over 90% full or has overflowed within a day, one owner holds over 5% "
+        "safe, both copies are on one host, a standby is cold, a daemon's disk has a problem, the daemons' settings differ, the table is over 90% full or has overflowed within a day, one owner holds over 5% "
         "of its capacity, a lock is old, the reject rate has tripled to over 10%, or a certificate "
         "expires within 30 days."
         "\nExits with 0 if all is well, with 1 after a warning or a failure, and with 3 if no "

@@ -30,6 +30,9 @@ static Health check_replication(Ctl *ctl, const Survey *survey, const char *serv
         return (Health){EXIT_DONE, ctl_format(ctl, "%s, and replicates to its store", server)};
     if (!replica || replica->phase != ENQ__REPLICATOR_STATUS__PHASE__IN_SYNC)
         return (Health){EXIT_REFUSED, ctl_format(ctl, "%s, but no replica is in sync", server)};
+    if (survey_shared_host(survey))
+        return (Health){EXIT_REFUSED, ctl_format(ctl, "%s, but " SHARED_HOST_WARNING, server,
+                                                 survey_shared_host(survey))};
     return (Health){EXIT_DONE,
                     ctl_format(ctl, "%s, and the replica on %s is in sync", server, replica->host)};
 }
@@ -57,7 +60,8 @@ const Command ensmon_command = {
     .description =
         "CHECK is 1 for the server, or 2 for its replication too. Exits with 0 only when "
         "healthy, with 1 if a server runs but is not, and with 3 if none answers. A "
-        "server does not serve without its second copy, so then check 1 fails as well.",
+        "server does not serve without its second copy, so then check 1 fails as well. "
+        "Check 2 also fails while both copies are on one host.",
     .examples =
         (const Example[]){
             {"Check the server of a profile", "ensmon pf=/etc/enq/server.pfl 1"},

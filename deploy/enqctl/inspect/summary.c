@@ -50,6 +50,29 @@ const Enq__ReplicatorStatus *survey_replica(const Survey *survey) {
     return NULL;
 }
 
+static bool is_loopback(const char *name) {
+    return strncmp(name, "127.", strlen("127.")) == 0 || strcmp(name, "::1") == 0 ||
+           strcmp(name, "localhost") == 0;
+}
+
+// Such a cluster is a demo or a test, whose copies cannot be apart.
+static bool is_all_on_loopback(const Survey *survey) {
+    const Enq__Status *serving = survey->serving->status;
+    for (const HostStatus *host = survey->hosts; host < survey->hosts + survey->count; host++)
+        if (!is_loopback(host->name) ||
+            (host->status && strcmp(host->status->host, serving->host) != 0))
+            return false;
+    for (size_t i = 0; i < serving->n_replicators; i++)
+        if (!serving->replicators[i]->shares_host)
+            return false;
+    return true;
+}
+
+const char *survey_shared_host(const Survey *survey) {
+    const Enq__ReplicatorStatus *replica = survey->serving ? survey_replica(survey) : NULL;
+    return replica && replica->shares_host && !is_all_on_loopback(survey) ? replica->host : NULL;
+}
+
 double table_fill(const Enq__TableStats *table) {
     return ratio(table->bytes->now, table->bytes->max);
 }

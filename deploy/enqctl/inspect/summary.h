@@ -24,6 +24,10 @@ uint32_t parse_interval_s(Ctl *ctl);
 
 // The replica as the best host sees it, or NULL.
 const Enq__ReplicatorStatus *survey_replica(const Survey *survey);
+// The host of both copies, or NULL if they are apart or there is no such warning to give.
+const char *survey_shared_host(const Survey *survey);
+#define SHARED_HOST_WARNING                                                                        \
+    "both copies are on one host, %s; they part once a replicator on another host is in sync"
 // How close the table is to refusing locks, from 0 to 1.
 double table_fill(const Enq__TableStats *table);
 double reject_rate(const Enq__Activity *activity);

@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: A failover now would not work
           action: Run enqctl status
+      - alert: EnqCopiesShareHost
+        expr: enq_replica_shares_host == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Both copies of the lock table are on one host
+          action: See "Both copies on one host" in the runbook
       - alert: EnqStandbyNotWarm
         expr: enq_standby_warmth < 2
         for: 5m

@@ -60,7 +60,7 @@ static Colour replication_colour(const Survey *survey) {
     if (!survey->best)
         return GREY;
     if (survey->serving)
-        return GREEN;
+        return survey_shared_host(survey) ? YELLOW : GREEN;
     const Enq__ReplicatorStatus *replica = survey_replica(survey);
     return replica && replica->phase == ENQ__REPLICATOR_STATUS__PHASE__COPYING ? YELLOW : RED;
 }
@@ -72,7 +72,7 @@ static void write_states(FILE *out, const Summary *summary) {
     write_level(out, "owner", table ? table->owners : NULL, fill);
     write_level(out, "arguments", table ? table->arguments : NULL, fill);
     gauge(out, SAP "replication_state", replication_colour(&summary->survey),
-          "1 no server answers, 2 in sync, 3 copying, 4 no second copy");
+          "1 no server answers, 2 in sync, 3 copying or on the server's host, 4 no second copy");
 }
 
 static void write_sap_counters(FILE *out, const Enq__Counters *all) {

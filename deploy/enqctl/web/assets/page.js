@@ -49,11 +49,13 @@ function announce(id, className, text) {
 }
 
 function showVerdicts(status) {
-  const { serving, failover_safe: safe } = status;
+  const { serving } = status;
+  const safe = status.failover_safe && !status.shared_host;
+  const unsafe = status.failover_safe ? "partly safe" : "not safe";
   const hasFailover = serving && status.replication !== "store";
   announce("service", `badge ${serving ? "good" : "bad"}`, serving ? "Serving" : "Not serving");
   announce("failover", `badge ${safe ? "good" : "warn"}`,
-    hasFailover ? `Failover is ${safe ? "safe" : "not safe"}` : "");
+    hasFailover ? `Failover is ${safe ? "safe" : unsafe}` : "");
   announce("identity", "quiet", status.table_id ? `table ${status.table_id}, epoch ${status.epoch}` : "");
   if (!serving) {
     announce("notice", "notice bad", status.reason);
