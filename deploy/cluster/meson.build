@@ -17,9 +17,13 @@ configure_file(input: 'enq-service', output: 'enq-service', configuration: paths
   install_dir: get_option('sbindir'))
 install_man('enq-service.8')
 
-foreach program, description : {'enqserver': 'enq enqueue server', 'enqreplicator': 'enq replicator'}
+units = {
+  'enqserver': {'description': 'enq enqueue server', 'after': 'etcd.service enqreplicator.service'},
+  'enqreplicator': {'description': 'enq replicator', 'after': 'etcd.service'},
+}
+foreach program, unit : units
   configure_file(input: 'systemd/enq.service.in', output: program + '.service',
-    configuration: paths + {'program': program, 'description': description},
+    configuration: paths + unit + {'program': program},
     install_dir: 'lib/systemd/system')
 endforeach
 install_data('systemd/enq.sysusers', rename: 'enq.conf', install_dir: 'lib/sysusers.d')

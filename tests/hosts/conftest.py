@@ -6,7 +6,7 @@ import pytest
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "scenario"))
 
 import network  # noqa: E402
-from lab import EtcdLab, PairLab  # noqa: E402
+from lab import EtcdLab, PairLab, TwoHostsLab  # noqa: E402
 
 LOG_TAIL_CHARS = 6000
 LAB = pytest.StashKey()
@@ -39,6 +39,11 @@ def namespaces():
 @pytest.fixture
 def pair(namespaces, request, tmp_path):
     yield from use(request, PairLab(tmp_path))
+
+
+@pytest.fixture
+def two_hosts(namespaces, request, tmp_path):
+    yield from use(request, TwoHostsLab(tmp_path))
 
 
 @pytest.fixture

@@ -106,8 +106,29 @@ class PairLab(Lab):
         self.place(self.replicator, replicator_host)
 
 
-class EtcdLab(Lab):
-    """A server, a replicator and an etcd member on each host."""
+class FullHostsLab(Lab):
+    """A server and a replicator on each host."""
+
+    def populate(self):
+        for address in self.hosts:
+            self.place(self.server, address)
+            self.place(self.replicator, address)
+
+    def is_ready_for_a_fault(self, status):
+        count = len(self.hosts)
+        return (status["failover_safe"] and status["standbys"] == count - 1
+                and [each["phase"] for each in status["replicators"]] == ["in_sync"] * count
+                and replica_host(status) != status["host"])
+
+
+class TwoHostsLab(FullHostsLab):
+    """The pair of docs/install.md."""
+
+    server_count = 2
+
+
+class EtcdLab(FullHostsLab):
+    """Three hosts, each with an etcd member too."""
 
     etcd = None
 
@@ -117,13 +138,7 @@ class EtcdLab(Lab):
         self.etcd.wait_healthy()
         for address in self.hosts:
             self.residents[address].append(self.etcd.members[address])
-            self.place(self.server, address)
-            self.place(self.replicator, address)
-
-    def is_ready_for_a_fault(self, status):
-        return (status["failover_safe"] and status["standbys"] == HOST_COUNT - 1
-                and [each["phase"] for each in status["replicators"]] == ["in_sync"] * HOST_COUNT
-                and replica_host(status) != status["host"])
+        super().populate()
 
     def close(self):
         if self.etcd:
