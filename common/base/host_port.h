@@ -8,7 +8,8 @@
 #include <stdint.h>
 
 enum {
-    HOST_PORT_TEXT_BYTES = HOST_BYTES_MAX + sizeof "[]:65535"
+    HOST_PORT_TEXT_BYTES = HOST_BYTES_MAX + sizeof "[]:65535",
+    HOST_LIST_TEXT_BYTES = SERVER_HOSTS_MAX * HOST_PORT_TEXT_BYTES,
 };
 
 typedef struct {

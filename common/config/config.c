@@ -95,6 +95,11 @@ static const Entry *origin_of(const Config *config, const char *key) {
     return config_find(config, key)->origin;
 }
 
+const char *config_hosts_for_clients(const Config *config) {
+    bool is_alone = config->replication == REPLICATION_STORE && config->hosts.count == 1;
+    return origin_of(config, "enq/serverhost") && !is_alone ? config->servers : NULL;
+}
+
 static void complain_if(Config *config, bool condition, bool is_error, const char *key,
                         const char *cause) {
     if (condition)

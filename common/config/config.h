@@ -92,6 +92,8 @@ void config_free(Config *config);
 
 // By our key or by SAP's; NULL if there is no such setting.
 const EffectiveSetting *config_find(const Config *config, const char *key);
+// `servers`, or NULL if it would lead no client to another server.
+const char *config_hosts_for_clients(const Config *config);
 // The key that `typed` may have meant, or NULL.
 const char *config_suggest(const char *typed);
 

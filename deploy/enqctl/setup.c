@@ -6,6 +6,8 @@
 #include "deploy/enqctl/setup_profiles.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@"
@@ -103,6 +105,22 @@ static void refresh(Setup *setup, AccessLevel access_level, bool renew) {
     free(entries);
 }
 
+// The folder is kept, because its profile is the user's.
+static void set_aside(Setup *setup, const char *host) {
+    Ctl *ctl = setup->ctl;
+    const char *folder =
+        ctl_format(ctl, "%s/%s/%s", setup->root, access_folders[ACCESS_PEER], host);
+    const char *parent = ctl_format(ctl, "%s/removed", setup->root);
+    const char *kept = ctl_format(ctl, "%s/%s", parent, host);
+    if (!setup_file_exists(folder))
+        return;
+    setup_make_folder(ctl, parent);
+    for (unsigned number = 2; setup_file_exists(kept); number++)
+        kept = ctl_format(ctl, "%s/%s.%u", parent, host, number);
+    if (rename(folder, kept) != 0)
+        ctl_fail_usage(ctl, "cannot move %s to %s: %s", folder, kept, strerror(errno));
+}
+
 static bool is_operand(Ctl *ctl, const char *host) {
     for (size_t index = 0; index < ctl->operand_count; index++) {
         char *rest = ctl_format(ctl, "%s", ctl->operands[index]);
@@ -114,8 +132,13 @@ static bool is_operand(Ctl *ctl, const char *host) {
 }
 
 static void print_outcome(const Setup *setup) {
+    const HostList *removed = &setup->plan.removed;
     if (setup->ctl->json) {
-        print_json(json_pack("{ss so}", "result", "ok", "issued", setup->issued));
+        json_t *names = json_array();
+        for (size_t index = 0; index < removed->count; index++)
+            json_array_append_new(names, json_of_string(removed->names[index]));
+        print_json(
+            json_pack("{ss so so}", "result", "ok", "issued", setup->issued, "removed", names));
         return;
     }
     Grid grid = {0};
@@ -130,6 +153,12 @@ static void print_outcome(const Setup *setup) {
     print_line("%s", "");
     if (json_array_size(setup->issued) == 0)
         print_line("No certificate was missing; --renew issues new ones.");
+    for (size_t index = 0; index < removed->count; index++)
+        print_line("The old %s is removed. Stop its daemons, and delete its keys and its state.",
+                   removed->names[index]);
+    if (setup->plan.leaves_store)
+        print_line("enq/replication is now tcp. If the store holds a table, run `enqctl migrate` "
+                   "before you copy the folders.");
     print_line("Every folder's " SHARED_PROFILE " has the current settings.");
     print_line("Copy each folder to its machine (a host's to /etc/enq), and start programs with");
     print_line("pf=FOLDER/" OWN_PROFILE ". Keep %s/authority private: it issues more.",
@@ -159,6 +188,8 @@ static int run_setup(Ctl *ctl) {
     setup_make_folder(ctl, authority_folder);
     setup.authority = authority_open(ctl, authority_folder);
     setup.issued = json_array();
+    for (size_t index = 0; index < setup.plan.removed.count; index++)
+        set_aside(&setup, setup.plan.removed.names[index]);
     write_shared_profile(ctl, &setup.plan, authority_folder);
     const HostList *hosts = &setup.plan.config->hosts;
     bool has_new_address = option_given(ctl, "--address") && !renew_all;
@@ -183,12 +214,15 @@ const Command setup_command = {
     .description =
         "Makes a certificate authority, and a folder for each host, operator and client with its "
         "profile, certificate and key. Each KEY=VALUE on the command line becomes a setting of the "
-        "cluster. A new cluster gets the operator admin and the client app, unless you name others."
-        "\nRun it again on the same directory to add hosts, operators or clients, or to change "
-        "settings. It keeps the certificates that exist, unless you renew them.",
+        "cluster. A new cluster gets the operator admin and the client app, unless you name others. "
+        "One host gets a store, and several get replication."
+        "\nRun it again on the same directory to add or remove hosts, to add operators or clients, "
+        "or to change settings. enq/serverhost=HOST,... gives the whole list of hosts. It keeps the "
+        "certificates that exist, unless you renew them.",
     .options =
         (const Option[]){
             {"--dir", "DIR", "Where it writes (default: enq-cluster)"},
+            {"--remove", "HOST[,...]", "Take hosts out of the cluster"},
             {"--operator", "NAME[,...]", "Issue a certificate that may inspect and repair"},
             {"--client", "NAME[,...]", "Issue a certificate that may lock"},
             {"--address", "HOST[,...]",
@@ -201,6 +235,7 @@ const Command setup_command = {
         (const Example[]){
             {"Set up two hosts", "enqctl setup alpha.example.com beta.example.com"},
             {"Issue a certificate for one more application", "enqctl setup --client billing"},
+            {"Replace a host", "enqctl setup --remove beta.example.com gamma.example.com"},
             {"Set up for Pacemaker",
              "enqctl setup alpha beta --address 192.0.2.10 enq/arbiter=cib"},
             {0},

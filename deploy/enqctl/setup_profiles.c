@@ -9,6 +9,22 @@
 #define HOSTS_KEY "enq/serverhost"
 #define ADDRESSES_KEY "setup/addresses"
 
+// Its index, or else the count.
+static size_t find_host(const HostList *hosts, const char *name) {
+    size_t at = 0;
+    while (at < hosts->count && strcasecmp(hosts->names[at], name) != 0)
+        at++;
+    return at;
+}
+
+static HostList hosts_without(const HostList *hosts, const HostList *others) {
+    HostList rest = {0};
+    for (size_t index = 0; index < hosts->count; index++)
+        if (find_host(others, hosts->names[index]) == others->count)
+            rest.names[rest.count++] = hosts->names[index];
+    return rest;
+}
+
 // `what` names the list in an error. The names last until the program ends.
 static void add_hosts(Ctl *ctl, HostList *hosts, const char *what, const char *text) {
     Config *parsed =
@@ -16,9 +32,7 @@ static void add_hosts(Ctl *ctl, HostList *hosts, const char *what, const char *t
     HostList more = parsed->hosts;
     bool is_valid = !parsed->profile.has_error;
     for (size_t index = 0; is_valid && index < more.count; index++) {
-        size_t at = 0;
-        while (at < hosts->count && strcasecmp(hosts->names[at], more.names[index]) != 0)
-            at++;
+        size_t at = find_host(hosts, more.names[index]);
         is_valid = at < SERVER_HOSTS_MAX && more.ports[index] == parsed->server_port;
         if (is_valid && at == hosts->count)
             hosts->names[hosts->count++] = ctl_format(ctl, "%s", more.names[index]);
@@ -48,10 +62,11 @@ static bool is_address(const char *host, bool *is_loopback) {
     return true;
 }
 
-static void add_first_settings(Profile *profile, const HostList *hosts) {
+static void add_first_settings(Ctl *ctl, Profile *profile, const HostList *hosts) {
     bool is_trial = false; // All on one machine, and as any user.
     is_address(hosts->names[0], &is_trial);
-    profile_add_argument(profile, "enq/replication=tcp");
+    bool is_alone = hosts->count == 1 && ctl->config->arbiter == ARBITER_NONE;
+    profile_add_argument(profile, is_alone ? "enq/replication=store" : "enq/replication=tcp");
     if (!is_trial)
         profile_add_argument(profile, "enq/state_root=/var/lib/enq");
 }
@@ -68,14 +83,43 @@ static void read_saved(Ctl *ctl, const char *path, Profile *profile, HostList *h
     }
 }
 
+// Returns those that it removed.
+static HostList remove_hosts(Ctl *ctl, HostList *hosts) {
+    HostList unwanted = {0};
+    for (size_t index = 0; index < ctl->given_count; index++)
+        if (strcmp(ctl->given[index].option->name, "--remove") == 0)
+            add_hosts(ctl, &unwanted, "--remove", ctl->given[index].value);
+    HostList unknown = hosts_without(&unwanted, hosts);
+    if (unknown.count > 0)
+        ctl_fail_usage(ctl, "--remove: %s is not one of the cluster's hosts (%s)", unknown.names[0],
+                       join_hosts(ctl, hosts));
+    HostList before = *hosts;
+    *hosts = hosts_without(hosts, &unwanted);
+    return hosts_without(&before, hosts);
+}
+
 static void read_command_line(Ctl *ctl, HostList *hosts, HostList *addresses) {
     const EffectiveSetting *given_hosts = config_find(ctl->config, HOSTS_KEY);
+    if (given_hosts->origin && !given_hosts->origin->file)
+        hosts->count = 0;
     if (given_hosts->origin)
         add_hosts(ctl, hosts, HOSTS_KEY, given_hosts->value);
     for (size_t index = 0; index < ctl->operand_count; index++)
         add_hosts(ctl, hosts, "HOST", ctl->operands[index]);
     if (option_given(ctl, "--address"))
         add_hosts(ctl, addresses, "--address", option_text(ctl, "--address", ""));
+}
+
+// Servers with a store each would grant the same locks, and an arbiter needs replicators.
+static bool outgrows_store(Ctl *ctl, const char *saved, const HostList *hosts) {
+    Config *before =
+        config_load(PROGRAM_SERVER, &(const char *){ctl_format(ctl, "pf=%s", saved)}, 1);
+    bool is_shared =
+        config_find(before, "enq/store")->origin || config_find(ctl->config, "enq/store")->origin;
+    bool outgrows = before->replication == REPLICATION_STORE &&
+                    ((hosts->count > 1 && !is_shared) || ctl->config->arbiter != ARBITER_NONE);
+    config_free(before);
+    return outgrows && !config_find(ctl->config, "enq/replication")->origin;
 }
 
 ClusterPlan plan_cluster(Ctl *ctl, const char *folder) {
@@ -85,11 +129,19 @@ ClusterPlan plan_cluster(Ctl *ctl, const char *folder) {
     Profile profile = {0};
     if (!plan.is_new)
         read_saved(ctl, saved, &profile, &hosts, &plan.addresses);
+    HostList before = hosts, replaced = remove_hosts(ctl, &hosts);
     read_command_line(ctl, &hosts, &plan.addresses);
+    HostList kept = hosts_without(&hosts, &replaced);
+    plan.removed = hosts_without(&before, &kept);
+    if (hosts.count == 0 && !plan.is_new)
+        ctl_fail_usage(ctl, "a cluster needs at least one host");
     if (hosts.count == 0)
         ctl_fail_usage(ctl, "there is no %s yet: name the hosts where a server may run", saved);
     if (plan.is_new)
-        add_first_settings(&profile, &hosts);
+        add_first_settings(ctl, &profile, &hosts);
+    plan.leaves_store = !plan.is_new && outgrows_store(ctl, saved, &hosts);
+    if (plan.leaves_store)
+        profile_add_argument(&profile, "enq/replication=tcp");
     for (size_t index = 0; index < ctl->config->setting_count; index++) {
         const EffectiveSetting *setting = &ctl->config->settings[index];
         if (setting->origin && !strstr(setting->key, "/tls/"))

@@ -10,7 +10,9 @@
 typedef struct {
     Config *config;
     HostList addresses; // Further names of every server, such as a floating address.
+    HostList removed;   // By this run.
     bool is_new;
+    bool leaves_store; // This run has added a second host to a cluster with a store.
 } ClusterPlan;
 
 // What earlier runs saved in `folder`, with this run's hosts, addresses and settings on top. A bad

@@ -65,6 +65,7 @@ static void start_core(Driver *driver) {
         daemon_exit(daemon, EXIT_BAD_SETTING, "enq/arbiter: it cannot be set up");
     driver->settings = (ServerSettings){
         .host = config->hostname,
+        .hosts = config_hosts_for_clients(config),
         .state_dir = config->state_dir,
         .store_path = has_store ? config->store : NULL,
         .backup_path = has_store ? config->backup_file : NULL,

@@ -28,6 +28,7 @@ static void decide(ReplicaCopy *self, bool ping) {
     if (!adoption_holds_batches(&self->adoption))
         feeds_decide(&self->feeds);
     const Peer *replica = replica_peer(&self->peers);
+    connections_update_roster(self->roles->connections, self->authority.record.table_id, NULL);
     role_update_serving(self->roles,
                         replica && replica->feed.in_sync && !peer_is_silent(&self->peers, replica));
     uint64_t next_us = replica

@@ -23,6 +23,8 @@ typedef struct Client {
     uint64_t identity;
     bool is_operator;
     bool greeted;
+    bool learns_hosts;
+    uint64_t round;       // Of the Hello that gave it its session.
     bool awaits_service;  // It was told NOT_SERVING.
     bool relies_on_table; // It must reconnect if this server stops being the primary.
     unsigned pause_reasons;

@@ -63,6 +63,18 @@ void connections_announce_service(Connections *connections) {
     }
 }
 
+void connections_update_roster(Connections *connections, uint64_t table_id, const char *hosts) {
+    if (!roster_update(&connections->roster, table_id, hosts))
+        return;
+    Enq__Reply news = reply_of(connections->context, 0, ENQ__RESULT__OK, NULL);
+    roster_describe(&connections->roster, connections->context, &news);
+    for (uint32_t index = 0; index < connections->node->clients.count; index++) {
+        Client *client = connections->node->clients.items[index];
+        if (client->learns_hosts)
+            outbox_send_now(connections->outbox, client, &news);
+    }
+}
+
 static bool push(void *core, Client *client, const Enq__Reply *reply) {
     Connections *connections = core;
     if (connections->node->role != ROLE_PRIMARY ||
@@ -97,20 +109,62 @@ void connections_tick(Connections *connections) {
     inspect_tick(connections->inspector, &inspection);
 }
 
-static void give_session(Connections *connections, Client *client, const Enq__Request *request) {
-    uint32_t number = live_sessions_admit(connections->live, client, request);
-    if (number == 0)
-        return;
-    if (connections->live->by_number[number].client)
-        client_drop(connections, connections->live->by_number[number].client);
-    live_sessions_attach(connections->live, client, number, request);
-}
-
 static void refuse_now(Connections *connections, Client *client, uint64_t id, Enq__Result result,
                        const char *message) {
     Enq__Reply reply = reply_of(connections->context, id, result, message);
     client->awaits_service |= result == ENQ__RESULT__NOT_SERVING;
     outbox_send_now(connections->outbox, client, &reply);
+}
+
+static Enq__Reply answer_to_hello(Connections *connections, const Client *client, uint64_t id,
+                                  Enq__Result result, const char *message) {
+    Enq__Reply reply = reply_of(connections->context, id, result, message);
+    if (client->learns_hosts)
+        roster_describe(&connections->roster, connections->context, &reply);
+    return reply;
+}
+
+static void send_elsewhere(Connections *connections, Client *client, uint64_t id, const char *why) {
+    Enq__Reply reply = answer_to_hello(connections, client, id, ENQ__RESULT__NOT_SERVING, why);
+    client->why_no_session = ENQ__RESULT__NOT_SERVING;
+    client->awaits_service = true;
+    outbox_send_now(connections->outbox, client, &reply);
+}
+
+static void give_session(Connections *connections, Client *client, const Enq__Request *request) {
+    uint32_t number = live_sessions_admit(connections->live, client, request);
+    if (number == 0)
+        return;
+    Client *earlier = connections->live->by_number[number].client;
+    client->round = request->hello->round;
+    if (earlier && client->round != 0 && client->round <= earlier->round) {
+        send_elsewhere(connections, client, request->id,
+                       "it serves this session on another connection");
+        return;
+    }
+    if (earlier)
+        client_drop(connections, earlier);
+    live_sessions_attach(connections->live, client, number, request->hello,
+                         answer_to_hello(connections, client, request->id, ENQ__RESULT__OK, NULL));
+}
+
+static void seek_session(Connections *connections, Client *client, const Enq__Request *request) {
+    const Node *node = connections->node;
+    if (node_leads(node))
+        roster_update(&connections->roster, node->state->record.table_id, NULL);
+    Enq__Reply refusal =
+        reply_of(connections->context, request->id, ENQ__RESULT__NOT_SERVING, NULL);
+    if (roster_turns_away(&connections->roster, connections->context, request->hello, &refusal)) {
+        client->why_no_session = refusal.result;
+        outbox_send_now(connections->outbox, client, &refusal);
+        return;
+    }
+    client->learns_hosts = request->hello->learns_hosts;
+    if (node->serving)
+        give_session(connections, client, request);
+    else
+        send_elsewhere(connections, client, request->id,
+                       node_why_not_serving(node, connections->context));
 }
 
 static void greet(Connections *connections, Client *client, const Enq__Request *request) {
@@ -126,12 +180,8 @@ static void greet(Connections *connections, Client *client, const Enq__Request *
     } else if (request->hello->observe) {
         client->why_no_session = ENQ__RESULT__INVALID;
         refuse_now(connections, client, request->id, ENQ__RESULT__OK, NULL);
-    } else if (!connections->node->serving) {
-        client->why_no_session = ENQ__RESULT__NOT_SERVING;
-        refuse_now(connections, client, request->id, ENQ__RESULT__NOT_SERVING,
-                   node_why_not_serving(connections->node, connections->context));
     } else {
-        give_session(connections, client, request);
+        seek_session(connections, client, request);
     }
 }
 
@@ -211,6 +261,7 @@ static bool run(void *runner, Client *client, const Enq__Request *request, Searc
 
 void connections_init(Connections *connections) {
     postponed_init(&connections->postponed, connections->outbox, run, connections);
+    roster_update(&connections->roster, 0, connections->context->settings.hosts);
 }
 
 static void run_in_order(Connections *connections, Client *client, const Enq__Request *request) {

@@ -3,6 +3,7 @@
 
 #include "enqserver/service/postponed.h"
 #include "enqserver/service/requests.h"
+#include "enqserver/service/roster.h"
 
 typedef struct {
     Context *context;
@@ -15,6 +16,7 @@ typedef struct {
 
     Postponed postponed;
     uint64_t last_serial;
+    Roster roster;
 } Connections;
 
 // Once the pointers are set.
@@ -27,6 +29,8 @@ void connections_closed(Connections *connections, Client *client);
 bool connections_request(Connections *connections, Client *client, const Enq__Request *request);
 
 // Once in each ping interval: leases, the quarantine, statistics and traces.
+// As roster_update. Tells the clients that asked for it of a change.
+void connections_update_roster(Connections *connections, uint64_t table_id, const char *hosts);
 void connections_tick(Connections *connections);
 // Tells those that were turned away that the server serves now.
 void connections_announce_service(Connections *connections);

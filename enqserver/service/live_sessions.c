@@ -231,7 +231,7 @@ uint32_t live_sessions_admit(LiveSessions *live, Client *client, const Enq__Requ
 }
 
 void live_sessions_attach(LiveSessions *live, Client *client, uint32_t number,
-                          const Enq__Request *request) {
+                          const Enq__Hello *hello, Enq__Reply reply) {
     live->by_number[number].client = client;
     live_sessions_renew(live, number);
     client->session = number;
@@ -248,9 +248,8 @@ void live_sessions_attach(LiveSessions *live, Client *client, uint32_t number,
     welcome.lease_ms = session->profile.lease_ms;
     welcome.table_id = live->node->state->record.table_id;
     welcome.epoch = live->node->state->record.epoch;
-    Enq__Reply reply = reply_of(live->context, request->id, ENQ__RESULT__OK, NULL);
     reply_detail(live->context, &reply)->welcome = &welcome;
     outbox_hold(live->outbox, client, &reply);
-    live->by_number[number].notices_sent = request->hello->notices_seen;
+    live->by_number[number].notices_sent = hello->notices_seen;
     live_sessions_catch_up(live, number);
 }

@@ -34,8 +34,9 @@ void live_sessions_end(LiveSessions *live);
 // Opens or finds the session that a Hello asks for. Returns 0 once it has refused the Hello.
 uint32_t live_sessions_admit(LiveSessions *live, Client *client, const Enq__Request *request);
 // Gives the session, which has no connection, to this one, and answers the Hello.
+// Adds the Welcome to `reply`, and sends it.
 void live_sessions_attach(LiveSessions *live, Client *client, uint32_t number,
-                          const Enq__Request *request);
+                          const Enq__Hello *hello, Enq__Reply reply);
 void live_sessions_detach(LiveSessions *live, Client *client);
 void live_sessions_close(LiveSessions *live, uint32_t number, bool expired);
 // Ends sessions whose lease has run out, for a slice, while `to_check` is above 0.

@@ -7,7 +7,8 @@
 
 // The strings must outlive the server.
 typedef struct {
-    const char *host; // This machine's name, to tell whether a replicator shares it.
+    const char *host;  // This machine's name, to tell whether a replicator shares it.
+    const char *hosts; // For clients: HOST:PORT[,...], or NULL if none is configured.
     const char *state_dir;
     const char *store_path;  // NULL to replicate over TCP.
     const char *backup_path; // With a store.

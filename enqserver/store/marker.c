@@ -6,8 +6,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define LINEAGE_MASK (UINT64_MAX << 32)
-
 Marker marker_read(StateDir *dir) {
     Arena arena = {0};
     Marker marker = {0};
@@ -34,13 +32,6 @@ bool marker_write(StateDir *dir, Marker marker) {
     return state_dir_write(dir, &memory.base);
 }
 
-uint64_t successor_table_id(uint64_t lost_table_id, uint64_t random) {
-    if (lost_table_id == 0)
-        return random;
-    uint64_t id = (lost_table_id & LINEAGE_MASK) | (random & ~LINEAGE_MASK) | 1;
-    return id == lost_table_id ? id ^ 2 : id;
-}
-
 __attribute__((format(printf, 2, 3))) static bool loss(FileProblem *problem, const char *format,
                                                        ...) {
     va_list arguments;
@@ -57,7 +48,7 @@ bool marker_finds_loss(const Marker *marker, const StateFile *file, const char *
         return loss(problem, "the store %s", file->problem.text);
     if (known.epoch == 0)
         return false;
-    if (found.epoch > known.epoch && ((found.table_id ^ known.table_id) & LINEAGE_MASK) == 0)
+    if (found.epoch > known.epoch && cluster_id_of(found.table_id) == cluster_id_of(known.table_id))
         return false;
     if (!marker->store)
         return loss(problem,

@@ -4,6 +4,7 @@
 
 #include "common/files/state_dir.h"
 #include "common/files/state_file.h"
+#include "common/state/cluster_id.h"
 
 typedef struct {
     Record record; // Zero if this host has never known a table.
@@ -22,7 +23,3 @@ bool marker_write(StateDir *dir, Marker marker);
 // later one. Then `problem` says why.
 bool marker_finds_loss(const Marker *marker, const StateFile *file, const char *store_path,
                        FileProblem *problem);
-
-// An id for the table that replaces a lost one. It keeps half of the old id, by which the markers
-// on other hosts tell a successor from a stranger's store.
-uint64_t successor_table_id(uint64_t lost_table_id, uint64_t random);

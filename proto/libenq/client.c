@@ -85,7 +85,8 @@ static enq_result load_certificates(Connections *connections, const enq_options 
 
 static enq_result start(enq_client *client, const enq_options *options, const RawOptions *raw) {
     Connections *connections = &client->connections;
-    for (unsigned i = 0; i < connections->endpoint_count; i++)
+    server_connections_init(connections);
+    for (unsigned i = 0; i < SERVER_HOSTS_MAX; i++)
         client->host_names[i] = connections->endpoints[i].label;
     client->timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
     client->is_observer = raw->observe || raw->socket_path;
@@ -97,7 +98,6 @@ static enq_result start(enq_client *client, const enq_options *options, const Ra
                                .observe = client->is_observer,
                                .fail_fast = raw->fail_fast,
                                .unasked = raw->unasked};
-    server_connections_init(connections);
     client->core = connections->core =
         client_core_new(&settings, &connections->driver, since_boot_us());
     errno = pump_start(client);

@@ -234,11 +234,20 @@ static void close_effect(ClientDriver *driver, unsigned number) {
     close_connection(connections, &connections->all[number]);
 }
 
-void server_connections_init(Connections *connections) {
-    connections->driver = (ClientDriver){dial_effect, send_effect, close_effect};
+static bool name_host_effect(ClientDriver *driver, unsigned host, const char *address) {
+    Connections *connections = (Connections *)driver;
+    connections->endpoint_count = MAX_OF(connections->endpoint_count, host + 1);
     connections->count = connections->endpoint_count * CONNECTIONS_PER_HOST;
-    connections->all = allocate_zeroed(connections->count * sizeof(Connection));
-    for (unsigned i = 0; i < connections->count; i++)
+    return endpoint_learn(&connections->endpoints[host], address, connections->now_us);
+}
+
+void server_connections_init(Connections *connections) {
+    connections->driver = (ClientDriver){dial_effect, send_effect, close_effect, name_host_effect};
+    connections->endpoints = grow_zeroed(connections->endpoints, connections->endpoint_count,
+                                         SERVER_HOSTS_MAX, sizeof(Endpoint));
+    connections->count = connections->endpoint_count * CONNECTIONS_PER_HOST;
+    connections->all = allocate_zeroed(DIALLED_MAX * sizeof(Connection));
+    for (unsigned i = 0; i < DIALLED_MAX; i++)
         connections->all[i].socket = -1;
 }
 

@@ -42,7 +42,7 @@ typedef struct {
     void *watch_context;
 } Connections;
 
-// Set the endpoints first.
+// Set the endpoints first. They move, to make room for the hosts that the cluster will name.
 void server_connections_init(Connections *connections);
 void server_connections_free(Connections *connections);
 // Does nothing if no connection has this socket.

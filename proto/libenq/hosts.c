@@ -105,9 +105,25 @@ static const char *parse_host(const char *item, unsigned long port, Endpoint *en
     host_port_format(endpoint->label, sizeof endpoint->label, parts.host, (uint32_t)port);
     endpoint->addresses = resolve(endpoint, AI_NUMERICHOST);
     endpoint->is_numeric = endpoint->addresses != NULL;
-    if (!endpoint->is_numeric)
-        endpoint->addresses = resolve(endpoint, 0);
     return NULL;
+}
+
+static void endpoint_clear(Endpoint *endpoint) {
+    if (endpoint->lookup)
+        let_go(endpoint->lookup);
+    if (endpoint->addresses)
+        freeaddrinfo(endpoint->addresses);
+    *endpoint = (Endpoint){0};
+}
+
+bool endpoint_learn(Endpoint *endpoint, const char *address, uint64_t now_us) {
+    endpoint_clear(endpoint);
+    if (parse_host(address, 0, endpoint))
+        return false;
+    endpoint->looked_up_us = now_us;
+    if (!endpoint->is_numeric)
+        start_lookup(endpoint);
+    return true;
 }
 
 const char *hosts_parse(const char *list, uint32_t default_port, uint64_t now_us,
@@ -126,6 +142,8 @@ const char *hosts_parse(const char *list, uint32_t default_port, uint64_t now_us
         Endpoint *endpoint = &(*endpoints)[(*count)++];
         endpoint->looked_up_us = now_us;
         problem = parse_host(item, default_port, endpoint);
+        if (!problem && !endpoint->is_numeric)
+            endpoint->addresses = resolve(endpoint, 0);
     }
     free(copy);
     return *count == 0 ? "hosts: the list is empty" : problem;
@@ -143,11 +161,7 @@ const char *hosts_local(const char *socket_path, Endpoint **endpoints, unsigned 
 }
 
 void hosts_free(Endpoint *endpoints, unsigned count) {
-    for (unsigned i = 0; i < count; i++) {
-        if (endpoints[i].lookup)
-            let_go(endpoints[i].lookup);
-        if (endpoints[i].addresses)
-            freeaddrinfo(endpoints[i].addresses);
-    }
+    for (unsigned i = 0; i < count; i++)
+        endpoint_clear(&endpoints[i]);
     free(endpoints);
 }

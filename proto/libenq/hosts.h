@@ -28,6 +28,9 @@ const char *hosts_parse(const char *list, uint32_t default_port, uint64_t now_us
 const char *hosts_local(const char *socket_path, Endpoint **endpoints, unsigned *count);
 void hosts_free(Endpoint *endpoints, unsigned count);
 
+// Makes a zeroed or used endpoint that of HOST:PORT, without blocking. False if it is malformed.
+bool endpoint_learn(Endpoint *endpoint, const char *address, uint64_t now_us);
+
 // Never blocks: an old name is looked up again on another thread, for a later dial to use.
 // Returns how many addresses there are.
 unsigned endpoint_refresh(Endpoint *endpoint, uint64_t now_us);

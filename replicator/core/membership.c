@@ -1,5 +1,6 @@
 #include "replicator/core/membership.h"
 
+#include "common/state/cluster_id.h"
 #include "replicator/core/following.h"
 #include "replicator/core/founding.h"
 #include "replicator/core/granting.h"
@@ -111,6 +112,18 @@ static uint64_t newest_epoch_in_force(Replicator *replicator) {
     return newest;
 }
 
+// From the latest table that anyone in reach remembers, so that the cluster keeps its identity.
+static uint64_t new_table_id(Replicator *replicator) {
+    Record lost = replicator->copy ? replicator->copy->record : (Record){0};
+    if (replicator->memory.active > lost.epoch && replicator->memory.table_id != 0)
+        lost = (Record){replicator->memory.table_id, replicator->memory.active, 0};
+    EACH_HOST (replicator, host) {
+        if (host->view.record.table_id != 0 && host->view.record.epoch > lost.epoch)
+            lost = host->view.record;
+    }
+    return successor_table_id(lost.table_id, replicator_random(replicator));
+}
+
 static const char *why_nothing_is_lost(Replicator *replicator) {
     bool is_replica = replicator->memory.is_replica;
     if (is_replica && replicator->confirmed && has_current_copy(replicator))
@@ -143,8 +156,8 @@ static void accept_loss(Replicator *replicator, Host *host, uint64_t least_epoch
     LOG(replicator, WARNING,
         "accepting the loss of the table; %" PRIu64 " handed-over locks remain",
         records_row_count(table->records));
-    prepare(replicator, host, table,
-            (Record){replicator_random(replicator), epoch, memory->identity}, MAX_OF(newest, 1));
+    prepare(replicator, host, table, (Record){new_table_id(replicator), epoch, memory->identity},
+            MAX_OF(newest, 1));
 }
 
 void membership_on_prepare(Replicator *replicator, Host *host, const Enq__Prepare *request) {

@@ -48,7 +48,7 @@ static void run_pass(ClientCore *core, uint64_t now_us) {
 }
 
 static ClientCore *start_client(void) {
-    static ClientDriver driver = {dial, send_frame, close_line};
+    static ClientDriver driver = {dial, send_frame, close_line, NULL};
     ClientCore *core = client_core_new(&(ClientSettings){.host_count = 1}, &driver, 1);
     for (uint64_t tag = 1; tag <= 3; tag++) {
         Enq__LockRequest *lock = sample_lock("a", "k", ENQ__MODE__S);

@@ -8,6 +8,7 @@ import time
 import pytest
 
 import binding
+import raw_client as raw
 from harness import wait_until
 
 enq = binding.import_enq()
@@ -193,20 +194,18 @@ def test_field_case_7_a_resumed_server_acknowledges_nothing_and_expires_nobody(c
     primary, standby, _ = cluster.start_pair()
     with enq.Client(cluster.host_list, lease=3) as holder:
         lock = holder.lock("VBAK", "1")
-        with enq.Client(primary.address, timeout=4.5) as stranded:
-            stranded.ping()
-            primary.freeze()
-            assert cluster.wait_serving() is standby
-            cluster.ctl("lock", "VBAK", "2", "--owner", "new")
-            threading.Timer(3.5, primary.thaw).start()
-            # The old table has no such lock, so the old primary would grant it.
-            with pytest.raises((enq.OutcomeUnknown, enq.Unreachable)):
-                stranded.lock("VBAK", "2")
-            wait_until(lambda: cluster.status(primary).get("role") == "standby")
-            assert lock.is_held()
-            assert [row[0] for row in held(cluster)] == ["1", "2"]
-            cluster.wait_serving(standbys=1)
-            cluster.ctl("switchover")  # So that the stranded client can say goodbye.
+        stranded = raw.RawClient(primary.address).greet()  # It learns of no other host.
+        primary.freeze()
+        assert cluster.wait_serving() is standby
+        cluster.ctl("lock", "VBAK", "2", "--owner", "new")
+        threading.Timer(3.5, primary.thaw).start()
+        # The old table has no such lock, so the old primary would grant it.
+        key = raw.field(3, raw.field(1, b"VBAK") + raw.field(2, b"2"))
+        with pytest.raises(ConnectionError):
+            stranded.call(raw.field(5, raw.field(1, b"stranded") + key))
+        wait_until(lambda: cluster.status(primary).get("role") == "standby")
+        assert lock.is_held()
+        assert [row[0] for row in held(cluster)] == ["1", "2"]
 
 
 def test_field_case_10_a_grant_replicated_but_not_answered_counts_once(cluster):

@@ -11,9 +11,7 @@ ClientCore *client_core_new(const ClientSettings *settings, ClientDriver *driver
     core->driver = driver;
     core->now_us = now_us;
     core->connection = NO_CONNECTION;
-    core->hosts = allocate_zeroed(settings->host_count * sizeof(Host));
-    for (unsigned i = 0; i < settings->host_count; i++)
-        core->hosts[i].connection = i * CONNECTIONS_PER_HOST;
+    known_hosts_init(core);
     reply_slots_init(&core->calls);
     events_init(&core->events);
     search_begin(core);
@@ -26,7 +24,7 @@ void client_core_free(ClientCore *core) {
     buffer_free(&core->session.key);
     buffer_free(&core->frame);
     arena_free(&core->arena);
-    free(core->hosts);
+    known_hosts_free(core);
     free(core);
 }
 

@@ -31,11 +31,14 @@ struct ClientDriver {
     void (*send)(ClientDriver *driver, unsigned connection, Bytes frame);
     // The core gets no further event from this connection.
     void (*close)(ClientDriver *driver, unsigned connection);
+    // Host number `host`, which has no connection, is from now on `address`: HOST:PORT as a server
+    // gave it. False if that is malformed. NULL if the driver can dial only the settings' hosts.
+    bool (*name_host)(ClientDriver *driver, unsigned host, const char *address);
 };
 
 typedef struct {
     unsigned host_count;
-    const char *const *host_names;    // For messages, or NULL. Must outlive the core.
+    const char *const *host_names;    // HOST:PORT, or NULL. Must outlive the core.
     uint32_t lease_ms;                // 0 for the server's default.
     const Enq__Labels *labels;        // Or NULL. Must outlive the core.
     bool observe, fail_fast, unasked; // See raw.h.

@@ -64,12 +64,14 @@ typedef enum {
 
 // The search's attempt on one host.
 typedef struct {
+    const char *name; // NULL for a host that is not in use.
+    char *learned;    // Owns the name, if that came from the cluster.
     HostPhase phase;
     unsigned connection;
-    uint64_t hello_id, hello_sent_us;
+    uint64_t hello_id, hello_sent_us, hello_round;
     uint64_t due_us;
     uint32_t patience_us;
-    bool failed, rejected;
+    bool failed, rejected, is_of_other_cluster;
     char problem[PROBLEM_BYTES];
 } Host;
 
@@ -105,7 +107,10 @@ struct ClientCore {
     int connection; // The one that calls go to.
     bool has_connected, searching;
     uint64_t search_began_us;
-    Host *hosts;
+    uint64_t round, last_round, round_ends_us; // See Hello.round.
+    Host *hosts;                               // Those of the settings first.
+    unsigned host_count;
+    uint32_t cluster_id; // 0 until it belongs to one.
 
     ClientSession session;
     Calls calls;
@@ -114,6 +119,20 @@ struct ClientCore {
     Buffer frame;
     Arena arena;
 };
+
+#define EACH_HOST(host, core)                                                                      \
+    for (Host * (host) = (core)->hosts; (host) < (core)->hosts + (core)->host_count; (host)++)     \
+        if ((host)->name)
+
+static inline Host *current_host(const ClientCore *core) {
+    return core->connection == NO_CONNECTION
+               ? NULL
+               : &core->hosts[core->connection / CONNECTIONS_PER_HOST];
+}
+
+static inline bool learns_hosts(const ClientCore *core) {
+    return core->driver->name_host && !core->settings.observe;
+}
 
 // A reply carries only the id, so the id carries the reply slot.
 static inline uint64_t next_id(ClientCore *core, uint32_t slot) {
@@ -150,7 +169,15 @@ uint64_t reply_slots_lowest_id(const Calls *calls, uint64_t otherwise);
 void reply_slots_unclaim(Calls *calls, Call *call);
 void reply_slots_recycle_if_over(Calls *calls, Call *call);
 
+// known_hosts.c
+void known_hosts_init(ClientCore *core);
+void known_hosts_free(ClientCore *core);
+// Takes the hosts that a reply names, if any. Only the serving server's list also removes some.
+void known_hosts_learn(ClientCore *core, const Enq__Reply *reply, bool is_from_serving);
+
 // search.c
+void search_include(ClientCore *core, Host *host);
+void search_close_attempt(ClientCore *core, Host *host);
 void search_begin(ClientCore *core);
 void search_end(ClientCore *core);
 // Gives up the current connection, which is closed, and looks for another.

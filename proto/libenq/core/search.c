@@ -1,55 +1,53 @@
 // Finding the serving server. Every host is greeted side by side, and the first Welcome wins. The
 // search runs while there is no connection, and beside one that has fallen silent.
+#include "common/state/cluster_id.h"
 #include "common/wire/frame.h"
 #include "proto/libenq/core/internal.h"
 
 #include <stdio.h>
 
-#define EACH_HOST(host, core)                                                                      \
-    for (Host * (host) = (core)->hosts; (host) < (core)->hosts + (core)->settings.host_count;      \
-         (host)++)
-
-static Host *current_host(const ClientCore *core) {
-    return core->connection == NO_CONNECTION
-               ? NULL
-               : &core->hosts[core->connection / CONNECTIONS_PER_HOST];
-}
-
 static void note(Host *host, const char *problem, const char *cause) {
     snprintf(host->problem, sizeof host->problem, "%s%s%s", problem, *cause ? ": " : "", cause);
 }
 
-static void close_attempt(ClientCore *core, Host *host) {
+void search_close_attempt(ClientCore *core, Host *host) {
     if (host->phase != HOST_CLOSED)
         core->driver->close(core->driver, host->connection);
     host->phase = HOST_CLOSED;
+}
+
+void search_include(ClientCore *core, Host *host) {
+    host->due_us = core->now_us;
+    host->patience_us = PATIENCE_US_MIN;
+    host->failed = host->rejected = host->is_of_other_cluster = false;
+    note(host, "no answer", "");
 }
 
 void search_begin(ClientCore *core) {
     core->searching = true;
     core->search_began_us = core->now_us;
     EACH_HOST (host, core) {
-        host->due_us = core->now_us;
-        host->patience_us = PATIENCE_US_MIN;
-        host->failed = host->rejected = false;
-        note(host, "no answer", "");
+        search_include(core, host);
     }
     // Its silence may be the connection's fault, but more often it is busy.
     Host *silent = current_host(core);
-    if (silent)
+    if (silent) {
         silent->due_us += MIN_OF(session_beat_interval_us(core), PATIENCE_US_MIN);
+        core->round_ends_us = silent->due_us;
+    }
 }
 
 void search_end(ClientCore *core) {
     core->searching = false;
     EACH_HOST (host, core) {
-        close_attempt(core, host);
+        search_close_attempt(core, host);
     }
 }
 
 static void forget_connection(ClientCore *core) {
     core->connection = NO_CONNECTION;
     core->session.beat_id = 0;
+    core->round_ends_us = 0;
     calls_forget_connection(core);
 }
 
@@ -87,6 +85,7 @@ static bool is_hopeless(const ClientCore *core) {
 void search_failed(ClientCore *core, Host *host, const char *problem) {
     host->phase = HOST_CLOSED;
     host->failed = true;
+    host->is_of_other_cluster = false;
     note(host, problem, "");
     retry_later(core, host);
     if (!is_hopeless(core))
@@ -97,6 +96,16 @@ void search_failed(ClientCore *core, Host *host, const char *problem) {
     }
 }
 
+// Two hosts may be one server. Hellos of one round do not take the session from each other, and a
+// new round begins only when the last one's connection is given up.
+static uint64_t current_round(ClientCore *core) {
+    if (core->now_us >= core->round_ends_us) {
+        core->round = ++core->last_round;
+        core->round_ends_us = core->now_us + PATIENCE_US_MIN;
+    }
+    return core->round;
+}
+
 static void greet(ClientCore *core, Host *host) {
     Enq__Hello hello = ENQ__HELLO__INIT;
     hello.version = PROTOCOL_VERSION;
@@ -105,6 +114,9 @@ static void greet(ClientCore *core, Host *host) {
     hello.labels = (Enq__Labels *)core->settings.labels;
     hello.observe = core->settings.observe;
     hello.notices_seen = core->session.notices_seen;
+    hello.cluster_id = core->cluster_id;
+    hello.learns_hosts = learns_hosts(core);
+    hello.round = host->hello_round = current_round(core);
     Enq__Request request = ENQ__REQUEST__INIT;
     request.id = next_id(core, 0);
     request.body_case = ENQ__REQUEST__BODY_HELLO;
@@ -125,6 +137,7 @@ static void attach(ClientCore *core, Host *host, Received received) {
         forget_connection(core);
     }
     core->connection = (int)host->connection;
+    core->round = host->hello_round;
     host->connection ^= 1;
     host->phase = HOST_CLOSED;
     search_end(core);
@@ -135,7 +148,7 @@ static void attach(ClientCore *core, Host *host, Received received) {
 }
 
 static void turn_away(ClientCore *core, Host *host, const char *problem, const char *cause) {
-    close_attempt(core, host);
+    search_close_attempt(core, host);
     note(host, problem, cause);
     retry_later(core, host);
 }
@@ -146,12 +159,30 @@ static void take_welcome(ClientCore *core, Host *host, Received received) {
         attach(core, host, received);
     } else if (!welcome || welcome->session_key.len == 0 || welcome->lease_ms == 0) {
         turn_away(core, host, "its Welcome is malformed", "");
+    } else if (core->cluster_id != 0 && cluster_id_of(welcome->table_id) != core->cluster_id) {
+        turn_away(core, host, "it belongs to another cluster", "");
     } else if (welcome->epoch < core->session.epoch) {
         turn_away(core, host, "it serves an old epoch", "");
     } else {
         session_welcomed(core, welcome, host->hello_sent_us);
         attach(core, host, received);
+        known_hosts_learn(core, received.reply, true);
     }
+}
+
+// If every host belongs to another cluster, the client's own has been replaced by a new one.
+static void check_cluster_remains(ClientCore *core) {
+    EACH_HOST (host, core) {
+        if (!host->is_of_other_cluster)
+            return;
+    }
+    if (core->session.key.len > 0) {
+        session_lose(core);
+        return;
+    }
+    core->cluster_id = 0;
+    search_end(core);
+    search_begin(core);
 }
 
 static void take_hello_answer(ClientCore *core, Host *host, Received received) {
@@ -160,12 +191,15 @@ static void take_hello_answer(ClientCore *core, Host *host, Received received) {
     bool has_session = core->session.key.len > 0;
     host->patience_us = PATIENCE_US_MIN;
     host->failed = host->rejected = false;
+    host->is_of_other_cluster = core->cluster_id && reply->detail && reply->detail->other_cluster;
     if (reply->result == ENQ__RESULT__OK) {
         take_welcome(core, host, received);
     } else if (reply->result == ENQ__RESULT__NOT_SERVING) {
         host->phase = HOST_STANDING_BY;
         host->due_us = core->now_us + STANDBY_GREETING_US;
         note(host, "not serving", cause);
+        known_hosts_learn(core, reply, false);
+        check_cluster_remains(core);
     } else if (reply->result == ENQ__RESULT__SESSION_LOST && has_session) {
         session_lose(core);
     } else {
@@ -183,6 +217,8 @@ void search_received(ClientCore *core, Host *host, Received received) {
         take_hello_answer(core, host, received);
     else if (host->phase == HOST_STANDING_BY && reply->detail && reply->detail->now_serving)
         greet(core, host);
+    else
+        known_hosts_learn(core, reply, false);
 }
 
 void search_run_timers(ClientCore *core) {
@@ -192,7 +228,7 @@ void search_run_timers(ClientCore *core) {
         if (host->due_us > core->now_us)
             continue;
         if (host->phase == HOST_GREETED) {
-            close_attempt(core, host);
+            search_close_attempt(core, host);
             note(host, "no answer", "");
             host->patience_us = MIN_OF(host->patience_us * 2, PATIENCE_US_MAX);
         }
@@ -217,14 +253,13 @@ static void append_text(Buffer *text, const char *part) {
 }
 
 void search_describe(const ClientCore *core, Buffer *text) {
-    const char *const *names = core->settings.host_names;
-    if (!core->searching || !names)
+    if (!core->searching || !core->settings.host_names)
         return;
-    for (unsigned i = 0; i < core->settings.host_count; i++) {
-        append_text(text, i == 0 ? " (" : "; ");
-        append_text(text, names[i]);
+    EACH_HOST (host, core) {
+        append_text(text, host == core->hosts ? " (" : "; ");
+        append_text(text, host->name);
         append_text(text, ": ");
-        append_text(text, core->hosts[i].problem);
+        append_text(text, host->problem);
     }
     append_text(text, ")");
 }

@@ -1,4 +1,5 @@
 // The session: its lease, its heartbeats, the watch for a silent server, and its notices.
+#include "common/state/cluster_id.h"
 #include "proto/libenq/core/internal.h"
 
 static uint64_t safe_until_us(const ClientSession *session) {
@@ -21,6 +22,7 @@ void session_welcomed(ClientCore *core, const Enq__Welcome *welcome, uint64_t he
     session->number = welcome->session;
     session->lease_ms = welcome->lease_ms;
     session->table_id = welcome->table_id;
+    core->cluster_id = cluster_id_of(welcome->table_id);
     session->epoch = welcome->epoch;
     session->renewed_us = MAX_OF(session->renewed_us, hello_sent_us);
 }
@@ -80,6 +82,8 @@ void session_received(ClientCore *core, Received received) {
             session_renewed(core, session->beat_sent_us);
     } else if (reply->detail && reply->detail->notice) {
         take_notice(core, reply->detail->notice, received.rich);
+    } else if (reply->detail && reply->detail->hosts) {
+        known_hosts_learn(core, reply, true);
     } else if (reply->id == 0 && core->settings.unasked && reply->detail &&
                !reply->detail->now_serving) {
         events_push(&core->events, (ClientEvent){.kind = ENQ_ANSWER, .reply = received.rich});

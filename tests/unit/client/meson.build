@@ -1,5 +1,5 @@
 test('client', executable('client_test',
-  'api_test.c', 'calls_test.c', 'codec_test.c', 'hosts_test.c', 'script.c', 'search_test.c',
+  'api_test.c', 'calls_test.c', 'codec_test.c', 'hosts_test.c', 'known_hosts_test.c', 'script.c', 'search_test.c',
   'session_test.c',
   dependencies: [libenq_static, criterion]), suite: 'unit')
 

@@ -74,8 +74,14 @@ static void send_frame(ClientDriver *driver, unsigned connection, Bytes frame) {
     note("%s", (const char *[]){"", " cancel", " undo"}[request->give_up]);
 }
 
+static bool name_host(ClientDriver *driver, unsigned host, const char *address) {
+    (void)driver;
+    note("%shost %u is %s", comma(), host, address);
+    return strchr(address, ':') != NULL;
+}
+
 void script_begin(ClientSettings settings) {
-    static ClientDriver driver = {dial, send_frame, close_connection};
+    static ClientDriver driver = {dial, send_frame, close_connection, name_host};
     now_us = 1000 * US_PER_MS;
     core = client_core_new(&settings, &driver, now_us);
 }
@@ -137,11 +143,17 @@ void answer_hello(unsigned connection, Enq__Result result) {
     reply_to(connection, connections[connection].hello_id, result, 0);
 }
 
+void refuse_hello(unsigned connection, Enq__Detail detail) {
+    Enq__Reply reply = {.id = connections[connection].hello_id, .result = ENQ__RESULT__NOT_SERVING};
+    deliver(connection, reply, &detail);
+}
+
 void welcome(unsigned connection, uint64_t epoch) {
     Enq__Welcome message = ENQ__WELCOME__INIT;
     message.session_key = bytes_of_string("key");
     message.lease_ms = LEASE_MS;
     message.epoch = epoch;
+    message.table_id = (uint64_t)CLUSTER_ID << 32 | 1;
     deliver(connection, (Enq__Reply){.id = connections[connection].hello_id},
             &(Enq__Detail){.welcome = &message});
 }

@@ -10,6 +10,7 @@
 enum {
     LEASE_MS = 10000,
     TIMEOUT_MS = 3000,
+    CLUSTER_ID = 77,
     A = 0, // The first connection of each host.
     B = CONNECTIONS_PER_HOST,
 };
@@ -33,6 +34,7 @@ const char *trace_after_pass(void);
 void deliver(unsigned connection, Enq__Reply reply, const Enq__Detail *detail);
 void reply_to(unsigned connection, uint64_t id, Enq__Result result, uint64_t token);
 void answer_hello(unsigned connection, Enq__Result result);
+void refuse_hello(unsigned connection, Enq__Detail detail);
 void welcome(unsigned connection, uint64_t epoch);
 void answer_heartbeat(unsigned connection);
 void announce_serving(unsigned connection);
