@@ -9,6 +9,7 @@ add_project_arguments(
   '-D_GNU_SOURCE', '-DENQ_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wformat=2', '-Wstrict-prototypes', '-Wvla',
   '-fvisibility=hidden', '-fstack-protector-strong',
+  '-fno-strict-aliasing', # Socket addresses and buffers are read through several types.
   cc.get_supported_arguments('-fstack-clash-protection', '-fcf-protection'),
   language: 'c')
 if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize') == 'none'
