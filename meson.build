@@ -15,6 +15,18 @@ add_project_arguments(
 if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize') == 'none'
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
 endif
+# A request passes through many small functions. With GCC's usual limits on inlining, a pipelined
+# cluster is an eighth slower. That inlining is slow to link, so the tests use each object's own code.
+without_lto = declare_dependency()
+if get_option('b_lto') and cc.get_id() == 'gcc'
+  add_project_arguments(
+    '--param=inline-unit-growth=300', '--param=large-function-growth=400',
+    '--param=large-stack-frame-growth=4000', '--param=max-inline-insns-auto=120',
+    '--param=max-inline-insns-single=400', '-ffat-lto-objects',
+    '-Wno-format-truncation', # It cannot tell after that much inlining. The other builds check it.
+    language: 'c')
+  without_lto = declare_dependency(link_args: '-fno-lto')
+endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 
 # An include names its file from the top of the tree, but the top is not on the search path. Each

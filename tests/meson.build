@@ -3,7 +3,7 @@ if not (get_option('tests') and criterion.found())
   subdir_done()
 endif
 
-criterion = declare_dependency(dependencies: [criterion, headers['tests']])
+criterion = declare_dependency(dependencies: [criterion, headers['tests'], without_lto])
 
 # Criterion takes a leak in a test for a pass unless ASan aborts. Its own runner leaks when tests
 # with timeouts run side by side; Meson runs the programs side by side instead.

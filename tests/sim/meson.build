@@ -1,4 +1,6 @@
-simulator_dependencies = [headers['tests'], server_core, replicator_core, client_core]
+simulator_dependencies = [
+  headers['tests'], without_lto, server_core, replicator_core, client_core,
+]
 simulator = declare_dependency(
   link_with: static_library('simulator',
     'world/arbiter.c', 'world/chance.c', 'world/cluster.c', 'world/effort.c', 'world/network.c',
