@@ -1,4 +1,5 @@
-manual = executable('enq-manual', files('completion.c', 'main.c', 'man.c'), dependencies: ctl)
+manual = executable('enq-manual', files('completion.c', 'main.c', 'man.c'),
+  dependencies: [ctl, without_lto])
 
 foreach page : ['enqctl.1', 'enqctl-web.1', 'ensmon.1', 'enqt.1', 'enqserver.8', 'enqreplicator.8']
   custom_target(output: page, command: [manual, page.split('.')[0]], capture: true,
