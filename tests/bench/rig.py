@@ -69,6 +69,13 @@ def pair(settings=()):
         yield made
 
 
+@contextlib.contextmanager
+def without_standby(settings=()):
+    with cluster() as made:
+        made.start_pair(settings)[1].stop()
+        yield made
+
+
 def use_tls(made):
     """Makes certificates for start() and enqctl. Returns the folder of one for other clients."""
     root = made.folder / "setup"

@@ -84,9 +84,7 @@ def gap_switchover():
 
 @row
 def standby():
-    with rig.pair() as alone, rig.pair() as paired:
-        primary = alone.wait_serving()
-        next(each for each in alone.servers if each is not primary).stop()
+    with rig.without_standby() as alone, rig.pair() as paired:
         for cluster in alone, paired:
             rig.fill(cluster, options.small)
         yield from share("With a standby running", [alone], [paired], 0.75)
