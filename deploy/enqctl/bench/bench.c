@@ -59,6 +59,8 @@ static int run_bench(Ctl *ctl) {
         ctl_fail_usage(ctl, "--owner and --per-owner go with --fill");
     if ((fills || hands_off) && (option_given(ctl, "--held") || bench.workload.generic_every))
         ctl_fail_usage(ctl, "--held and --generic-every do not go with --fill or --handoff");
+    if ((fills || hands_off) && option_given(ctl, "--detached"))
+        ctl_fail_usage(ctl, "--detached goes with neither --fill nor --handoff");
     catch_stop_signals();
     return fills       ? bench_fill(&bench)
            : hands_off ? bench_handoff(&bench)
@@ -82,6 +84,8 @@ const Command bench_command = {
              "0 with --argument"},
             {"--keys", "KIND",
              "scattered (the default), prefixed, or ascending (the default with --fill)"},
+            {"--detached", NULL,
+             "Each lock and unlock waits for the disk. A run that is killed leaves locks behind"},
             {"--generic-every", "N", "One lock in N ends in four wildcards"},
             {"--seed", "N", "The same seed gives the same keys and owners; default random"},
             {"--fill", "N", "Instead, leave N detached locks, 100 for each owner"},

@@ -15,7 +15,7 @@ enum {
 
 typedef struct {
     const Bench *bench;
-    uint32_t depth;
+    uint32_t depth, flags;
     uint32_t busy_connections;
     bool is_measuring; // Otherwise a connection rests once it holds nothing.
     uint64_t held;
@@ -46,6 +46,7 @@ static void start_round(Connection *connection, uint64_t now_us) {
         .lock_count = locks,
         .unlocks = &entry,
         .unlock_count = !locks,
+        .flags = load->flags,
     };
     for (uint32_t i = 0; i < load->depth; i++) {
         // Other keys may repeat, and would then collide with the connection's own locks.
@@ -167,6 +168,7 @@ int bench_throughput(const Bench *bench) {
     Load *load = allocate_zeroed(sizeof *load);
     load->bench = bench;
     load->depth = depth;
+    load->flags = option_given(ctl, "--detached") ? ENQ_DETACHED : 0;
     Connection *connections = allocate_zeroed(count * sizeof *connections);
     ClientLoop loop;
     client_loop_open(&loop);

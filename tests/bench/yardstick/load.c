@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define WAIT_FOR_REPLICA "*3\r\n$4\r\nWAIT\r\n$1\r\n1\r\n$1\r\n0\r\n"
+#define WAIT_FOR_DISKS "*4\r\n$7\r\nWAITAOF\r\n$1\r\n1\r\n$1\r\n1\r\n$1\r\n0\r\n"
 
 enum {
     FILL_KEYS_PER_ROUND = 1000
@@ -68,8 +69,9 @@ static void make_answers(Load *load) {
                                           : bytes_of(zeros, sizeof zeros);
         for (size_t i = 0; i < load->shape.depth; i++)
             buffer_append(&load->answers[locks], one.data, one.len);
+        const char *waited = load->shape.waits_for_disks ? "*2\r\n:1\r\n:1\r\n" : ":1\r\n";
         if (load->shape.is_valkey)
-            buffer_append(&load->answers[locks], ":1\r\n", 4);
+            buffer_append(&load->answers[locks], waited, strlen(waited));
     }
 }
 
@@ -78,7 +80,8 @@ static bool send_commands(Load *load, Connection *connection) {
     load->output.len = 0;
     for (size_t i = 0; i < load->shape.depth; i++)
         append_command(&load->output, &load->commands[connection->is_locking], key, key->serial);
-    buffer_append(&load->output, WAIT_FOR_REPLICA, strlen(WAIT_FOR_REPLICA));
+    const char *wait = load->shape.waits_for_disks ? WAIT_FOR_DISKS : WAIT_FOR_REPLICA;
+    buffer_append(&load->output, wait, strlen(wait));
     return send_all(connection->fd, buffer_bytes(&load->output));
 }
 

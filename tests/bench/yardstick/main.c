@@ -25,12 +25,16 @@ int main(int argc, char **argv) {
         load_fill(endpoint_of(argv + 2), workload_of(argv + 4), strtoull(argv[6], NULL, 10));
         return 0;
     }
-    demand(argc == 9 && (!strcmp(argv[1], "load-relay") || !strcmp(argv[1], "load-valkey")),
+    bool waits_for_disks = argc == 9 && !strcmp(argv[1], "load-valkey-aof");
+    bool is_valkey = waits_for_disks || (argc == 9 && !strcmp(argv[1], "load-valkey"));
+    demand(is_valkey || (argc == 9 && !strcmp(argv[1], "load-relay")),
            "usage: yardstick replica HOST PORT\n"
            "       yardstick relay HOST PORT REPLICA_HOST REPLICA_PORT\n"
            "       yardstick fill-valkey HOST PORT KEYS SEED COUNT\n"
-           "       yardstick load-relay|load-valkey HOST PORT KEYS SEED CONNECTIONS DEPTH SECONDS");
-    load_run((LoadShape){.is_valkey = strcmp(argv[1], "load-valkey") == 0,
+           "       yardstick load-relay|load-valkey|load-valkey-aof HOST PORT KEYS SEED\n"
+           "                 CONNECTIONS DEPTH SECONDS");
+    load_run((LoadShape){.is_valkey = is_valkey,
+                         .waits_for_disks = waits_for_disks,
                          .server = endpoint_of(argv + 2),
                          .workload = workload_of(argv + 4),
                          .connections = strtoul(argv[6], NULL, 10),

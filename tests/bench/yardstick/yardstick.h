@@ -33,7 +33,8 @@ bool send_zeros(int fd, size_t count);
 _Noreturn void relay_serve(Endpoint own, const Endpoint *replica);
 
 typedef struct {
-    bool is_valkey; // Otherwise the relay.
+    bool is_valkey;       // Otherwise the relay.
+    bool waits_for_disks; // Valkey gets WAITAOF instead of WAIT.
     Endpoint server;
     size_t connections, depth;
     double seconds;
