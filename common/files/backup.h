@@ -13,6 +13,14 @@ void backup_free(Backup *backup);
 // What the file holds, or NULL if there is none. If it is damaged, sets *problem to a message
 // that lasts until the next call and returns NULL.
 State *backup_read(Backup *backup, const char **problem);
+// The same, but only a file that has every durable lock of this table will do.
+State *backup_read_complete(Backup *backup, uint64_t table_id, const char **problem);
+
+// At a start: finds out whose locks the file holds.
+void backup_inspect(Backup *backup);
+// Before following a table: if the file may hold locks which that one lacks, copies it to
+// PATH.TABLE_ID. Returns false until that is done.
+bool backup_make_way_for(Backup *backup, uint64_t table_id, Keepalive keepalive);
 
 // Follows `state` from now on, replacing the file atomically once all of it is written. Call it
 // with NULL before freeing the state that it follows; the file then stays as it is.

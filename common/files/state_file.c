@@ -89,6 +89,21 @@ static StateFile parse(BlockReader *reader, const char *path, FileKind kind) {
     return file;
 }
 
+StateFile state_file_parse(Bytes content, const char *path, FileKind kind) {
+    BlockReader reader = block_reader_of(content, kind);
+    return parse(&reader, path, kind);
+}
+
+uint64_t state_file_table_id(Bytes content, FileKind kind) {
+    BlockReader reader = block_reader_of(content, kind);
+    for (Bytes body; block_reader_next(&reader, &body) && body.len >= STAMP_BYTES;) {
+        Stamp stamp = stamp_at(body.data + body.len - STAMP_BYTES);
+        if (stamp.whole)
+            return stamp.record.table_id;
+    }
+    return 0;
+}
+
 StateFile state_file_read(Files files, const char *path, FileKind kind) {
     BlockReader reader;
     if (!files_begin_reading(files, path, kind, &reader))

@@ -31,7 +31,12 @@ typedef struct {
     uint64_t torn_bytes;
 } StateFile;
 
+// Of the table in a file's content, read from its first complete stamp; 0 if there is none.
+uint64_t state_file_table_id(Bytes content, FileKind kind);
+
 // Changes no file.
 StateFile state_file_read(Files files, const char *path, FileKind kind);
+// The same for a file's content. `path` is only for the message.
+StateFile state_file_parse(Bytes content, const char *path, FileKind kind);
 // The totals of the state in a file's first `bytes`; zero if that is unreadable. For a job.
 StateRecount state_file_recount(Disk *disk, const char *path, uint64_t bytes);

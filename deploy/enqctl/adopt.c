@@ -60,10 +60,11 @@ static void check_before_disowning(Ctl *ctl, const Survey *survey, const HostSta
                      "that it has not, and it is down, add --vouch-for %s",
                      host->address, host->problem, host->name);
         const Enq__Record *record = host->status ? host->status->record : NULL;
-        if (record && record->epoch == 0 && !(confirmed >> i & 1))
+        if (record && (record->epoch == 0 || host->status->may_have_forgotten) &&
+            !(confirmed >> i & 1))
             ctl_fail(ctl, EXIT_REFUSED, "refused",
-                     "%s remembers no table, so it may have served a later epoch and lost its "
-                     "state directory; if you know that it has not, add --vouch-for %s",
+                     "%s has a new state directory, so it may have served a later epoch and "
+                     "forgotten it; if you know that it has not, add --vouch-for %s",
                      host->address, host->name);
         if (record && record->epoch > holder->status->epoch)
             ctl_fail(ctl, EXIT_REFUSED, "refused",
@@ -141,7 +142,7 @@ const Command adopt_command = {
         (const Option[]){
             {"--old-is-dead", NULL, "The old replica will not answer"},
             {"--vouch-for", "HOST[,...]",
-             "You know that these hosts, which are down or remember no table, have served no "
+             "You know that these hosts, which are down or have a new state directory, have served no "
              "later epoch. If you are wrong, locks are lost"},
             {0},
         },

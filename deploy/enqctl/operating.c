@@ -150,10 +150,7 @@ static void refuse_if_served(Ctl *ctl, Survey *survey) {
                  survey->serving->address);
     for (size_t i = 0; i < survey->count; i++) {
         const HostStatus *host = &survey->hosts[i];
-        if (!host->status)
-            ctl_note(ctl, "warning: %s cannot be asked, and any table that it holds is given up",
-                     host->address);
-        else if (host->status->holds_table && !host->status->loss)
+        if (host->status && host->status->holds_table && !host->status->loss)
             ctl_fail(ctl, EXIT_REFUSED, "refused",
                      "%s still holds the table, so nothing is lost; start the replicator, or see "
                      "enqctl replica adopt --help",
@@ -163,13 +160,21 @@ static void refuse_if_served(Ctl *ctl, Survey *survey) {
 
 static int run_recover(Ctl *ctl) {
     if (!option_given(ctl, "--accept-loss"))
-        ctl_fail_usage(ctl, "recover gives up every lock but the handed-over ones, so it needs "
+        ctl_fail_usage(ctl, "recover gives up every lock of a session, so it needs "
                             "--accept-loss; see enqctl recover --help");
     Survey survey;
     survey_take(ctl, SURVEY_EVERY_HOST, &survey);
     refuse_if_served(ctl, &survey);
     Enq__Recover recover = ENQ__RECOVER__INIT;
     recover.old_is_dead = option_given(ctl, "--old-is-dead");
+    char *vouched_for[SERVER_HOSTS_MAX];
+    recover.vouched_for = vouched_for;
+    char *list = ctl_format(ctl, "%s", option_text(ctl, "--vouch-for", ""));
+    for (char *name; (name = strtok_r(list, ", ", &list));) {
+        if (recover.n_vouched_for == SERVER_HOSTS_MAX)
+            ctl_fail_usage(ctl, "--vouch-for can name at most %d hosts", SERVER_HOSTS_MAX);
+        vouched_for[recover.n_vouched_for++] = name;
+    }
     Change change =
         change_on_host(ctl, survey.best,
                        (Enq__ClusterRequest){.command_case = ENQ__CLUSTER_REQUEST__COMMAND_RECOVER,
@@ -213,20 +218,26 @@ const Command recover_command = {
     .name = "recover",
     .summary = "Start a new table after both copies are lost",
     .description =
-        "The last resort. The new table holds only the handed-over locks of the backup file, and "
+        "The last resort: a cluster whose hosts all come back recovers by itself. The new table "
+        "holds only the detached and handed-over locks of the backup file, and "
         "every old session is told that its locks are lost. Nothing is granted for the longest "
         "permitted lease (enq/max_lease), because a holder may not have heard yet.\n"
         "Start the replicator and every server that you can first, and name all their hosts. "
-        "Refused while any of them serves or holds a table that could.",
+        "Refused while any of them serves or holds a table that could. Also refused while a "
+        "server cannot be asked: power its host off first, and then name it in --vouch-for.",
     .options =
         (const Option[]){
             {"--accept-loss", NULL, "Required"},
             {"--old-is-dead", NULL,
              "With Pacemaker or etcd: the recorded replica is gone for good, and its copy with it"},
+            {"--vouch-for", "HOST[,...]",
+             "You have powered these hosts off. If one still serves, two servers grant the same locks"},
             {0},
         },
-    .examples =
-        (const Example[]){
-            {"After status has reported a loss", "enqctl -H enq1,enq2 recover --accept-loss"}, {0}},
+    .examples = (const Example[]){{"After status has reported a loss",
+                                   "enqctl -H enq1,enq2 recover --accept-loss"},
+                                  {"The host enq2 had both copies, and is powered off",
+                                   "enqctl -H enq1 recover --accept-loss --vouch-for enq2"},
+                                  {0}},
     .run = run_recover,
 };

@@ -148,7 +148,7 @@ static void print_summary(const Survey *survey) {
     if (shared_host)
         print_line("Warning   " SHARED_HOST_WARNING, shared_host);
     if (status->quarantine_ms)
-        print_line("Warning   a loss was accepted, so nothing is granted for another %s",
+        print_line("Warning   a table was lost, so nothing is granted for another %s",
                    duration_text(status->quarantine_ms * US_PER_MS).text);
     if (*status->arbiter_problem)
         print_line("Warning   arbiter: %s", status->arbiter_problem);

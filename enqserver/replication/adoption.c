@@ -26,7 +26,8 @@ static void give_up(Adoption *adoption, const char *why) {
     end(adoption);
 }
 
-static void prepare(Adoption *adoption, Peer *spare, uint64_t table_id, bool old_is_dead) {
+static void prepare(Adoption *adoption, Peer *spare, uint64_t table_id, bool old_is_dead,
+                    Enq__Prepare message) {
     uint64_t epoch = MAX_OF(adoption->authority->record.epoch, spare->view.granted) + 1;
     if (old_is_dead && !adoption->authority->arbiter)
         epoch += EPOCHS_SKIPPED_FOR_THE_DEAD;
@@ -39,7 +40,6 @@ static void prepare(Adoption *adoption, Peer *spare, uint64_t table_id, bool old
     adoption->deadline_us = after_timeouts(
         adoption->context, adoption->recovers ? TIMEOUTS_TO_RECOVER : TIMEOUTS_TO_PREPARE);
     Enq__Record record = record_message(adoption->wanted);
-    Enq__Prepare message = ENQ__PREPARE__INIT;
     message.record = &record;
     channel_send(&spare->channel, PEER_MESSAGE(PREPARE, prepare, &message));
     decide_soon(adoption->context);
@@ -48,7 +48,7 @@ static void prepare(Adoption *adoption, Peer *spare, uint64_t table_id, bool old
 static void adopt(Adoption *adoption, Peer *spare, const char *why) {
     LOG(adoption->context, ROLE, INFO, "adopting the spare on %s: %s", spare->view.host, why);
     prepare(adoption, spare, adoption->node->state->record.table_id,
-            adoption->authority->record.replica == 0);
+            adoption->authority->record.replica == 0, (Enq__Prepare)ENQ__PREPARE__INIT);
 }
 
 static const char *why_not_now(const Adoption *adoption) {
@@ -123,6 +123,8 @@ const char *adoption_recover(Adoption *adoption, Order order, const Enq__Recover
     if (authority->arbiter && !authority->reachable)
         return authority->problem;
     Peer *chosen = peer_named(adoption->peers, authority->record.replica);
+    if (chosen && peer_is_silent(adoption->peers, chosen))
+        chosen = NULL;
     bool old_is_dead = !chosen;
     if (old_is_dead && authority->arbiter && !request->old_is_dead)
         return "the recorded replica cannot be asked, and may still hold a copy: if it is gone "
@@ -137,8 +139,26 @@ const char *adoption_recover(Adoption *adoption, Order order, const Enq__Recover
     LOG(adoption->context, ROLE, WARNING, "an operator asks to accept the loss of the table");
     adoption->recovers = true;
     adoption->order = order;
-    prepare(adoption, chosen, 0, old_is_dead);
+    Enq__Prepare message = ENQ__PREPARE__INIT;
+    message.vouched_for = request->vouched_for;
+    message.n_vouched_for = request->n_vouched_for;
+    message.max_lease_ms = adoption->context->settings.max_lease_ms;
+    message.is_only_server = authority->arbiter && authority->arbiter->starts_servers;
+    prepare(adoption, chosen, 0, old_is_dead, message);
     return NULL;
+}
+
+static void recover_if_invited(Adoption *adoption) {
+    Peer *replica = replica_peer(adoption->peers);
+    if (!replica || !replica->view.recovers || why_not_now(adoption) ||
+        adoption->node->role != ROLE_STANDBY || !authority_is_sound(adoption->authority) ||
+        authority_disk_obstacle(adoption->authority))
+        return;
+    replica->view.recovers = false;
+    adoption->recovers = true;
+    Enq__Prepare message = ENQ__PREPARE__INIT;
+    message.unattended = true;
+    prepare(adoption, replica, 0, false, message);
 }
 
 void adoption_on_refusal(Adoption *adoption, Peer *peer, const char *reason) {
@@ -258,6 +278,7 @@ static void resume(Adoption *adoption) {
 }
 
 void adoption_decide(Adoption *adoption) {
+    recover_if_invited(adoption);
     if (adoption->stage == ADOPTION_NONE)
         adopt_if_needed(adoption);
     if (adoption->stage == ADOPTION_CHOOSING)

@@ -24,6 +24,7 @@ static bool sync_memory(Authority *authority, Record record, bool may_wait) {
     stored.record = &current;
     stored.token_ceiling = authority->token_ceiling;
     stored.longest_lease_ms = authority->longest_lease_ms;
+    stored.may_have_forgotten = authority->may_have_forgotten;
     stored.adopting = &unfinished;
     if (may_wait)
         state_dir_note(authority->dir, &stored.base);
@@ -35,11 +36,19 @@ void authority_note_unfinished(Authority *authority, Record wanted) {
     sync_memory(authority, authority->record, true);
 }
 
+void authority_trust_record(Authority *authority) {
+    if (!authority->may_have_forgotten)
+        return;
+    authority->may_have_forgotten = false;
+    sync_memory(authority, authority->record, true);
+}
+
 void authority_load(Authority *authority) {
     if (authority->arbiter)
         snprintf(authority->problem, REASON_BYTES, "the arbiter has not answered yet");
     const Enq__ServerMemory *stored =
         state_dir_read(authority->dir, &enq__server_memory__descriptor, &authority->context->arena);
+    authority->may_have_forgotten = !authority->arbiter && (!stored || stored->may_have_forgotten);
     if (!stored)
         return;
     if (stored->store)

@@ -31,7 +31,8 @@ typedef struct {
     const Node *node;
     StateDir *dir;
 
-    Record record; // The newest known. Kept in the state directory.
+    Record record;           // The newest known. Kept in the state directory.
+    bool may_have_forgotten; // See enq.ServerMemory.
     uint64_t token_ceiling;
     uint32_t longest_lease_ms;
     Record unfinished;        // An adoption that a clean stop cut short. Kept there too.
@@ -58,6 +59,8 @@ bool authority_learn(Authority *authority, Record record);
 // The same, together with the bounds that a new table would need after a loss.
 bool authority_learn_all(Authority *authority, Record record, uint64_t token_ceiling,
                          uint32_t longest_lease_ms);
+// The record is in force now, so this host has served in no later epoch.
+void authority_trust_record(Authority *authority);
 void authority_note_unfinished(Authority *authority, Record wanted);
 // Why the state directory keeps this server from taking over or changing the record, or NULL.
 const char *authority_disk_obstacle(const Authority *authority);

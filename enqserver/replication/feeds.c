@@ -104,6 +104,7 @@ const char *feeds_on_ack(Feeds *feeds, Peer *peer, const Enq__Ack *ack) {
     if (node_leads(feeds->node) && peer_is_replica(feeds->peers, peer) && peer->view.is_replica &&
         record_equal(feed->table, feeds->authority->record)) {
         backlog_drop_through(&feeds->backlog, ack->batch);
+        feeds->outbox->commit->covered_lease_ms = ack->longest_lease_ms;
         outbox_acknowledged(feeds->outbox, ack->batch, ack->backed_up);
     }
     return NULL;

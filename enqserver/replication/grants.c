@@ -42,7 +42,7 @@ static void await_claim(Grants *grants) {
     ChangeStatus outcome = authority_take_outcome(grants->authority);
     // A saved table that outlived a later change would come back stale after a crash.
     if (outcome == CHANGE_DONE && state_dir_remove_copy(grants->authority->dir))
-        role_become_primary(grants->roles);
+        role_become_primary(grants->roles, grants->authority->longest_lease_ms);
     else if (outcome != CHANGE_PENDING)
         role_stand_by(grants->roles, authority_why_lost(grants->authority));
 }

@@ -27,6 +27,7 @@ typedef struct {
     uint32_t standbys;
     Standby standby_list[SERVER_HOSTS_MAX];
     bool loss;
+    bool recovers;
     bool leaving;
     char waiting_for[REASON_BYTES];
     char disk_problem[REASON_BYTES];

@@ -39,11 +39,13 @@ static const char *why_no_record(const Reporter *reporter) {
 static const char *why_no_replica(const Reporter *reporter) {
     if (reporter->authority->record.replica == 0)
         return "the replica was declared dead: run `enqctl replica adopt --old-is-dead`";
+    if (!authority_table_is_current(reporter->authority))
+        return "this server has no table, and cannot reach the replica: bring the replica back, or "
+               "if it is gone for good and no server has the table, see `enqctl recover --help`";
     if (reporter->peers->count == 0 || reporter->authority->arbiter)
         return "the replica is not connected";
     return "the replica is not connected, only a spare: if it is gone for good, run `enqctl "
-           "replica adopt --old-is-dead`, or `enqctl recover --accept-loss` if no server has the "
-           "table";
+           "replica adopt --old-is-dead`";
 }
 
 static const char *why_standing_by(const Reporter *reporter) {
@@ -163,6 +165,7 @@ void status_describe(const Reporter *reporter, Enq__Status *status) {
     const char *disk_problem = state_dir_problem(reporter->authority->dir);
     status->disk_problem = (char *)(disk_problem ? disk_problem : "");
     status->longest_lease_ms = reporter->authority->longest_lease_ms;
+    status->may_have_forgotten = reporter->authority->may_have_forgotten;
     status->holds_table = authority_table_is_current(reporter->authority);
     status->arbiter = reporter->authority->arbiter != NULL;
     status->arbiter_problem = (char *)reporter->authority->problem;

@@ -33,6 +33,7 @@ void views_send(const Views *views, bool ping) {
     view.record = &record;
     view.table = &table;
     view.arbiter = views->authority->arbiter != NULL;
+    view.may_have_forgotten = views->authority->may_have_forgotten;
     view.token_ceiling = views->authority->token_ceiling;
     view.longest_lease_ms = node_leads(views->node) ? views->node->longest_lease_ms
                                                     : views->authority->longest_lease_ms;
@@ -76,6 +77,8 @@ static void follow_record(const Views *views, const Enq__ReplicatorView *view) {
         lease_ms = record_equal(active, record) ? view->longest_lease_ms
                                                 : MAX_OF(lease_ms, view->longest_lease_ms);
     authority_learn_all(authority, record, view->token_ceiling, lease_ms);
+    if (view->acknowledges && record_equal(active, authority->record))
+        authority_trust_record(authority);
 }
 
 void views_on_view(const Views *views, Peer *peer, const Enq__ReplicatorView *view) {
@@ -97,6 +100,7 @@ void views_on_view(const Views *views, Peer *peer, const Enq__ReplicatorView *vi
         .locks = view->locks,
         .standbys = MIN_OF(view->n_standbys, SERVER_HOSTS_MAX),
         .loss = view->loss,
+        .recovers = view->recovers,
         .leaving = view->leaving,
         .backup_fails = view->backup_fails,
         .settings = ENQ__SHARED_SETTINGS__INIT,

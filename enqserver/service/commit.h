@@ -18,6 +18,7 @@ typedef struct {
     Fifo timings; // Of the batches with requests that are not acknowledged yet.
     uint64_t acknowledged;
     uint64_t backed_up;
+    uint32_t covered_lease_ms; // A quarantine after a loss would outlast this.
     Durability durability;
 
     // Leases run on this clock, which stands still without acknowledgements.

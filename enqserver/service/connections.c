@@ -144,6 +144,9 @@ static void give_session(Connections *connections, Client *client, const Enq__Re
     }
     if (earlier)
         client_drop(connections, earlier);
+    quarantine_cover_lease(
+        connections->node, connections->context,
+        sessions_get(&connections->node->state->sessions, number)->profile.lease_ms);
     live_sessions_attach(connections->live, client, number, request->hello,
                          answer_to_hello(connections, client, request->id, ENQ__RESULT__OK, NULL));
 }

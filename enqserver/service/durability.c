@@ -12,7 +12,10 @@ void durability_begin(Durability *durability, uint64_t batch) {
 }
 
 void durability_note_loosened(Durability *durability, Bytes owner, uint64_t batch) {
-    durability->loosened_in[bucket_of(owner)] = batch;
+    if (owner.len == 0)
+        durability_begin(durability, batch);
+    else
+        durability->loosened_in[bucket_of(owner)] = batch;
 }
 
 bool durability_is_pending(const Durability *durability, Bytes owner, uint64_t backed_up) {

@@ -16,6 +16,7 @@ typedef struct {
 
 // What the last primary did is not known, so every owner counts as loosened in `batch`.
 void durability_begin(Durability *durability, uint64_t batch);
+// An empty owner stands for all.
 void durability_note_loosened(Durability *durability, Bytes owner, uint64_t batch);
 // May err towards true.
 bool durability_is_pending(const Durability *durability, Bytes owner, uint64_t backed_up);

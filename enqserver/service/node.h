@@ -18,11 +18,12 @@ typedef enum {
 
 typedef struct Node {
     Role role;
-    bool serving;              // It is the primary, and the second copy acknowledges.
-    State *state;              // Whole, or NULL.
-    Table *table;              // Over the state's records, once indexing has begun.
-    Waiters *waiters;          // While it leads.
-    uint32_t longest_lease_ms; // While it leads: no lease that may still run is longer.
+    bool serving;                   // It is the primary, and the second copy acknowledges.
+    State *state;                   // Whole, or NULL.
+    Table *table;                   // Over the state's records, once indexing has begun.
+    Waiters *waiters;               // While it leads.
+    uint32_t longest_lease_ms;      // While it leads: no lease that may still run is longer.
+    uint64_t lease_needed_until_us; // That figure does not fall before then.
     ClientList clients;
     SecondCopy *second_copy;
 } Node;

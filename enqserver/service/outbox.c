@@ -14,6 +14,7 @@ typedef struct {
     uint64_t batch;
     size_t bytes;
     bool until_backed_up;
+    uint32_t lease_ms; // That a Welcome among these replies grants.
 } Mark;
 
 void outbox_free(Outbox *outbox) {
@@ -59,6 +60,10 @@ void outbox_hold_frame(Outbox *outbox, Client *client, Bytes frame, bool until_b
 
 void outbox_hold(Outbox *outbox, Client *client, const Enq__Reply *reply) {
     outbox_hold_frame(outbox, client, outbox_encode(outbox, reply), reply->durable);
+    if (reply->detail && reply->detail->welcome) {
+        Mark *mark = open_mark(outbox, client);
+        mark->lease_ms = MAX_OF(mark->lease_ms, reply->detail->welcome->lease_ms);
+    }
 }
 
 void outbox_hold_result(Outbox *outbox, Client *client, uint64_t id, Enq__Result result,
@@ -79,7 +84,8 @@ static void release_client(Outbox *outbox, Client *client) {
     while (fifo_len(&client->marks) > 0) {
         const Mark *mark = fifo_at(&client->marks, 0);
         if (mark->batch > commit->acknowledged ||
-            (mark->until_backed_up && mark->batch > commit->backed_up))
+            (mark->until_backed_up && mark->batch > commit->backed_up) ||
+            mark->lease_ms > commit->covered_lease_ms)
             break;
         bytes += mark->bytes;
         fifo_drop(&client->marks, sizeof *mark);

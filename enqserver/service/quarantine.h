@@ -4,7 +4,9 @@
 #include "enqserver/service/commit.h"
 
 // How long a quarantine would have to be if this table were lost now.
-uint32_t quarantine_needed_ms(const State *state, const ServerSettings *settings);
+uint32_t quarantine_needed_ms(const State *state);
+// For a session that is about to be welcomed.
+void quarantine_cover_lease(Node *node, Context *context, uint32_t lease_ms);
 // 0 only once locks are granted again.
 uint32_t quarantine_left_ms(const Commit *commit);
 // Ends it once it has been sat out.

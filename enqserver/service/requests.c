@@ -136,6 +136,7 @@ static Verdict hand_over(Requests *requests, const Caller *caller, const Enq__Ha
     return waiters_hand_over(requests->node->waiters, caller, request);
 }
 
+// The answer may be a false alarm, for which no session should wait until a disk is repaired.
 static bool is_being_released(const Requests *requests, Bytes owner, Bytes update_owner) {
     const Commit *commit = requests->commit;
     return (durability_is_pending(&commit->durability, owner, commit->backed_up) ||
@@ -146,7 +147,8 @@ static bool is_being_released(const Requests *requests, Bytes owner, Bytes updat
 static bool reports_a_pending_release(const Requests *requests, const Enq__Request *request,
                                       const Verdict *verdict) {
     if (verdict->not_held_count > 0)
-        return is_being_released(requests, request->lock->owner, request->lock->update_owner);
+        return request->lock->detached ||
+               is_being_released(requests, request->lock->owner, request->lock->update_owner);
     return request->body_case == ENQ__REQUEST__BODY_RELEASE && verdict->result == ENQ__RESULT__OK &&
            verdict->count == 0 &&
            is_being_released(requests, request->release->owner, request->release->update_owner);

@@ -95,7 +95,14 @@ bool role_index_step(Roles *roles) {
     return status == TABLE_INDEX_DONE;
 }
 
-void role_become_primary(Roles *roles) {
+// Once the usual lease has been granted it stays covered, so that such sessions need no disk.
+static uint32_t longest_lease_ms(const Roles *roles, uint32_t so_far_ms) {
+    uint32_t kept_ms = MIN_OF(so_far_ms, roles->context->settings.lease_ms);
+    uint32_t needed_ms = quarantine_needed_ms(roles->node->state);
+    return MAX_OF(kept_ms, needed_ms);
+}
+
+void role_become_primary(Roles *roles, uint32_t known_lease_ms) {
     Context *context = roles->context;
     Node *node = roles->node;
     Takeover takeover = roles->takeover;
@@ -112,7 +119,7 @@ void role_become_primary(Roles *roles) {
     node->waiters =
         waiters_new(node->table, random_number(context), requests_finish_wait, roles->requests);
     live_sessions_begin(roles->live);
-    node->longest_lease_ms = quarantine_needed_ms(state, &context->settings);
+    node->longest_lease_ms = longest_lease_ms(roles, known_lease_ms);
     roles->takeovers++;
     move(roles, ROLE_PRIMARY, NULL);
     LOG(context, ROLE, INFO,
@@ -125,8 +132,9 @@ void role_become_primary(Roles *roles) {
 void role_review_leases(Roles *roles) {
     Node *node = roles->node;
     const ServerSettings *settings = &roles->context->settings;
-    if (node_leads(node) && node->longest_lease_ms > settings->max_lease_ms)
-        node->longest_lease_ms = quarantine_needed_ms(node->state, settings);
+    if (node_leads(node) && node->longest_lease_ms > settings->lease_ms &&
+        now_us(roles->context) >= node->lease_needed_until_us)
+        node->longest_lease_ms = longest_lease_ms(roles, node->longest_lease_ms);
 }
 
 void role_drain(Roles *roles, const char *why) {

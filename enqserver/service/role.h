@@ -41,7 +41,8 @@ void role_take_over(Roles *roles, Record record, Role first);
 void role_loaded(Roles *roles, State *incoming, Table *table);
 // Returns true once the table is indexed. The server then claims the record.
 bool role_index_step(Roles *roles);
-void role_become_primary(Roles *roles);
+// `known_lease_ms` is the longest lease, as the last primary had it.
+void role_become_primary(Roles *roles, uint32_t known_lease_ms);
 
 // Call now and then. Lowers the longest lease once the sessions that had it have ended.
 void role_review_leases(Roles *roles);

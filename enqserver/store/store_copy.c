@@ -29,9 +29,14 @@ static void restart(SecondCopy *copy) {
     (void)copy;
 }
 
+// Only an operator recovers a store, and that quarantine is never below the limit.
+static uint32_t lease_to_cover_ms(const StoreCopy *self) {
+    return MAX_OF(self->node->longest_lease_ms, self->context->settings.max_lease_ms);
+}
+
 // Why nothing can be acknowledged, or NULL.
 static const char *obstacle(const StoreCopy *self) {
-    bool covers_leases = self->node->longest_lease_ms <= store_longest_lease_ms(self->store);
+    bool covers_leases = lease_to_cover_ms(self) <= store_longest_lease_ms(self->store);
     return covers_leases ? store_failure(self->store) : store_problem(self->store);
 }
 
@@ -56,7 +61,8 @@ static bool write_batches(StoreCopy *self) {
     bool busy = store_pass(self->store);
     if (!node_leads(self->node))
         return busy;
-    if (store_cover_lease(self->store, self->node->longest_lease_ms))
+    self->outbox->commit->covered_lease_ms = lease_to_cover_ms(self);
+    if (store_cover_lease(self->store, lease_to_cover_ms(self)))
         outbox_acknowledged(self->outbox, store_durable_batch(self->store),
                             store_backed_up_batch(self->store));
     role_update_serving(self->roles, !obstacle(self));
@@ -80,7 +86,7 @@ static void decide(StoreCopy *self) {
     if (node->role == ROLE_INDEXING && self->context->stopping)
         role_stand_by(self->roles, "the server is stopping");
     if (node->role == ROLE_INDEXING && role_index_step(self->roles)) {
-        role_become_primary(self->roles);
+        role_become_primary(self->roles, 0);
         store_follow(self->store, node->state);
     }
     if (node->role == ROLE_INDEXING)

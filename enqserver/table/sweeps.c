@@ -215,6 +215,8 @@ void sweeps_add(Table *table, const Mark *mark) {
     Mark recorded = *mark;
     recorded.is_durable = may_change_durable_slots(table, mark);
     table->durable_changes += recorded.is_durable;
+    if (recorded.is_durable && mark->kind == MARK_PROMOTION && table->service.loosened_durable)
+        table->service.loosened_durable(table->service.context, bytes_of(NULL, 0));
     Buffer packed = {0};
     mark_pack(&packed, &recorded);
     uint32_t id = pool_take(&table->records->marks.pool);

@@ -41,7 +41,7 @@ typedef struct {
     // An overflow has begun. May be NULL.
     void (*overflowed)(void *context, const Caller *caller, Bytes owner, const char *cause);
     uint32_t slice_ns; // 0 for SLICE_NS. A test sets it low, to meet the work in slices.
-    // A detached owner has given up a lock. May be NULL.
+    // A detached owner has given up a lock; an empty one stands for any. May be NULL.
     void (*loosened_durable)(void *context, Bytes owner);
 } TableService;
 

@@ -21,10 +21,18 @@ void source_end(Replicator *replicator) {
     replicator->source = (Source){0};
 }
 
-static void begin_acknowledging(Replicator *replicator) {
-    if (!replicator->backup_follows)
-        backup_follow(replicator->backup, replicator->copy);
+static void follow_with_backup(Replicator *replicator) {
+    State *copy = replicator->copy;
+    if (replicator->backup_follows ||
+        !backup_make_way_for(replicator->backup, copy->record.table_id,
+                             hosts_keepalive(replicator)))
+        return;
+    backup_follow(replicator->backup, copy);
     replicator->backup_follows = true;
+}
+
+static void begin_acknowledging(Replicator *replicator) {
+    follow_with_backup(replicator);
     replicator->source.owes_ack = true;
 }
 
@@ -151,14 +159,16 @@ bool following_continue_audit(Replicator *replicator) {
     return false;
 }
 
-// Before it acknowledges, the disk must know that older tables, lower tokens and a shorter
-// quarantine no longer do. Returns false if it does not.
+// Before it acknowledges, the disk must know that older tables and lower tokens no longer do, and
+// that leases were renewed in this boot. Returns false if it does not. For a longer lease only its
+// own session waits.
 static bool mark_active(Replicator *replicator) {
     Memory *memory = &replicator->memory;
     uint64_t token = records_last_token(replicator->copy->records);
     uint32_t lease_ms = replicator->source.host->view.longest_lease_ms;
     bool is_covered = memory->active == memory->granted && memory->inherited.epoch == 0 &&
-                      token <= memory->token_ceiling && lease_ms <= memory->longest_lease_ms;
+                      token <= memory->token_ceiling &&
+                      (memory->boot == 0 || memory->boot == replicator->settings.boot.id);
     bool ceiling_is_near = token + TOKEN_HEADROOM / 2 > memory->token_ceiling;
     if (is_covered && !ceiling_is_near && lease_ms == memory->longest_lease_ms)
         return true;
@@ -187,13 +197,16 @@ void following_acknowledge(Replicator *replicator) {
     Source *source = &replicator->source;
     if (!source->host || source->incoming)
         return;
+    follow_with_backup(replicator);
     uint64_t backed_up = backup_durable_batch(replicator->backup);
     if ((!source->owes_ack && backed_up == source->backed_up_sent) || !may_acknowledge(replicator))
         return;
     replicator->unfinished_takeovers = 0;
+    memory_note_leases_renewed(replicator);
     Enq__Ack ack = ENQ__ACK__INIT;
     ack.batch = replicator->copy->batch;
     ack.backed_up = backed_up;
+    ack.longest_lease_ms = replicator->memory.longest_lease_ms;
     ack.epoch = source->table.epoch;
     channel_send(&source->host->channel, PEER_MESSAGE(ACK, ack, &ack));
     source->owes_ack = false;

@@ -4,13 +4,13 @@
 #include "replicator/core/founding.h"
 #include "replicator/core/hosts.h"
 #include "replicator/core/memory.h"
+#include "replicator/core/recovery.h"
 #include "replicator/core/relaying.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-__attribute__((format(printf, 2, 3))) static void wait_for(Replicator *replicator,
-                                                           const char *format, ...) {
+void granting_wait_for(Replicator *replicator, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(replicator->waiting_for, sizeof replicator->waiting_for, format, arguments);
@@ -27,7 +27,7 @@ bool has_current_copy(const Replicator *replicator) {
     return replicator->copy && table_is_current(replicator, replicator->copy->record);
 }
 
-static Host *grantee_host(Replicator *replicator) {
+Host *grantee_host(Replicator *replicator) {
     EACH_HOST (replicator, host) {
         if (strcmp(host->name, replicator->memory.grantee_host) == 0)
             return host;
@@ -77,10 +77,10 @@ static bool confirm_membership(Replicator *replicator) {
     }
     replicator->confirmed |= all_confirm;
     if (!replicator->confirmed)
-        wait_for(replicator,
-                 "the replicator has restarted, and waits for %s to confirm that it "
-                 "is still the replica",
-                 witness ? witness->name : "every host in enq/serverhost");
+        granting_wait_for(replicator,
+                          "the replicator has restarted, and waits for %s to confirm that it "
+                          "is still the replica",
+                          witness ? witness->name : "every host in enq/serverhost");
     return replicator->confirmed;
 }
 
@@ -107,8 +107,8 @@ static Host *best_standby(Replicator *replicator, bool with_table) {
 // Whatever makes takeovers fail at once, they must not follow each other in a tight loop.
 static bool may_grant(Replicator *replicator) {
     if (!state_dir_takes_writes(replicator->dir)) {
-        wait_for(replicator, "the replicator keeps its copy, but can grant nothing: %s",
-                 state_dir_problem(replicator->dir));
+        granting_wait_for(replicator, "the replicator keeps its copy, but can grant nothing: %s",
+                          state_dir_problem(replicator->dir));
         return false;
     }
     unsigned failures = replicator->unfinished_takeovers;
@@ -116,7 +116,8 @@ static bool may_grant(Replicator *replicator) {
     if (replicator->timer.now.steady_us >=
         replicator->granted_us + intervals * timer_interval_us(&replicator->timer))
         return true;
-    wait_for(replicator, "%u takeovers in a row have failed: see the servers' logs", failures);
+    granting_wait_for(replicator, "%u takeovers in a row have failed: see the servers' logs",
+                      failures);
     return false;
 }
 
@@ -174,10 +175,10 @@ static Host *founding_server(Replicator *replicator) {
         return best_standby(replicator, false);
     if (!unheard)
         return host_is_asking(replicator, first) ? first : NULL;
-    wait_for(replicator,
-             "a first table starts only when every host in enq/serverhost confirms "
-             "that it has never known one, and %s has not answered",
-             unheard->name);
+    granting_wait_for(replicator,
+                      "a first table starts only when every host in enq/serverhost confirms "
+                      "that it has never known one, and %s has not answered",
+                      unheard->name);
     return NULL;
 }
 
@@ -189,11 +190,11 @@ static void found_table(Replicator *replicator, const char *why) {
     Host *host = founding_server(replicator);
     if (!host || !may_grant(replicator))
         return;
-    // Nothing else remembers a table, but handed-over locks are never dropped unasked.
+    // Nothing else remembers a table, but durable locks are never dropped unasked.
     const char *problem = NULL;
     State *table = founding_new_table(replicator, NULL, 0, &problem);
     if (problem) {
-        wait_for(replicator, "%s", problem);
+        granting_wait_for(replicator, "%s", problem);
         return;
     }
     if (!memory->is_replica) {
@@ -223,6 +224,7 @@ void granting_decide(Replicator *replicator) {
     const Memory *memory = &replicator->memory;
     replicator->waiting_for[0] = '\0';
     replicator->loss = false;
+    replicator->recovery.invited = NULL;
     if (!memory->is_replica) {
         if (memory->active == 0 && !replicator->source.host)
             found_table(replicator, "this is the first start");
@@ -242,7 +244,6 @@ void granting_decide(Replicator *replicator) {
             grant(replicator, standby, why);
     } else if (!has_current_copy(replicator) && !some_server_has_the_table(replicator)) {
         replicator->loss = true;
-        wait_for(replicator, "the replica has no copy, and no server in reach has the table; if "
-                             "none will come back with it, run `enqctl recover --accept-loss`");
+        recovery_decide(replicator);
     }
 }

@@ -65,8 +65,7 @@ uint64_t hosts_token_floor(Replicator *replicator) {
 }
 
 uint32_t hosts_longest_lease_ms(Replicator *replicator) {
-    uint32_t longest_ms =
-        MAX_OF(replicator->settings.max_lease_ms, replicator->memory.longest_lease_ms);
+    uint32_t longest_ms = replicator->memory.longest_lease_ms;
     EACH_HOST (replicator, host) {
         longest_ms = MAX_OF(longest_ms, host->view.longest_lease_ms);
     }
@@ -132,6 +131,8 @@ void hosts_send_views(Replicator *replicator, bool ping) {
     }
     view.token_ceiling = memory->token_ceiling;
     view.waiting_for = replicator->waiting_for;
+    view.acknowledges = memory->is_replica && memory->active == memory->granted &&
+                        replicator->source.host && !replicator->source.incoming;
     view.loss = replicator->loss;
     view.leaving = replicator->leaving;
     view.longest_lease_ms = memory->longest_lease_ms;
@@ -143,6 +144,7 @@ void hosts_send_views(Replicator *replicator, bool ping) {
     char standby_problem[REASON_BYTES];
     describe_disks(replicator, &view, standby_problem);
     EACH_HOST (replicator, host) {
+        view.recovers = host == replicator->recovery.invited;
         if (host->channel.link)
             channel_send_view(&host->channel, PEER_MESSAGE(REPLICATOR, replicator, &view), ping);
     }
@@ -195,6 +197,7 @@ static void on_view(Replicator *replicator, Host *host, const Enq__ServerView *v
         .asks = view->asks,
         .has_spare = view->has_spare,
         .arbiter = view->arbiter,
+        .may_have_forgotten = view->may_have_forgotten,
         .token_ceiling = view->token_ceiling,
         .longest_lease_ms = view->longest_lease_ms,
     };

@@ -24,6 +24,7 @@ typedef struct {
     bool asks;
     bool has_spare;
     bool arbiter;
+    bool may_have_forgotten;
     uint64_t token_ceiling;
     uint32_t longest_lease_ms;
     char disk_problem[REASON_BYTES];
@@ -61,6 +62,7 @@ typedef struct {
     Record successor;
     uint64_t token_ceiling;
     uint32_t longest_lease_ms;
+    uint64_t machine, boot;
 } Memory;
 
 // The stream from the one server that this replicator follows.
@@ -74,6 +76,12 @@ typedef struct {
     uint64_t backed_up_sent;
     Record preparing; // An adoption that waits for the backup file.
 } Source;
+
+typedef struct {
+    const Host *invited; // To ask for a recovery without an operator, or NULL.
+    uint64_t rests_until_us;
+    char obstacle[REASON_BYTES]; // What was wrong with the backup file at the last try.
+} Recovery;
 
 struct Replicator {
     ReplicatorSettings settings;
@@ -105,6 +113,9 @@ struct Replicator {
     uint64_t granted_us;
     bool confirmed; // Since this process started, it has learnt that it still is the replica.
     bool loss;
+    Recovery recovery;
+    // No lease was renewed after the first, or for as long before it as the second says.
+    uint64_t acknowledged_us, quiet_before_start_us;
     char waiting_for[REASON_BYTES];
 };
 

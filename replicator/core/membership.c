@@ -1,11 +1,9 @@
 #include "replicator/core/membership.h"
 
-#include "common/state/cluster_id.h"
 #include "replicator/core/following.h"
-#include "replicator/core/founding.h"
-#include "replicator/core/granting.h"
 #include "replicator/core/hosts.h"
 #include "replicator/core/memory.h"
+#include "replicator/core/recovery.h"
 
 // It may have been prepared more than once from the same table, and any of those may take effect.
 static bool is_prepared_for(const Memory *memory, Record record) {
@@ -71,15 +69,15 @@ void membership_on_retire(Replicator *replicator, Host *host, const Enq__Retire 
 
 // A replica that accepts a loss stays the replica of the old table until the record changes, since
 // the change may never happen and a server may yet come back with that table.
-static void prepare(Replicator *replicator, Host *host, State *copy, Record record,
-                    uint64_t oldest_epoch) {
+void membership_prepare(Replicator *replicator, Host *host, State *copy, Record record,
+                        uint64_t oldest_epoch) {
     Memory *memory = &replicator->memory;
     memory->prepared = record;
     memory->granted = record.epoch;
     memory->active = MAX_OF(memory->active, oldest_epoch);
     memory->token_ceiling =
         MAX_OF(memory->token_ceiling, records_last_token(copy->records) + TOKEN_HEADROOM);
-    memory->longest_lease_ms = hosts_longest_lease_ms(replicator);
+    memory_note_leases_renewed(replicator);
     if (!memory_sync(replicator)) {
         if (copy != replicator->copy)
             files_discard_state(replicator->files, copy);
@@ -101,63 +99,8 @@ void membership_finish_preparing(Replicator *replicator) {
     source->preparing = (Record){0};
     memory_set_grantee(replicator, source->host);
     replicator->memory.inherited = source->table;
-    prepare(replicator, source->host, replicator->copy, record, source->table.epoch);
-}
-
-static uint64_t newest_epoch_in_force(Replicator *replicator) {
-    uint64_t newest = replicator->memory.active;
-    EACH_HOST (replicator, host) {
-        newest = MAX_OF(newest, host->view.record.epoch);
-    }
-    return newest;
-}
-
-// From the latest table that anyone in reach remembers, so that the cluster keeps its identity.
-static uint64_t new_table_id(Replicator *replicator) {
-    Record lost = replicator->copy ? replicator->copy->record : (Record){0};
-    if (replicator->memory.active > lost.epoch && replicator->memory.table_id != 0)
-        lost = (Record){replicator->memory.table_id, replicator->memory.active, 0};
-    EACH_HOST (replicator, host) {
-        if (host->view.record.table_id != 0 && host->view.record.epoch > lost.epoch)
-            lost = host->view.record;
-    }
-    return successor_table_id(lost.table_id, replicator_random(replicator));
-}
-
-static const char *why_nothing_is_lost(Replicator *replicator) {
-    bool is_replica = replicator->memory.is_replica;
-    if (is_replica && replicator->confirmed && has_current_copy(replicator))
-        return "nothing is lost: the replica has its copy";
-    uint64_t newest = newest_epoch_in_force(replicator);
-    EACH_HOST (replicator, host) {
-        if (is_replica && replicator->confirmed && table_is_current(replicator, host->view.table))
-            return "nothing is lost: a server has the table, and will refill the replica";
-        if (host->view.table.epoch != 0 && host->view.table.epoch >= newest)
-            return "nothing is lost: a server has the table; run `enqctl replica adopt`";
-    }
-    return NULL;
-}
-
-static void accept_loss(Replicator *replicator, Host *host, uint64_t least_epoch) {
-    Memory *memory = &replicator->memory;
-    const char *problem = why_nothing_is_lost(replicator);
-    State *table = problem ? NULL
-                           : founding_new_table(replicator, replicator->copy,
-                                                hosts_longest_lease_ms(replicator), &problem);
-    if (problem) {
-        host_refuse(host, problem);
-        return;
-    }
-    uint64_t newest = newest_epoch_in_force(replicator);
-    uint64_t epoch = MAX_OF(least_epoch, MAX_OF(newest, memory->granted) + 1);
-    memory_set_grantee(replicator, host);
-    memory->grantee_process = 0;
-    memory->inherited = (Record){0};
-    LOG(replicator, WARNING,
-        "accepting the loss of the table; %" PRIu64 " handed-over locks remain",
-        records_row_count(table->records));
-    prepare(replicator, host, table, (Record){new_table_id(replicator), epoch, memory->identity},
-            MAX_OF(newest, 1));
+    replicator->memory.longest_lease_ms = hosts_longest_lease_ms(replicator);
+    membership_prepare(replicator, source->host, replicator->copy, record, source->table.epoch);
 }
 
 void membership_on_prepare(Replicator *replicator, Host *host, const Enq__Prepare *request) {
@@ -165,7 +108,7 @@ void membership_on_prepare(Replicator *replicator, Host *host, const Enq__Prepar
     Source *source = &replicator->source;
     Record record = record_from(request->record);
     if (record.table_id == 0)
-        accept_loss(replicator, host, record.epoch);
+        recovery_on_prepare(replicator, host, request);
     else if (memory->is_replica || source->host != host || source->incoming)
         host_refuse(host, "this replicator is not a spare that is in sync with the server");
     else if (record.epoch <= MAX_OF(memory->granted, source->table.epoch) ||

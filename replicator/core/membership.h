@@ -10,4 +10,7 @@
 void membership_on_view(Replicator *replicator, Host *host);
 void membership_on_prepare(Replicator *replicator, Host *host, const Enq__Prepare *request);
 void membership_on_retire(Replicator *replicator, Host *host, const Enq__Retire *request);
+// Takes `copy`, if that is not its own already. No table from before `oldest_epoch` is taken later.
+void membership_prepare(Replicator *replicator, Host *host, State *copy, Record record,
+                        uint64_t oldest_epoch);
 void membership_finish_preparing(Replicator *replicator);

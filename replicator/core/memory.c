@@ -24,7 +24,12 @@ void memory_load(Replicator *replicator) {
         .successor = record_from(stored->successor),
         .token_ceiling = stored->token_ceiling,
         .longest_lease_ms = stored->longest_lease_ms,
+        .machine = stored->machine,
+        .boot = stored->boot,
     };
+    Boot boot = replicator->settings.boot;
+    if (boot.machine == memory->machine && boot.id != memory->boot)
+        replicator->quiet_before_start_us = boot.up_us;
     snprintf(memory->grantee_host, sizeof memory->grantee_host, "%s", stored->grantee_host);
     replicator->stored = *memory;
 }
@@ -47,6 +52,8 @@ bool memory_sync(Replicator *replicator) {
     stored.successor = &successor;
     stored.token_ceiling = memory->token_ceiling;
     stored.longest_lease_ms = memory->longest_lease_ms;
+    stored.machine = memory->machine = replicator->settings.boot.machine;
+    stored.boot = memory->boot = replicator->settings.boot.id;
     if (!state_dir_write(replicator->dir, &stored.base)) {
         *memory = replicator->stored;
         return false;
@@ -54,6 +61,11 @@ bool memory_sync(Replicator *replicator) {
     replicator->stored = *memory;
     replicator->decide_at_us = 0;
     return true;
+}
+
+void memory_note_leases_renewed(Replicator *replicator) {
+    replicator->acknowledged_us = replicator->timer.now.steady_us;
+    replicator->quiet_before_start_us = 0;
 }
 
 void memory_set_grantee(Replicator *replicator, const Host *host) {

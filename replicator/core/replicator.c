@@ -26,6 +26,8 @@ Replicator *replicator_new(const ReplicatorSettings *settings, Files files, Inst
     replicator->dir = state_dir_new(files, hosts_keepalive(replicator), memory_path, copy_path);
     replicator->backup = backup_new(files, settings->backup_path);
 
+    backup_inspect(replicator->backup);
+    replicator->acknowledged_us = now.steady_us;
     memory_load(replicator);
     replicator->copy = state_dir_read_copy(replicator->dir);
     LOG(replicator, INFO, "replicator %016" PRIx64 " starts as %s, %s", replicator->memory.identity,

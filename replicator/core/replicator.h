@@ -11,6 +11,11 @@
 
 typedef struct Replicator Replicator;
 
+typedef struct {
+    uint64_t machine, id; // Both 0 if they are unknown.
+    uint64_t up_us;       // At the replicator's start.
+} Boot;
+
 // The strings must outlive the replicator.
 typedef struct {
     const char *host; // This machine's name.
@@ -22,6 +27,7 @@ typedef struct {
     uint32_t max_lease_ms;
     size_t snapshot_chunk_bytes;  // SNAPSHOT_CHUNK_BYTES, or less in a test.
     size_t standby_lag_bytes_max; // STANDBY_LAG_BYTES_MAX, or less in a test.
+    Boot boot;
 } ReplicatorSettings;
 
 // Reads the state directory.

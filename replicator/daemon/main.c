@@ -1,4 +1,5 @@
 // enqreplicator: the replicator's core on libuv.
+#include "replicator/daemon/boot.h"
 #include "replicator/daemon/dialer.h"
 #include "replicator/daemon/local_socket.h"
 
@@ -58,6 +59,7 @@ int main(int argc, char **argv) {
         .max_lease_ms = config->max_lease_ms,
         .snapshot_chunk_bytes = SNAPSHOT_CHUNK_BYTES,
         .standby_lag_bytes_max = STANDBY_LAG_BYTES_MAX,
+        .boot = boot_read(config->hostname),
     };
     Replicator *replicator = replicator_new(&settings, daemon.files, instant_now());
     LocalSocket local;

@@ -1,4 +1,4 @@
-enqreplicator = executable('enqreplicator', 'dialer.c', 'local_socket.c', 'main.c',
+enqreplicator = executable('enqreplicator', 'boot.c', 'dialer.c', 'local_socket.c', 'main.c',
   dependencies: [daemon, replicator_core],
   pie: true,
   install: true)

@@ -20,11 +20,13 @@ def let_monitors_run():
     time.sleep(6)
 
 
-def power_cut(cluster):
+def power_cut(cluster, loses_backup_files=False):
     for node in cluster.nodes:
         cluster.lab("crash", node)
     for node in cluster.nodes:
         cluster.lab("boot", node)
+        if loses_backup_files:
+            cluster.shell(node, "rm -f /var/lib/enq/*/backup")
     cluster.lab("start", *cluster.nodes)
 
 
@@ -59,8 +61,20 @@ def test_the_recorded_replica_is_awaited(cluster):
 
 
 @pytest.mark.nodes(2)
-def test_after_a_power_cut_an_operator_accepts_the_loss(cluster):
+def test_a_power_cut_needs_no_operator(cluster):
+    cluster.wait_healthy()
+    held = cluster.locks()
     power_cut(cluster)
+    cluster.wait_healthy()
+    assert cluster.status()["table_id"] != cluster.table_id
+    assert cluster.locks() == held != []
+    cluster.table_id = cluster.status()["table_id"]
+    wait_until(lambda: cluster.status()["quarantine_ms"] == 0, "the quarantine to end")
+
+
+@pytest.mark.nodes(2)
+def test_without_the_backup_file_an_operator_accepts_the_loss(cluster):
+    power_cut(cluster, loses_backup_files=True)
     wait_until(lambda: cluster.status().get("loss"), "the server to report the loss")
     let_monitors_run()
     assert not cluster.status()["serving"]
@@ -69,9 +83,9 @@ def test_after_a_power_cut_an_operator_accepts_the_loss(cluster):
 
 
 @pytest.mark.nodes(2)
-def test_after_a_power_cut_the_agent_may_accept_the_loss(cluster):
+def test_without_the_backup_file_the_agent_may_accept_the_loss(cluster):
     accept_loss_by_itself(cluster, "true")
     cluster.wait_healthy()
-    power_cut(cluster)
+    power_cut(cluster, loses_backup_files=True)
     expect_a_new_table(cluster)
     accept_loss_by_itself(cluster, "false")

@@ -34,7 +34,7 @@ class Etcd:
         peers = ",".join(f"{address}=http://{address}:2380" for address in addresses)
         self.members = {address: cluster.background(f"{name}-{address}", [
             *enter(address), "etcd", "--name", address, "--logger", "zap", "--log-level", "warn",
-            "--data-dir", cluster.folder / f"{name}-{address}", "--pre-vote",
+            "--data-dir", cluster.data_folder / f"{name}-{address}", "--pre-vote",
             "--listen-client-urls", url, "--advertise-client-urls", url,
             "--listen-peer-urls", f"http://{address}:2380", "--initial-cluster", peers,
             "--initial-advertise-peer-urls", f"http://{address}:2380",

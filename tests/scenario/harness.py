@@ -161,9 +161,9 @@ class Process:
 class Daemon(Process):
     """A server or a replicator. Changes to `settings` count from its next start."""
 
-    def __init__(self, name, argv, folder, settings, **options):
+    def __init__(self, name, argv, folder, settings, state_dir, **options):
         super().__init__(name, argv, folder / f"{name}.log", **options)
-        self.state_dir = folder / name
+        self.state_dir = state_dir
         self.settings = {"enq/state_dir": self.state_dir, **settings}
 
     @property
@@ -196,7 +196,7 @@ class Cluster:
     """
 
     def __init__(self, folder):
-        self.folder = folder
+        self.folder = self.data_folder = folder  # The second is for the daemons' own files.
         self.prefix, self._claim = reserve_network()
         self.environment = {**os.environ, "XDG_STATE_HOME": str(folder / "xdg")}
         self.settings = {}
@@ -218,7 +218,7 @@ class Cluster:
     def _daemon(self, name, program_name, settings, start, wrapper):
         settings = {"enq/serverhost": self.host_list, "enq/replication": "tcp", **settings}
         daemon = Daemon(name, [*wrapper, program(program_name)], self.folder, settings,
-                        env=self.environment)
+                        self.data_folder / name, env=self.environment)
         self.processes.append(daemon)
         return daemon.start() if start else daemon
 

@@ -46,8 +46,6 @@ def test_the_adopted_spare_has_the_backup_file(cluster):
         daemon.kill()
     spare.start()
     primary.start()
-    wait_until(lambda: "accept-loss" in (cluster.status()["reason"] or ""))
-    wait_until(lambda: cluster.ctl("recover", "--accept-loss", expect=(0, 1)).returncode == 0)
     cluster.wait_serving()
     assert arguments(cluster) == ["1"]
 

@@ -201,7 +201,5 @@ def test_a_quarantine_covers_a_lease_from_before_the_limit_was_lowered(cluster):
     for daemon in (replicator, standby, primary):
         daemon.kill()
         daemon.start()
-    wait_until(lambda: all(each.get("loss") for each in cluster.status()["servers"]), "the loss")
-    cluster.ctl("recover", "--accept-loss")
     cluster.wait_serving()
     assert cluster.status()["quarantine_ms"] > 2000

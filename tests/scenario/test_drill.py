@@ -108,8 +108,7 @@ def test_it_fails_when_both_copies_are_lost(cluster):
         daemon.kill()
     for daemon in daemons:
         daemon.start()
-    harness.wait_until(lambda: all(each.get("loss") for each in cluster.status()["servers"]))
-    cluster.ctl("recover", "--accept-loss")
+    cluster.wait_serving()
     verdict = end(drill, 1)
     assert verdict["result"] == "failed" and verdict["table_changed"]
     assert verdict["lost"] > 20 and verdict["sessions_lost"] == 3

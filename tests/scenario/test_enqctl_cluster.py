@@ -104,9 +104,11 @@ def test_recover_only_when_both_copies_are_gone(cluster):
     for daemon in standby, primary:
         daemon.kill()
     cluster.ctl(*recover, expect=3)
-    for daemon in primary, standby, replicator:
+    for daemon in primary, replicator:
         daemon.start()
-    harness.wait_until(lambda: all(each.get("loss") for each in cluster.status()["servers"]))
+    harness.wait_until(lambda: cluster.status().get("loss"))
+    assert f"--vouch-for {standby.address}" in cluster.ctl(*recover, expect=1).stderr
+    recover += ["--vouch-for", standby.address]
     assert "enqctl recover" in cluster.ctl("status", expect=1).stdout
     assert "Quarantine: nothing is granted for" in cluster.ctl(*recover).stdout
     assert sorted(row["argument"] for row in cluster.locks()) == ["handed over", "plain"]
@@ -149,7 +151,7 @@ def test_old_is_dead_does_not_take_the_word_of_a_host_that_lost_its_state(cluste
     replicator.kill()
     shutil.rmtree(standby.state_dir)
     standby.start()
-    harness.wait_until(lambda: "remembers no table" in cluster.ctl(*adopt, expect=1).stderr)
+    harness.wait_until(lambda: "has a new state directory" in cluster.ctl(*adopt, expect=1).stderr)
     cluster.ctl(*adopt, "--vouch-for", standby.address)
     assert replica_of(cluster.json("status")) == spare
 

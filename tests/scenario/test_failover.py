@@ -247,7 +247,7 @@ def test_no_table_starts_until_every_host_has_answered(cluster):
     cluster.wait_serving()
 
 
-def test_losing_both_copies_needs_an_operator_and_keeps_what_was_handed_over(cluster):
+def test_losing_both_copies_ends_the_sessions_and_keeps_what_was_handed_over(cluster):
     cluster.settings.update({"enq/lease": "1s", "enq/max_lease": "3s"})
     pair = start_lone_pair(cluster)
     cluster.ctl("recover", "--accept-loss", expect=1)
@@ -262,10 +262,6 @@ def test_losing_both_copies_needs_an_operator_and_keeps_what_was_handed_over(clu
             daemon.kill()
         for daemon in pair:
             daemon.start()
-        wait_until(lambda: "accept-loss" in (cluster.status()["reason"] or ""))
-        cluster.ctl("--timeout", "0.3", "lock", "VBAK", "dialog", "--owner", "b", expect=3)
-
-        cluster.ctl("recover", "--accept-loss")
         cluster.wait_serving()
         time.sleep(0.4)
         refusal = cluster.json("lock", "VBAK", "dialog", "--owner", "b", expect=1)

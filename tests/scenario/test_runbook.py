@@ -106,21 +106,21 @@ def test_replica_down(cluster):
 
 
 def test_both_copies_lost(cluster):
-    daemons = cluster.start_pair({"enq/max_lease": "1s", "enq/lease": "1s"})
-    cluster.ctl("lock", "VBAK", "1", "--owner", "ann")
-    cluster.ctl("lock", "BKPF", "1", "--owner", "update")
-    cluster.ctl("hand-over", "--update-owner", "update")
-    for daemon in daemons:
-        daemon.freeze()
-    for daemon in daemons:
+    cluster.settings.update({"enq/max_lease": "1s", "enq/lease": "1s"})
+    primary, standby, replica = cluster.start_pair()
+    cluster.replicator().wait_for_log("the copy is whole")
+    cluster.ctl("lock", "BKPF", "1", "--owner", "job")
+    wait_for_status(cluster, lambda status: all(one["locks"] == 1 for one in status["replicators"]))
+    for daemon in replica, primary:
         daemon.kill()
-    for daemon in daemons:
-        daemon.start()
-    wait_for_status(cluster, lambda status: all(host.get("loss") for host in status["servers"]))
     with Entry(cluster, "Both copies lost") as entry:
-        entry.shows("no copy of the table is in reach", expect=1)
+        entry.commands = [[word.replace("enq2", primary.address) for word in command]
+                          for command in entry.commands]
+        wait_for_status(cluster, lambda status: "has no table" in status["reason"])
+        entry.shows("this server has no table, and cannot reach the replica", expect=1)
         entry.shows("new table")
-        entry.shows("BKPF .* handed_over\n1 lock\n")
+        entry.shows("BKPF .* detached\n1 lock\n")
+        primary.start()
         wait_for_status(cluster, lambda status: status["failover_safe"]
                         and not status["quarantine_ms"])
         entry.shows("ok +unlock")

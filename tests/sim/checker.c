@@ -136,7 +136,8 @@ static bool may_be_durable(const Owner *owner) {
 
 bool checker_may_be_back(const Owner *owner) {
     return may_be_durable(owner) && copies.losses_accepted > 0 &&
-           (copies.backup_is_at_risk || owner->uncertain || owner->pending);
+           (copies.backup_is_at_risk || owner->uncertain || owner->pending ||
+            owner->found_empty_without_disk);
 }
 
 static bool was_empty_before(const Owner *owner, const Owner *asker) {
@@ -223,6 +224,7 @@ static void take_success(Owner *owner, Answer answer) {
         if (answer.count % slots != 0)
             violation("promise 3: %s has lost one slot of a lock, and kept the other", owner->id);
         expect_exactly(owner, answer.count / slots);
+        owner->found_empty_without_disk |= answer.count == 0 && cluster.disks_have_failed;
         owner->count = 0;
         break;
     case CALL_HAND_OVER:
@@ -307,7 +309,7 @@ void checker_answered(Owner *owner, Answer answer) {
         copies.both_existed_us = MAX_OF(copies.both_existed_us, owner->called_us);
         // After a loss, it may be gone.
         if (owner->granted_to && owner->granted_to->table_id != owner->caller->table_id &&
-            !is_owed_in(owner, owner->caller->table_id))
+            (!is_owed_in(owner, owner->caller->table_id) || owner->found_empty_without_disk))
             lose_track(owner);
         if (answer.result == ENQ_OK)
             take_success(owner, answer);

@@ -10,7 +10,7 @@ typedef struct {
     uint64_t server_struck_us, replica_struck_us;
     bool replica_was_destroyed; // It lost its disk, or was declared dead.
     bool backup_is_at_risk;     // The replica's file may not have been the one recovered from.
-    unsigned losses_accepted;
+    unsigned losses_accepted;   // By an operator, or by the replica.
 } Copies;
 
 extern Copies copies;

@@ -112,6 +112,12 @@ static void cut_power(Process *victim) {
     after(outage_us(), power_on, victim);
 }
 
+static void black_out(Process *victim) {
+    (void)victim;
+    for (Machine host = HOST_A; host < HOSTS_MAX; host++)
+        cut_power(&cluster.servers[host].process);
+}
+
 static void wipe(Process *victim) {
     bool has_store = cluster.layout.deployment == DEPLOYMENT_STORE;
     // With nothing else to remember the table, this would be a first start.
@@ -202,9 +208,11 @@ static void trouble_client(Process *victim) {
 }
 
 static Fault *const FAULTS[] = {
-    crash,      crash,           stop, stop,           freeze,         cut_power,       isolate,
-    partition,  reset,           wipe, set_wall_clock, trouble_client, cut_off_arbiter, slow_disk,
-    break_disk, spoil_a_standby,
+    crash,           crash,     stop,           stop,
+    freeze,          cut_power, isolate,        partition,
+    reset,           wipe,      set_wall_clock, trouble_client,
+    cut_off_arbiter, slow_disk, break_disk,     spoil_a_standby,
+    black_out,
 };
 
 static Process *any_daemon(void) {

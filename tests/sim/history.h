@@ -74,7 +74,8 @@ struct Owner {
     uint64_t empty_since_us;  // NEVER while it may hold something.
     uint64_t handed_over_us;  // When a client first learnt of its hand-over, or NEVER.
     bool asked_to_hand_over;
-    bool released_by_another; // A session other than its own has asked for that.
+    bool found_empty_without_disk; // Such a release does not wait for the change that came first.
+    bool released_by_another;      // A session other than its own has asked for that.
     unsigned notices_owed, notices_got;
 };
 

@@ -53,7 +53,7 @@ static void print_total(uint64_t seeds, SeedReport total) {
     CheckerTally history = total.history;
     printf("%" PRIu64 " seeds pass: %" PRIu64 " simulated seconds, %" PRIu64
            " loop passes, %" PRIu64 " faults, %" PRIu64 " answers, %" PRIu64 " grants, %" PRIu64
-           " accepted losses\n",
+           " new tables\n",
            seeds, total.duration_us / (1000 * MS), total.passes, storm_fault_count(),
            history.answers, history.grants, history.losses);
     printf("  %" PRIu64 " promotions, %" PRIu64 " that came too late, %" PRIu64 " notices, %" PRIu64

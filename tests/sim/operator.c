@@ -148,7 +148,7 @@ bool operator_replace_dead_replica(Machine vouched_for) {
         const Enq__Status *status = host == vouched_for ? NULL : operator_status(host);
         if (!status && host != vouched_for)
             return false;
-        must_vouch |= status && status->epoch == 0; // It may have served, and lost its disk.
+        must_vouch |= status && status->may_have_forgotten;
         if (status && status->holds_table && status->epoch > holder_epoch) {
             holder = host;
             holder_epoch = status->epoch;
@@ -170,7 +170,12 @@ bool operator_replace_dead_replica(Machine vouched_for) {
 }
 
 bool operator_accept_loss(Machine host, bool old_is_dead) {
+    char *down[HOSTS_MAX];
     Enq__Recover request = ENQ__RECOVER__INIT;
+    request.vouched_for = down;
+    for (Machine other = HOST_A; other < cluster.layout.server_count; other++)
+        if (!process_is_alive(&cluster.servers[other].process))
+            down[request.n_vouched_for++] = (char *)HOST_NAMES[other];
     request.old_is_dead = old_is_dead;
     copies.losses_accepted++;
     copies.backup_is_at_risk |=

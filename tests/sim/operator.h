@@ -23,4 +23,5 @@ bool operator_disown(Machine host, uint64_t epoch);
 // Declares the replica dead on every server host but `vouched_for`, which may be NO_HOST, and then
 // adopts a spare at the server that has the table.
 bool operator_replace_dead_replica(Machine vouched_for);
+// Vouches for the servers that are down.
 bool operator_accept_loss(Machine host, bool old_is_dead);

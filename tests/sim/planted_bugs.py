@@ -76,9 +76,7 @@ BUGS: dict[str, list[Edit]] = {
              "return best_standby(replicator, false);")],
     "no-quarantine": [
         Edit("enqserver/service/quarantine.c",
-             "MAX_OF(commit->node->state->quarantine_ms, "
-             "commit->context->settings.max_lease_ms);",
-             "1;")],
+             "commit->service_us < state->quarantine_ms * US_PER_MS", "false")],
     "tokens-follow-the-wall-clock": [
         Edit("replicator/core/hosts.c", "return floor;", "return replicator->timer.now.wall_us;")],
     "hand-over-not-on-disk": [
@@ -102,9 +100,8 @@ BUGS: dict[str, list[Edit]] = {
     "silent-while-waiting-for-the-disk": [
         Edit("common/files/files.c", "if (!keepalive.ping) {", "if (true) {")],
     "quarantine-follows-the-settings": [
-        Edit("replicator/core/membership.c",
-             "replicator->copy, hosts_longest_lease_ms(replicator),",
-             "replicator->copy, replicator->settings.max_lease_ms,")],
+        Edit("replicator/core/recovery.c", "longest_ms = replicator->memory.longest_lease_ms;",
+             "longest_ms = replicator->settings.max_lease_ms;")],
     "each-end-goes-by-its-own-timeout": [
         Edit("replicator/core/hosts.c", "view->failover_timeout_ms * US_PER_MS;", "0;")],
     "epochs-granted-in-vain": [
@@ -166,4 +163,21 @@ BUGS: dict[str, list[Edit]] = {
         Edit("enqserver/replication/placement.c",
              "if (peers->context->stopping ||",
              "if (peers->context->stopping || !node_leads(authority->node) ||")],
+    "detached-lock-not-on-disk": [
+        Edit("enqserver/table/lock.c", "table->durable_changes != durable_before;", "false;")],
+    "release-not-on-disk": [
+        Edit("enqserver/table/release.c", "table->durable_changes != durable_before;", "false;")],
+    "retry-not-on-disk": [
+        Edit("enqserver/service/requests.c", "first->durable);", "false);")],
+    "only-hand-overs-mirrored": [
+        Edit("common/records/records.c", "row_durable_slots(records, row) != 0;", "row->backup;")],
+    "recovery-asks-no-host": [
+        Edit("replicator/core/recovery.c", "(!grantee || host == grantee) &&", "false &&")],
+    "nobody-is-invited-to-recover": [
+        Edit("replicator/core/hosts.c", "host == replicator->recovery.invited;", "false;")],
+    "lease-not-covered": [
+        Edit("enqserver/service/quarantine.c", "node->longest_lease_ms = lease_ms;", ""),
+        Edit("enqserver/service/outbox.c", "mark->lease_ms > commit->covered_lease_ms", "false")],
+    "uptime-counts-without-a-reboot": [
+        Edit("replicator/core/memory.c", "&& boot.id != memory->boot", "")],
 }

@@ -34,6 +34,11 @@ static void note_log(Process *process, LogLevel level, const char *line) {
         grant_count.all++;
         grant_count.for_silence += strstr(line, "silent") != NULL;
     }
+    if (strstr(line, "no host has the table: recovering")) {
+        copies.losses_accepted++;
+        if (!copies_may_both_be_gone())
+            violation("promise 5: %s starts a new table, although a copy is left", process->name);
+    }
     bool is_warm_takeover = strstr(line, "with the warm copy");
     bool standby_differs = strstr(line, "the standby's copy differs");
     grant_count.warm += is_warm_takeover;

@@ -123,6 +123,21 @@ static void for_each_running_daemon(void (*act)(Daemon *)) {
     }
 }
 
+// The first client hears nothing of the loss.
+static void expect_a_long_enough_quarantine(void) {
+    RUN_UNTIL(serving_host() != NO_HOST, 5 * TIMEOUT_US);
+    if (serving_host() == NO_HOST)
+        violation("no progress: every daemon is back, and the recovery waits for an operator");
+    const Enq__Status *status = has_failed() ? NULL : operator_status(serving_host());
+    if (status && status->serving) {
+        run_for(status->quarantine_ms * MS);
+        if (applications[0].process.state == PROCESS_RUNNING &&
+            application_state(&applications[0]) == ENQ_SAFE)
+            violation("promise 2: the quarantine ends while a session of the lost table is safe");
+    }
+    network_repair_all();
+}
+
 // A client that hears nothing of the loss relies on the lease that it got under the old limit.
 static void lower_the_lease_limit_and_lose_the_table(void) {
     cluster.layout.settings_differ = false;
@@ -131,20 +146,27 @@ static void lower_the_lease_limit_and_lose_the_table(void) {
     for (Machine host = HOST_A; host < HOSTS_MAX; host++)
         network_cut(host, applications[0].process.machine);
     for_each_running_daemon(crash);
-    run_for(TIMEOUT_US / 4);
-    const Enq__Status *status = operator_status(HOST_A);
-    if (status && status->loss && operator_accept_loss(HOST_A, false)) {
-        RUN_UNTIL(serving_host() != NO_HOST, TIMEOUT_US);
-        status = serving_host() == NO_HOST ? NULL : operator_status(serving_host());
-        if (status && status->serving) {
-            run_for(status->quarantine_ms * MS);
-            if (applications[0].process.state == PROCESS_RUNNING &&
-                application_state(&applications[0]) == ENQ_SAFE)
-                violation(
-                    "promise 2: the quarantine ends while a session of the lost table is safe");
-        }
+    expect_a_long_enough_quarantine();
+}
+
+// The hosts stay off for any time, which counts towards the quarantine.
+static void cut_all_power(void) {
+    Process *running[2 * HOSTS_MAX];
+    size_t count = 0;
+    for (Machine host = HOST_A; host < HOSTS_MAX; host++) {
+        network_cut(host, applications[0].process.machine);
+        Process *both[] = {&cluster.servers[host].process, &cluster.replicators[host].process};
+        for (size_t index = 0; index < ARRAY_COUNT(both); index++)
+            if (process_is_alive(both[index]))
+                running[count++] = both[index];
+        host_cut_power(host);
     }
-    network_repair_all();
+    run_for(any_scale(MS, 2 * TIMEOUT_US));
+    while (count-- > 0) {
+        machine_switch(running[count]->machine, true);
+        process_start(running[count]);
+    }
+    expect_a_long_enough_quarantine();
 }
 
 static bool has_a_spare_elsewhere(const Enq__Status *status, Machine host) {
@@ -175,9 +197,13 @@ static void shut_a_host_down(void) {
 }
 
 void trial_run(void) {
-    static void (*const TRIALS[])(void) = {
-        fail_over_on_slow_disks, fail_over_on_full_disks, fail_over_warm,
-        lose_the_record,         shut_a_host_down,        lower_the_lease_limit_and_lose_the_table};
+    static void (*const TRIALS[])(void) = {fail_over_on_slow_disks,
+                                           fail_over_on_full_disks,
+                                           fail_over_warm,
+                                           lose_the_record,
+                                           cut_all_power,
+                                           shut_a_host_down,
+                                           lower_the_lease_limit_and_lose_the_table};
     run_for(CALMING_US);
     GrantCount before = grant_count;
     run_for(2 * TIMEOUT_US);

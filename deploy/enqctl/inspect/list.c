@@ -1,4 +1,5 @@
 // enqctl list
+#include "deploy/enqctl/inspect/list_file.h"
 #include "deploy/enqctl/inspect/query.h"
 #include "deploy/enqctl/inspect/rows.h"
 
@@ -62,6 +63,13 @@ static int run_list(Ctl *ctl) {
         .only_counts = option_given(ctl, "--count"),
         .limit = option_number(ctl, "--limit", UINT64_MAX, 1, UINT32_MAX),
     };
+    if (option_given(ctl, "--file")) {
+        if (option_given(ctl, "--replica"))
+            ctl_fail_usage(ctl, "--file and --replica exclude each other");
+        list_backup_file(ctl, option_text(ctl, "--file", ""), filter, print_page, &listing);
+        print_ending(ctl, &listing, ENQ_OK, NULL);
+        return EXIT_DONE;
+    }
     enq_client *client =
         option_given(ctl, "--replica") ? ctl_observe_replica(ctl) : inspect_connect(ctl);
     enq_result result;
@@ -92,6 +100,7 @@ const Command list_command = {
             {"--replica", NULL,
              "Read the copy of the replicator on this host, through the socket in enq/state_dir; "
              "no server needs to run"},
+            {"--file", "PATH", "Read a backup file, such as one that a recovery has kept"},
             {0},
         },
     .examples =

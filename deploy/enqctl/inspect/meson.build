@@ -4,6 +4,7 @@ ctl_sources += files(
   'enqt.c',
   'ensmon.c',
   'list.c',
+  'list_file.c',
   'probe.c',
   'query.c',
   'rows.c',

@@ -196,6 +196,11 @@ void isolate(Machine machine) {
         cut_between(machine, other);
 }
 
+void expect_a_recovery_by(const Process *replicator) {
+    EXPECT_FOR(LONG_US, nothing_serves() || has_logged(replicator, "recovering all"));
+    EXPECT(!nothing_serves());
+}
+
 bool is_replica(const Process *replicator) {
     return runs_the_replica(replicator->machine);
 }

@@ -87,6 +87,9 @@ static inline bool nothing_serves(void) {
     return serving_host() == NO_HOST;
 }
 
+// Both copies are gone, so the replica starts a new table by itself.
+void expect_a_recovery_by(const Process *replicator);
+
 bool is_replica(const Process *replicator);
 uint64_t identity_of(const Process *replicator);
 const Enq__Status *status_of(Machine host);

@@ -78,9 +78,7 @@ STORY(adopting, the_spares_backup_file_is_level_before_the_record_changes) {
     crash_and_restart(SERVER(A));
     crash_and_restart(REPLICATOR(C));
     run_for(LONG_US);
-    EXPECT(is_replica(REPLICATOR(B)));
-    EXPECT(operator_accept_loss(HOST_A, false));
-    run_for(LONG_US);
+    expect_a_recovery_by(REPLICATOR(B));
     EXPECT(is_held(handed_over));
 }
 

@@ -136,7 +136,6 @@ STORY(disks, a_replicator_writes_its_deleted_files_again) {
     process_start(SERVER(A));
     run_for(TIMEOUT_US);
     EXPECT(identity_of(REPLICATOR(C)) == identity);
-    EXPECT(operator_accept_loss(HOST_A, false));
     EXPECT_WITHIN(LONG_US, !nothing_serves());
     EXPECT(status_of(HOST_A)->locks == handed->keys.count);
 }

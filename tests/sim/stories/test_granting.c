@@ -150,8 +150,7 @@ STORY(granting, an_epoch_is_active_on_disk_before_its_first_acknowledgement) {
     process_start(REPLICATOR(C));
     process_resume(SERVER(A)); // With a whole table, but an old one.
     run_for(TIMEOUT_US);
-    EXPECT_FOR(LONG_US, nothing_serves());
-    EXPECT(status_of(HOST_A)->loss);
+    expect_a_recovery_by(REPLICATOR(C));
 }
 
 STORY(granting, a_deposed_server_keeps_its_table_until_a_newer_epoch_is_active) {

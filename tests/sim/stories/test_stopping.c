@@ -53,8 +53,9 @@ STORY(stopping, the_servers_saved_table_alone_is_enough) {
     EXPECT(is_held(held));
 }
 
+// The server's state directory goes too, so that nothing recovers without an operator.
 static void lose_both_copies(void) {
-    process_kill(SERVER(A));
+    daemon_wipe(&cluster.servers[HOST_A]);
     crash_and_restart(REPLICATOR(C));
     process_start(SERVER(A));
     EXPECT_FOR(TIMEOUT_US, nothing_serves());

@@ -146,8 +146,7 @@ STORY(warm_standby, its_copy_never_refills_the_replica) {
     process_kill(SERVER(A));
     crash_and_restart(REPLICATOR(C));
     process_start(SERVER(A));
-    EXPECT_FOR(LONG_US, nothing_serves());
-    EXPECT(status_of(HOST_B)->loss);
+    expect_a_recovery_by(REPLICATOR(C));
 }
 
 STORY(warm_standby, starts_again_when_the_replica_is_refilled) {

@@ -70,6 +70,8 @@ bool runs_the_replica(Machine host) {
 void host_cut_power(Machine host) {
     TRACE(HOST_NAMES[host], "LOSES POWER");
     machine_switch(host, false);
+    cluster.power_cuts[host]++;
+    cluster.power_cut_us[host] = timeline.now_us;
     Daemon *daemons[] = {&cluster.servers[host], &cluster.replicators[host]};
     for (size_t index = 0; index < ARRAY_COUNT(daemons); index++) {
         process_kill(&daemons[index]->process);

@@ -69,7 +69,9 @@ typedef struct {
     Daemon servers[HOSTS_MAX], replicators[HOSTS_MAX];
     uint64_t followed_epoch; // The highest in which a replica has acknowledged anything.
     bool disks_have_failed;
-    uint64_t copied_token; // The highest that a replicator's whole copy has ever held.
+    uint64_t power_cuts[HOSTS_MAX],
+        power_cut_us[HOSTS_MAX]; // A host boots at once, at the earliest.
+    uint64_t copied_token;       // The highest that a replicator's whole copy has ever held.
 } Cluster;
 
 extern Cluster cluster;

@@ -23,6 +23,8 @@ static void start(Process *process) {
         .max_lease_ms = daemon->lease_ms,
         .snapshot_chunk_bytes = cluster.layout.snapshot_chunk_bytes,
         .standby_lag_bytes_max = cluster.layout.backlog_bytes_max,
+        .boot = {process->machine + 1, cluster.power_cuts[process->machine] + 1,
+                 timeline.now_us - cluster.power_cut_us[process->machine]},
     };
     memset(daemon->dials, 0, sizeof daemon->dials);
     daemon->replicator = replicator_new(&settings, daemon_files(daemon), process_now(process));

@@ -61,7 +61,7 @@ function showVerdicts(status) {
     announce("notice", "notice bad", status.reason);
   } else if (status.quarantine_ms > 0) {
     const left = duration(status.quarantine_ms / 1000);
-    announce("notice", "notice bad", `A loss was accepted: nothing is granted for another ${left}.`);
+    announce("notice", "notice bad", `A table was lost: nothing is granted for another ${left}.`);
   } else {
     announce("notice", "notice warn", safe ? "" : status.failover_verdict);
   }
