@@ -1,4 +1,4 @@
-"""Hosts whose power can be cut. Each has a disk of its own, which then loses what was not synced."""
+"""Hosts whose power can be cut. Each has a disk that then loses what was not synced."""
 
 import pathlib
 import shutil

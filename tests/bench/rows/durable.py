@@ -78,7 +78,7 @@ class EtcdConnection:
             assert kind not in (RESET, GO_AWAY), f"etcd refuses: {body}"
             if kind in (SETTINGS, PING) and not flags & ACK:
                 self.socket.sendall(frame(kind, ACK, 0, body if kind == PING else b""))
-            elif kind == DATA:  # After the length comes the response's header, and then the verdict.
+            elif kind == DATA:  # After the length come the response's header and the verdict.
                 self.succeeded = body[7 + body[6]:].startswith(TXN_SUCCEEDED)
             elif kind == HEADERS and flags & END_STREAM:
                 assert self.succeeded, "a transaction has failed"

@@ -107,7 +107,7 @@ Test(codec, lock_requests_decode_to_what_was_packed) {
 Test(codec, knows_every_field_of_the_schema) {
     cr_assert_eq(enq__lock_request__descriptor.n_fields, 7);
     cr_assert_eq(enq__lock__descriptor.n_fields, 4);
-    cr_assert_eq(enq__reply__descriptor.n_fields, 6);
+    cr_assert_eq(enq__reply__descriptor.n_fields, 7);
 }
 
 Test(codec, replies_are_packed_as_protobuf_packs_them) {
@@ -118,6 +118,7 @@ Test(codec, replies_are_packed_as_protobuf_packs_them) {
         reply.result = (Enq__Result)(random() % 34);
         reply.token = any_number(64);
         reply.count = any_number(64);
+        reply.durable = reply.count % 2 == 1;
         reply.n_not_held = random() % 4 == 0;
         reply.not_held = (uint32_t[]){7};
         theirs.len = 0;
