@@ -12,6 +12,12 @@ void feeds_restart(Feeds *feeds) {
     backlog_restart(&feeds->backlog, feeds->node->state);
 }
 
+// Their snapshots would slow down the start of an epoch, which the clients are waiting for.
+static bool spares_wait(const Feeds *feeds) {
+    const Peer *replica = replica_peer(feeds->peers);
+    return replica && !replica->view.leaving && now_us(feeds->context) < feeds->quiet_until_us;
+}
+
 static bool is_wanted(const Feeds *feeds, const Peer *peer) {
     if (peer->view.identity == 0 || !authority_table_is_current(feeds->authority))
         return false;
@@ -19,7 +25,7 @@ static bool is_wanted(const Feeds *feeds, const Peer *peer) {
     if (peer_is_replica(feeds->peers, peer))
         return node_leads(feeds->node) && peer->view.is_replica && peer->view.granted == epoch;
     return !feeds->context->stopping && !peer->view.is_replica && peer->view.active <= epoch &&
-           now_us(feeds->context) >= peer->refused_until_us;
+           now_us(feeds->context) >= peer->refused_until_us && !spares_wait(feeds);
 }
 
 static void start(Feeds *feeds, Peer *peer, bool may_resume) {
@@ -38,7 +44,17 @@ static void start(Feeds *feeds, Peer *peer, bool may_resume) {
             peer_is_replica(feeds->peers, peer) ? "replica" : "spare", peer->view.host);
 }
 
+static void begin_epoch(Feeds *feeds) {
+    feeds->epoch = feeds->node->state->record.epoch;
+    feeds->quiet_until_us = now_us(feeds->context) + STANDBY_PAUSE_AFTER_GRANT_MS * US_PER_MS;
+    EACH_PEER (feeds->peers, peer) {
+        peer->refused_until_us = 0; // It refused an older table.
+    }
+}
+
 void feeds_decide(Feeds *feeds) {
+    if (node_leads(feeds->node) && feeds->node->state->record.epoch != feeds->epoch)
+        begin_epoch(feeds);
     EACH_PEER (feeds->peers, peer) {
         if (!is_wanted(feeds, peer))
             feed_stop(peer);

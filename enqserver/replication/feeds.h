@@ -13,6 +13,8 @@ typedef struct {
     Outbox *outbox;
 
     Backlog backlog;
+    uint64_t epoch; // The last in which this server has led.
+    uint64_t quiet_until_us;
 } Feeds;
 
 void feed_stop(Peer *peer);

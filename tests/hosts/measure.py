@@ -56,7 +56,7 @@ def measure_reboots(options: argparse.Namespace) -> None:
         with running(kind) as lab, contextlib.redirect_stdout(sys.stderr):
             load = Load(lab, rate=2000)
             played = [reboots.play(lab, address, order, down_s=2) for _ in range(options.runs)
-                      for order in options.orders for address in lab.hosts]
+                      for order in options.orders for address in reboots.each_host_twice(lab)]
             print(load.finish())
         gaps_ms = collections.defaultdict(list)
         for each in played:

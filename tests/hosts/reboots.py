@@ -21,6 +21,11 @@ class Reboot:
     end_ms: float
 
 
+def each_host_twice(lab):
+    """In turn, a pair's hosts would each be the primary's. One that has just come back is not."""
+    return [address for address in lab.hosts for _ in range(2)]
+
+
 def shut_down(lab, address, order):
     *others, server, replicator = lab.residents[address]
     daemons = [replicator, server] if order == "replicator first" else [server, replicator]

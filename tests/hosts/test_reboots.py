@@ -15,8 +15,9 @@ def test_each_host_reboots_in_turn(deployment, request):
     held = lab.locks("--owner", "lasting")
     assert held
     load = Load(lab)
-    for order, address in zip(reboots.ORDERS, itertools.cycle(lab.hosts)):
-        reboots.play(lab, address, order, down_s=0)
+    played = [reboots.play(lab, address, order, down_s=0) for address, order
+              in zip(reboots.each_host_twice(lab), itertools.cycle(reboots.ORDERS))]
+    assert {"primary", "replica"} <= {each.role for each in played}
     print(load.finish())
     assert lab.locks("--owner", "lasting") == held
 
