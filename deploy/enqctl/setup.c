@@ -163,6 +163,9 @@ static void print_outcome(const Setup *setup) {
     print_line("Copy each folder to its machine (a host's to /etc/enq), and start programs with");
     print_line("pf=FOLDER/" OWN_PROFILE ". Keep %s/authority private: it issues more.",
                setup->root);
+    const Config *config = setup->plan.config;
+    if (config->replication == REPLICATION_TCP && config->arbiter != ARBITER_CIB)
+        print_line("On every host, run `systemctl enable --now enqserver enqreplicator`.");
     json_decref(setup->issued);
 }
 

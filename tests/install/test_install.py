@@ -96,8 +96,9 @@ def check_a_rolling_upgrade(reader):
         reader.type(node, "echo enque/table_size=1024000 >>/etc/enq/enq.pfl")
     assert reader.type("n2", "pidof enqserver enqreplicator") == pids
     safe = f"until {CTL} --json status | jq -e .failover_safe; do sleep 0.1; done"
-    steps = ["ssh n2 systemctl restart enqreplicator", "ssh n2 systemctl restart enqserver",
-             f"{CTL} switchover", "systemctl restart enqserver"]
+    steps = ["systemctl restart enqreplicator", "ssh n2 systemctl restart enqreplicator",
+             "ssh n2 systemctl restart enqserver", f"{CTL} switchover",
+             "systemctl restart enqserver"]
     reader.type("n1", f"{CTL} drill --fault 'set -e; {f'; {safe}; '.join(steps)}'")
     wait_until(lambda: reader.type("n1", f"{CTL} --json stats | jq .bytes.max") == "1048576000\n",
                "the new table size")
