@@ -156,7 +156,6 @@ STORY(moving, a_replica_stays_until_the_standby_knows_its_successor) {
     kill_when_it_logs(REPLICATOR(C), "now a spare", SERVER(A));
     process_stop(REPLICATOR(C));
     EXPECT_FOR(BRIEF_US, !is_down(REPLICATOR(C)));
-    network_reset(HOST_B, HOST_A);
     process_resume(SERVER(B));
     EXPECT_WITHIN(BRIEF_US, is_down(REPLICATOR(C)));
     EXPECT(is_held(held));
