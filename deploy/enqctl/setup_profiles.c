@@ -83,6 +83,11 @@ static void read_saved(Ctl *ctl, const char *path, Profile *profile, HostList *h
     }
 }
 
+// A pf=PROFILE may found a cluster. Later it is some host's old copy, and must change nothing.
+static bool is_given(const ClusterPlan *plan, const EffectiveSetting *setting) {
+    return setting->origin && (plan->is_new || !setting->origin->file);
+}
+
 // Returns those that it removed.
 static HostList remove_hosts(Ctl *ctl, HostList *hosts) {
     HostList unwanted = {0};
@@ -98,28 +103,29 @@ static HostList remove_hosts(Ctl *ctl, HostList *hosts) {
     return hosts_without(&before, hosts);
 }
 
-static void read_command_line(Ctl *ctl, HostList *hosts, HostList *addresses) {
+static void read_command_line(Ctl *ctl, ClusterPlan *plan, HostList *hosts) {
     const EffectiveSetting *given_hosts = config_find(ctl->config, HOSTS_KEY);
-    if (given_hosts->origin && !given_hosts->origin->file)
+    if (is_given(plan, given_hosts)) {
         hosts->count = 0;
-    if (given_hosts->origin)
         add_hosts(ctl, hosts, HOSTS_KEY, given_hosts->value);
+    }
     for (size_t index = 0; index < ctl->operand_count; index++)
         add_hosts(ctl, hosts, "HOST", ctl->operands[index]);
     if (option_given(ctl, "--address"))
-        add_hosts(ctl, addresses, "--address", option_text(ctl, "--address", ""));
+        add_hosts(ctl, &plan->addresses, "--address", option_text(ctl, "--address", ""));
 }
 
 // Servers with a store each would grant the same locks, and an arbiter needs replicators.
-static bool outgrows_store(Ctl *ctl, const char *saved, const HostList *hosts) {
+static bool outgrows_store(Ctl *ctl, const ClusterPlan *plan, const char *saved,
+                           const HostList *hosts) {
     Config *before =
         config_load(PROGRAM_SERVER, &(const char *){ctl_format(ctl, "pf=%s", saved)}, 1);
-    bool is_shared =
-        config_find(before, "enq/store")->origin || config_find(ctl->config, "enq/store")->origin;
+    bool is_shared = config_find(before, "enq/store")->origin ||
+                     is_given(plan, config_find(ctl->config, "enq/store"));
     bool outgrows = before->replication == REPLICATION_STORE &&
                     ((hosts->count > 1 && !is_shared) || ctl->config->arbiter != ARBITER_NONE);
     config_free(before);
-    return outgrows && !config_find(ctl->config, "enq/replication")->origin;
+    return outgrows && !is_given(plan, config_find(ctl->config, "enq/replication"));
 }
 
 ClusterPlan plan_cluster(Ctl *ctl, const char *folder) {
@@ -130,7 +136,7 @@ ClusterPlan plan_cluster(Ctl *ctl, const char *folder) {
     if (!plan.is_new)
         read_saved(ctl, saved, &profile, &hosts, &plan.addresses);
     HostList before = hosts, replaced = remove_hosts(ctl, &hosts);
-    read_command_line(ctl, &hosts, &plan.addresses);
+    read_command_line(ctl, &plan, &hosts);
     HostList kept = hosts_without(&hosts, &replaced);
     plan.removed = hosts_without(&before, &kept);
     if (hosts.count == 0 && !plan.is_new)
@@ -139,12 +145,12 @@ ClusterPlan plan_cluster(Ctl *ctl, const char *folder) {
         ctl_fail_usage(ctl, "there is no %s yet: name the hosts where a server may run", saved);
     if (plan.is_new)
         add_first_settings(ctl, &profile, &hosts);
-    plan.leaves_store = !plan.is_new && outgrows_store(ctl, saved, &hosts);
+    plan.leaves_store = !plan.is_new && outgrows_store(ctl, &plan, saved, &hosts);
     if (plan.leaves_store)
         profile_add_argument(&profile, "enq/replication=tcp");
     for (size_t index = 0; index < ctl->config->setting_count; index++) {
         const EffectiveSetting *setting = &ctl->config->settings[index];
-        if (setting->origin && !strstr(setting->key, "/tls/"))
+        if (is_given(&plan, setting) && !strstr(setting->key, "/tls/"))
             profile_add_argument(&profile, ctl_format(ctl, "%s=%s", setting->key, setting->value));
     }
     profile_add_argument(&profile, ctl_format(ctl, HOSTS_KEY "=%s", join_hosts(ctl, &hosts)));
