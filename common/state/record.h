@@ -28,6 +28,12 @@ static inline bool record_is_current(Record table, Record active, Record inherit
            table.epoch >= active.epoch;
 }
 
+// Whether a table is the only one that may serve, in any deployment. `record` is its server's, and
+// `unfinished` a change of the record that may have taken effect unnoticed.
+static inline bool record_is_parked(Record table, Record record, Record unfinished) {
+    return table.replica == 0 && record_equal(table, record) && unfinished.epoch <= record.epoch;
+}
+
 static inline Record record_from(const Enq__Record *message) {
     return message ? (Record){message->table_id, message->epoch, message->replica} : (Record){0};
 }

@@ -23,6 +23,7 @@
     COMMAND(switchover)                                                                            \
     COMMAND(adopt)                                                                                 \
     COMMAND(recover)                                                                               \
+    COMMAND(migrate)                                                                               \
     /* Setting up */                                                                               \
     COMMAND(setup)                                                                                 \
     COMMAND(config)                                                                                \

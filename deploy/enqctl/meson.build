@@ -27,6 +27,7 @@ ctl_sources = files(
   'frame/process.c',
   'frame/survey.c',
   'locking.c',
+  'migrate.c',
   'operating.c',
   'run/guardian.c',
   'run/run.c',

@@ -46,7 +46,8 @@ void commands_run(const Commands *commands, const Client *client, const Enq__Req
     Order order = {client->serial, request->id};
     Enq__ClusterRequest__CommandCase command = request->cluster->command_case;
     bool needs_service = command == ENQ__CLUSTER_REQUEST__COMMAND_VERIFY ||
-                         command == ENQ__CLUSTER_REQUEST__COMMAND_SWITCHOVER;
+                         command == ENQ__CLUSTER_REQUEST__COMMAND_SWITCHOVER ||
+                         command == ENQ__CLUSTER_REQUEST__COMMAND_PARK;
     if (command == ENQ__CLUSTER_REQUEST__COMMAND_STATUS) {
         Enq__ClusterReply report = ENQ__CLUSTER_REPLY__INIT;
         report.status = describe(commands);

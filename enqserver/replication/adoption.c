@@ -45,6 +45,22 @@ static void prepare(Adoption *adoption, Peer *spare, uint64_t table_id, bool old
     decide_soon(adoption->context);
 }
 
+static void change_record(Adoption *adoption, const char *replica_host) {
+    uint64_t old = adoption->authority->record.replica;
+    if (!adoption->recovers && !adoption->authority->arbiter && old != 0 &&
+        old != adoption->spare) {
+        adoption->stage = ADOPTION_RETIRING;
+        EACH_PEER (adoption->peers, peer) {
+            peer->asked_to_retire = false;
+        }
+        return;
+    }
+    adoption->stage = ADOPTION_SWAPPING;
+    ChangeKind kind = adoption->recovers ? CHANGE_RECOVER : CHANGE_ADOPT;
+    authority_begin_change(adoption->authority,
+                           (RecordChange){kind, adoption->wanted, adoption->from}, replica_host);
+}
+
 static void adopt(Adoption *adoption, Peer *spare, const char *why) {
     LOG(adoption->context, ROLE, INFO, "adopting the spare on %s: %s", spare->view.host, why);
     prepare(adoption, spare, adoption->node->state->record.table_id,
@@ -86,6 +102,22 @@ const char *adoption_order(Adoption *adoption, Order order, const Enq__Adopt *re
     adoption->spare = request->spare;
     adoption->old_is_dead = request->old_is_dead;
     adoption->deadline_us = after_timeouts(adoption->context, 1);
+    decide_soon(adoption->context);
+    return NULL;
+}
+
+const char *adoption_park(Adoption *adoption, Order order) {
+    const char *problem = why_not_now(adoption);
+    problem = problem ? problem : why_no_adoption(adoption, false);
+    problem = problem ? problem : state_dir_problem(adoption->authority->dir);
+    if (problem)
+        return problem;
+    LOG(adoption->context, ROLE, WARNING, "an operator asks to park the table");
+    feeds_send_batches(adoption->feeds);
+    adoption->order = order;
+    adoption->from = adoption->authority->record;
+    adoption->wanted = (Record){adoption->from.table_id, adoption->from.epoch + 1, 0};
+    change_record(adoption, "");
     decide_soon(adoption->context);
     return NULL;
 }
@@ -202,6 +234,17 @@ static void choose(Adoption *adoption) {
                                           : "no spare is connected: start another enqreplicator");
 }
 
+// The server that has parked its table stays the primary, so only a new start ends the parking.
+static void adopt_if_parked(Adoption *adoption) {
+    if (adoption->node->role != ROLE_STANDBY || !authority_table_is_parked(adoption->authority) ||
+        why_not_now(adoption) || why_no_adoption(adoption, true) ||
+        now_us(adoption->context) < adoption->rests_until_us)
+        return;
+    Peer *spare = placement_best_spare(adoption->peers, 0);
+    if (spare)
+        adopt(adoption, spare, "the server has started with a parked table");
+}
+
 static void adopt_if_needed(Adoption *adoption) {
     if (why_not_now(adoption) || why_no_adoption(adoption, false))
         return;
@@ -224,20 +267,7 @@ static void await_preparation(Adoption *adoption) {
         adoption->wanted = prepared;
     if (!record_equal(prepared, adoption->wanted))
         return;
-    uint64_t old = adoption->authority->record.replica;
-    if (!adoption->recovers && !adoption->authority->arbiter && old != 0 &&
-        old != adoption->spare) {
-        adoption->stage = ADOPTION_RETIRING;
-        EACH_PEER (adoption->peers, peer) {
-            peer->asked_to_retire = false;
-        }
-        return;
-    }
-    adoption->stage = ADOPTION_SWAPPING;
-    ChangeKind kind = adoption->recovers ? CHANGE_RECOVER : CHANGE_ADOPT;
-    authority_begin_change(adoption->authority,
-                           (RecordChange){kind, adoption->wanted, adoption->from},
-                           spare->view.host);
+    change_record(adoption, spare->view.host);
 }
 
 // The old replica's answer is a view that names its successor, which becomes the record.
@@ -266,6 +296,8 @@ static void resume(Adoption *adoption) {
         placement_keep(adoption->peers, adoption->from.replica);
     adoption->settles_at_us = after_timeouts(adoption->context, 1);
     order_answer(adoption->outbox, &adoption->finished, ENQ__RESULT__OK, NULL);
+    if (adoption->wanted.replica == 0)
+        order_answer(adoption->outbox, &adoption->order, ENQ__RESULT__OK, NULL);
     adoption->finished = adoption->order;
     if (!adoption->recovers) {
         adoption->node->state->record = adoption->wanted;
@@ -279,6 +311,7 @@ static void resume(Adoption *adoption) {
 
 void adoption_decide(Adoption *adoption) {
     recover_if_invited(adoption);
+    adopt_if_parked(adoption);
     if (adoption->stage == ADOPTION_NONE)
         adopt_if_needed(adoption);
     if (adoption->stage == ADOPTION_CHOOSING)

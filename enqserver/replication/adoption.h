@@ -1,6 +1,6 @@
 // Changing the replica: hold the batches, prepare a spare that is in sync, change the record, and
 // go on in a new epoch. Accepting a loss takes the same steps, with a table that the replicator
-// makes.
+// makes. Parking the table is the adoption of nobody.
 #pragma once
 
 #include "enqserver/replication/feeds.h"
@@ -47,6 +47,7 @@ static inline bool adoption_holds_batches(const Adoption *adoption) {
 // The operator's commands. Each returns why it refuses, or NULL.
 const char *adoption_order(Adoption *adoption, Order order, const Enq__Adopt *request);
 const char *adoption_recover(Adoption *adoption, Order order, const Enq__Recover *request);
+const char *adoption_park(Adoption *adoption, Order order);
 const char *adoption_disown(Adoption *adoption, uint64_t epoch);
 
 void adoption_on_refusal(Adoption *adoption, Peer *peer, const char *reason);

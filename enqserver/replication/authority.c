@@ -1,5 +1,6 @@
 #include "enqserver/replication/authority.h"
 
+#include "common/state/cluster_id.h"
 #include "proto/replication.pb-c.h"
 
 #include <stdio.h>
@@ -53,8 +54,8 @@ void authority_load(Authority *authority) {
         return;
     if (stored->store)
         platform_fail(authority->context->files.platform,
-                      "%s belongs to a store, but enq/replication is tcp: set it to store, or use "
-                      "another enq/state_dir to start without that table's locks",
+                      "%s belongs to a store, but enq/replication is tcp: set it to store, and see "
+                      "`enqctl migrate --help` to move that table's locks",
                       authority->context->settings.state_dir);
     authority->record = record_from(stored->record);
     authority->token_ceiling = stored->token_ceiling;
@@ -105,6 +106,11 @@ bool authority_table_is_current(const Authority *authority) {
            state->record.table_id == authority->record.table_id;
 }
 
+bool authority_table_is_parked(const Authority *authority) {
+    const State *state = authority->node->state;
+    return state && record_is_parked(state->record, authority->record, authority->unfinished);
+}
+
 bool authority_allows(const Authority *authority, RecordChange change) {
     Record record = authority->record, wanted = change.wanted;
     if (wanted.epoch <= record.epoch)
@@ -143,6 +149,9 @@ const char *authority_why_lost(const Authority *authority) {
 
 void authority_begin_change(Authority *authority, RecordChange change, const char *replica_host) {
     REQUIRE(authority->status == CHANGE_NONE);
+    // Once the swap has left, another server may get the table, even if this one crashes.
+    if (authority->arbiter && authority_table_is_parked(authority))
+        authority_note_unfinished(authority, change.wanted);
     authority->status = CHANGE_PENDING;
     authority->change = change;
     snprintf(authority->replica_host, sizeof authority->replica_host, "%s", replica_host);
@@ -156,6 +165,19 @@ ChangeStatus authority_take_outcome(Authority *authority) {
     return status;
 }
 
+static bool is_of_other_cluster(const Authority *authority, Record record) {
+    return record.epoch != 0 &&
+           cluster_id_of(record.table_id) != cluster_id_of(authority->record.table_id);
+}
+
+// A parked table brings its record along, to an arbiter that has none or where it was parked
+// before.
+static bool must_fill_arbiter(const Authority *authority) {
+    Record seen = authority->seen;
+    return authority->reachable && authority_table_is_parked(authority) && seen.replica == 0 &&
+           seen.epoch < authority->record.epoch && !is_of_other_cluster(authority, seen);
+}
+
 uint64_t authority_decide(Authority *authority) {
     Arbiter *arbiter = authority->arbiter;
     if (!arbiter || authority->call_outstanding)
@@ -165,6 +187,8 @@ uint64_t authority_decide(Authority *authority) {
     authority->call_outstanding = true;
     if (authority->swap_unresolved)
         arbiter->swap(arbiter, authority->seen, authority->change.wanted, authority->replica_host);
+    else if (must_fill_arbiter(authority))
+        arbiter->swap(arbiter, authority->seen, authority->record, "");
     else
         arbiter->read(arbiter);
     return NEVER;
@@ -198,7 +222,13 @@ void authority_arbiter_answered(Authority *authority, Record current, const char
         authority->swap_unresolved = false;
         authority->seen = current;
         authority->problem[0] = '\0';
-        if (current.epoch > authority->record.epoch)
+        if (must_fill_arbiter(authority)) {
+            snprintf(authority->problem, REASON_BYTES, "the arbiter has yet to take the record");
+            authority->call_at_us = now_us(authority->context) + RETRY_US;
+        } else if (authority_table_is_parked(authority) && is_of_other_cluster(authority, current))
+            snprintf(authority->problem, REASON_BYTES,
+                     "the arbiter has the record of another cluster, so the table stays parked");
+        else if (current.epoch > authority->record.epoch)
             authority_learn(authority, current);
         else if (!record_equal(current, authority->record))
             report_regression(authority, current);

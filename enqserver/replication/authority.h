@@ -67,6 +67,8 @@ const char *authority_disk_obstacle(const Authority *authority);
 bool authority_is_sound(const Authority *authority);
 // As far as this server knows, nobody has served since its table was last written.
 bool authority_table_is_current(const Authority *authority);
+// As record_is_parked, for the table that this server holds.
+bool authority_table_is_parked(const Authority *authority);
 
 bool authority_allows(const Authority *authority, RecordChange change);
 void authority_begin_change(Authority *authority, RecordChange change, const char *replica_host);

@@ -1,6 +1,7 @@
 // The replicators that have a link to this server.
 #pragma once
 
+#include "common/base/host_port.h"
 #include "common/state/channel.h"
 #include "enqserver/replication/authority.h"
 
@@ -29,6 +30,7 @@ typedef struct {
     bool loss;
     bool recovers;
     bool leaving;
+    char hosts[HOST_LIST_TEXT_BYTES];
     char waiting_for[REASON_BYTES];
     char disk_problem[REASON_BYTES];
     char standby_problem[REASON_BYTES];

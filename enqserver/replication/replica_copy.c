@@ -28,7 +28,8 @@ static void decide(ReplicaCopy *self, bool ping) {
     if (!adoption_holds_batches(&self->adoption))
         feeds_decide(&self->feeds);
     const Peer *replica = replica_peer(&self->peers);
-    connections_update_roster(self->roles->connections, self->authority.record.table_id, NULL);
+    connections_update_roster(self->roles->connections, self->authority.record.table_id,
+                              replica ? replica->view.hosts : NULL);
     role_update_serving(self->roles,
                         replica && replica->feed.in_sync && !peer_is_silent(&self->peers, replica));
     uint64_t next_us = replica
@@ -126,6 +127,8 @@ static const char *obey(SecondCopy *copy, Order order, const Enq__ClusterRequest
         return adoption_recover(&self->adoption, order, request->recover);
     case ENQ__CLUSTER_REQUEST__COMMAND_ADOPT:
         return adoption_order(&self->adoption, order, request->adopt);
+    case ENQ__CLUSTER_REQUEST__COMMAND_PARK:
+        return adoption_park(&self->adoption, order);
     case ENQ__CLUSTER_REQUEST__COMMAND_DISOWN:
         return order_answer_unless(self->outbox, order,
                                    adoption_disown(&self->adoption, request->disown->epoch));

@@ -37,8 +37,13 @@ static const char *why_no_record(const Reporter *reporter) {
 }
 
 static const char *why_no_replica(const Reporter *reporter) {
+    if (authority_table_is_parked(reporter->authority))
+        return node_leads(reporter->node)
+                   ? "the table is parked here: stop this server, and start it in the new deployment"
+                   : "the table is parked here, and waits for a replicator";
     if (reporter->authority->record.replica == 0)
-        return "the replica was declared dead: run `enqctl replica adopt --old-is-dead`";
+        return "the replica was declared dead: run `enqctl replica adopt --old-is-dead`, unless "
+               "another host has parked the table";
     if (!authority_table_is_current(reporter->authority))
         return "this server has no table, and cannot reach the replica: bring the replica back, or "
                "if it is gone for good and no server has the table, see `enqctl recover --help`";

@@ -121,6 +121,7 @@ void views_on_view(const Views *views, Peer *peer, const Enq__ReplicatorView *vi
     snprintf(peer->view.disk_problem, REASON_BYTES, "%s", view->disk_problem);
     snprintf(peer->view.standby_problem, REASON_BYTES, "%s", view->standby_problem);
     snprintf(peer->view.host, sizeof peer->view.host, "%s", view->host);
+    snprintf(peer->view.hosts, sizeof peer->view.hosts, "%s", view->hosts);
     snprintf(peer->view.waiting_for, sizeof peer->view.waiting_for, "%s", view->waiting_for);
     // A replicator takes no other message before the first view, not even a ping.
     if (is_greeting)

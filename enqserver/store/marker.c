@@ -51,10 +51,12 @@ bool marker_finds_loss(const Marker *marker, const StateFile *file, const char *
     if (found.epoch > known.epoch && cluster_id_of(found.table_id) == cluster_id_of(known.table_id))
         return false;
     if (!marker->store)
-        return loss(problem,
-                    "this state directory was last used with enq/replication = tcp, for table "
-                    "%016" PRIx64 ", and the store %s does not hold that table's locks",
-                    known.table_id, store_path);
+        return loss(
+            problem,
+            "this state directory was last used with enq/replication = tcp, for table "
+            "%016" PRIx64
+            ", and the store %s does not hold that table's locks: see `enqctl migrate --help`",
+            known.table_id, store_path);
     if (!file->exists)
         return loss(problem, "the store %s is missing; it held table %016" PRIx64, store_path,
                     known.table_id);

@@ -1,5 +1,6 @@
 #include "enqserver/store/store_copy.h"
 
+#include "enqserver/store/parking.h"
 #include "enqserver/store/store.h"
 
 #include <linux/limits.h>
@@ -17,6 +18,7 @@ typedef struct {
     Store *store;
     uint64_t audited_batch;
     bool has_checked_for_stop;
+    bool parks_at_stop;
     char loss[REASON_BYTES]; // Why the store has no table; empty if it has.
 } StoreCopy;
 
@@ -154,6 +156,14 @@ static const char *recover(StoreCopy *self) {
     return NULL;
 }
 
+static const char *park(StoreCopy *self) {
+    if (store_problem(self->store))
+        return store_problem(self->store);
+    LOG(self->context, ROLE, WARNING, "an operator asks to park the table at the next clean stop");
+    self->parks_at_stop = true;
+    return NULL;
+}
+
 static const char *obey(SecondCopy *copy, Order order, const Enq__ClusterRequest *request) {
     StoreCopy *self = (StoreCopy *)copy;
     switch (request->command_case) {
@@ -161,6 +171,8 @@ static const char *obey(SecondCopy *copy, Order order, const Enq__ClusterRequest
         return verification_accept(self->verification, order);
     case ENQ__CLUSTER_REQUEST__COMMAND_RECOVER:
         return order_answer_unless(self->outbox, order, recover(self));
+    case ENQ__CLUSTER_REQUEST__COMMAND_PARK:
+        return order_answer_unless(self->outbox, order, park(self));
     case ENQ__CLUSTER_REQUEST__COMMAND_SWITCHOVER:
         return "this server replicates into a store, and has no standby";
     case ENQ__CLUSTER_REQUEST__COMMAND_ADOPT:
@@ -180,6 +192,10 @@ static void save(SecondCopy *copy) {
     StoreCopy *self = (StoreCopy *)copy;
     if (self->roles->takeovers > 0)
         store_seal(self->store);
+    const ServerSettings *settings = &self->context->settings;
+    if (self->parks_at_stop)
+        store_park(self->context->files, settings->state_dir, settings->store_path,
+                   self->node->state);
 }
 
 static void free_copy(SecondCopy *copy) {
@@ -206,6 +222,7 @@ void store_copy_open(Context *context, Node *node, Outbox *outbox, Verification 
                                             settings->backup_path, settings->store_is_shared}),
     };
     node->second_copy = &self->second_copy;
+    store_unpark(context->files, settings->state_dir, settings->store_path);
     const char *problem = NULL;
     State *state = store_open(self->store, context->timer.now.wall_us, &problem);
     if (state) {

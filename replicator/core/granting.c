@@ -73,7 +73,9 @@ static bool confirm_membership(Replicator *replicator) {
     EACH_HOST (replicator, host) {
         bool confirms = host->view.record.replica == replicator->memory.identity;
         all_confirm &= confirms;
-        replicator->confirmed |= host->view.arbiter || (confirms && host == witness);
+        replicator->confirmed |=
+            (confirms && host == witness) ||
+            (host->view.arbiter && !host_is_of_other_deployment(replicator, host));
     }
     replicator->confirmed |= all_confirm;
     if (!replicator->confirmed)

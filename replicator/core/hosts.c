@@ -8,6 +8,9 @@
 
 #include <stdio.h>
 
+#define OTHER_DEPLOYMENT                                                                           \
+    "has another enq/arbiter than the table's deployment: set it back, and see `enqctl migrate --help`"
+
 // A link may be dead without a reset ever arriving, and only a new dial finds that out.
 enum {
     TIMEOUTS_BEFORE_REDIAL = 2
@@ -38,8 +41,27 @@ bool host_is_alive(const Replicator *replicator, const Host *host) {
     return host->view.process != 0 && !channel_is_silent_for(&host->channel, &replicator->timer, 1);
 }
 
+Enq__RecordKeeper host_record_keeper(const Host *host) {
+    return host->view.arbiter ? ENQ__RECORD_KEEPER__KEEPER_ARBITER
+                              : ENQ__RECORD_KEEPER__KEEPER_SERVERS;
+}
+
+bool host_is_of_other_deployment(const Replicator *replicator, const Host *host) {
+    const Memory *memory = &replicator->memory;
+    return host->view.process != 0 && memory->active != 0 &&
+           memory->keeper != ENQ__RECORD_KEEPER__KEEPER_UNKNOWN &&
+           memory->keeper != host_record_keeper(host);
+}
+
+// Two servers that keep the record in different places could both change it.
+static bool is_shut_out(const Replicator *replicator, const Host *host) {
+    const Memory *memory = &replicator->memory;
+    return (memory->is_replica || host->view.record.replica == memory->identity) &&
+           host_is_of_other_deployment(replicator, host);
+}
+
 bool host_is_asking(const Replicator *replicator, const Host *host) {
-    return host_is_alive(replicator, host) && host->view.asks &&
+    return host_is_alive(replicator, host) && host->view.asks && !is_shut_out(replicator, host) &&
            host->view.grant_seen >= host->grant_sent;
 }
 
@@ -84,17 +106,19 @@ Keepalive hosts_keepalive(Replicator *replicator) {
 }
 
 // `standby_problem` has room for REASON_BYTES.
-static void describe_disks(Replicator *replicator, Enq__ReplicatorView *view,
-                           char *standby_problem) {
+static void describe_problems(Replicator *replicator, Enq__ReplicatorView *view,
+                              char *standby_problem) {
     const char *of_directory = state_dir_problem(replicator->dir);
     const char *of_backup = backup_problem(replicator->backup);
     if (of_directory || of_backup)
         view->disk_problem = (char *)(of_directory ? of_directory : of_backup);
     view->backup_fails = of_backup != NULL;
     EACH_HOST (replicator, host) {
-        if (host->view.disk_problem[0] && host->view.grant == 0 &&
-            snprintf(standby_problem, REASON_BYTES, "the standby at %s %s", host->name,
-                     host->view.disk_problem) > 0)
+        const char *problem =
+            is_shut_out(replicator, host) ? OTHER_DEPLOYMENT : host->view.disk_problem;
+        if (problem[0] && host->view.grant == 0 &&
+            snprintf(standby_problem, REASON_BYTES, "the standby at %s %s", host->name, problem) >
+                0)
             view->standby_problem = standby_problem;
     }
 }
@@ -130,7 +154,8 @@ void hosts_send_views(Replicator *replicator, bool ping) {
         relaying_describe(replicator, host, listed[view.n_standbys++]);
     }
     view.token_ceiling = memory->token_ceiling;
-    view.waiting_for = replicator->waiting_for;
+    if (replicator->settings.hosts_for_clients)
+        view.hosts = (char *)replicator->settings.hosts_for_clients;
     view.acknowledges = memory->is_replica && memory->active == memory->granted &&
                         replicator->source.host && !replicator->source.incoming;
     view.loss = replicator->loss;
@@ -142,9 +167,11 @@ void hosts_send_views(Replicator *replicator, bool ping) {
     settings.server_host_count = (uint32_t)replicator->settings.server_host_count;
     view.settings = &settings;
     char standby_problem[REASON_BYTES];
-    describe_disks(replicator, &view, standby_problem);
+    describe_problems(replicator, &view, standby_problem);
     EACH_HOST (replicator, host) {
         view.recovers = host == replicator->recovery.invited;
+        view.waiting_for = is_shut_out(replicator, host) ? "this server " OTHER_DEPLOYMENT
+                                                         : replicator->waiting_for;
         if (host->channel.link)
             channel_send_view(&host->channel, PEER_MESSAGE(REPLICATOR, replicator, &view), ping);
     }
@@ -232,10 +259,16 @@ static void dispatch(Replicator *replicator, Host *host, const Enq__PeerMessage 
         following_on_stream(replicator, host, message->stream);
         break;
     case ENQ__PEER_MESSAGE__BODY_PREPARE:
-        membership_on_prepare(replicator, host, message->prepare);
+        if (is_shut_out(replicator, host))
+            host_refuse(host, "this server " OTHER_DEPLOYMENT);
+        else
+            membership_on_prepare(replicator, host, message->prepare);
         break;
     case ENQ__PEER_MESSAGE__BODY_RETIRE:
-        membership_on_retire(replicator, host, message->retire);
+        if (is_shut_out(replicator, host))
+            host_refuse(host, "this server " OTHER_DEPLOYMENT);
+        else
+            membership_on_retire(replicator, host, message->retire);
         break;
     case ENQ__PEER_MESSAGE__BODY_WAITING:
         break;

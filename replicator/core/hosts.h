@@ -8,6 +8,9 @@ void host_refuse(Host *host, const char *reason);
 void hosts_send_views(Replicator *replicator, bool ping);
 void hosts_drop_silent(Replicator *replicator);
 bool host_is_alive(const Replicator *replicator, const Host *host);
+Enq__RecordKeeper host_record_keeper(const Host *host);
+// Its enq/arbiter differs from that of the deployment in which this replicator last counted.
+bool host_is_of_other_deployment(const Replicator *replicator, const Host *host);
 bool host_is_asking(const Replicator *replicator, const Host *host);
 uint64_t hosts_token_floor(Replicator *replicator);
 uint32_t hosts_longest_lease_ms(Replicator *replicator);

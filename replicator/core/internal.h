@@ -63,6 +63,7 @@ typedef struct {
     uint64_t token_ceiling;
     uint32_t longest_lease_ms;
     uint64_t machine, boot;
+    Enq__RecordKeeper keeper;
 } Memory;
 
 // The stream from the one server that this replicator follows.

@@ -1,5 +1,7 @@
 #include "replicator/core/memory.h"
 
+#include "replicator/core/hosts.h"
+
 #include <stdio.h>
 
 void memory_load(Replicator *replicator) {
@@ -22,6 +24,7 @@ void memory_load(Replicator *replicator) {
         .prepared = record_from(stored->prepared),
         .inherited = record_from(stored->inherited),
         .successor = record_from(stored->successor),
+        .keeper = stored->keeper,
         .token_ceiling = stored->token_ceiling,
         .longest_lease_ms = stored->longest_lease_ms,
         .machine = stored->machine,
@@ -50,6 +53,7 @@ bool memory_sync(Replicator *replicator) {
     stored.prepared = &prepared;
     stored.inherited = &inherited;
     stored.successor = &successor;
+    stored.keeper = memory->keeper;
     stored.token_ceiling = memory->token_ceiling;
     stored.longest_lease_ms = memory->longest_lease_ms;
     stored.machine = memory->machine = replicator->settings.boot.machine;
@@ -72,6 +76,7 @@ void memory_set_grantee(Replicator *replicator, const Host *host) {
     Memory *memory = &replicator->memory;
     snprintf(memory->grantee_host, sizeof memory->grantee_host, "%s", host->name);
     memory->grantee_process = host->view.process;
+    memory->keeper = host_record_keeper(host);
     replicator->grantee_heard_us = replicator->timer.now.steady_us;
     replicator->grantee_timeout_us = host->channel.peer_timeout_us;
 }

@@ -23,6 +23,7 @@ typedef struct {
     const char *backup_path;
     const char *const *server_hosts; // Events name a host by its index here.
     size_t server_host_count;
+    const char *hosts_for_clients; // The same as HOST:PORT[,...], or NULL.
     uint32_t failover_timeout_ms;
     uint32_t max_lease_ms;
     size_t snapshot_chunk_bytes;  // SNAPSHOT_CHUNK_BYTES, or less in a test.

@@ -55,6 +55,7 @@ int main(int argc, char **argv) {
         .backup_path = config->backup_file,
         .server_hosts = config->hosts.names,
         .server_host_count = config->hosts.count,
+        .hosts_for_clients = config_hosts_for_clients(config),
         .failover_timeout_ms = config->failover_timeout_ms,
         .max_lease_ms = config->max_lease_ms,
         .snapshot_chunk_bytes = SNAPSHOT_CHUNK_BYTES,

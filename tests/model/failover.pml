@@ -24,6 +24,9 @@
 #define SKIPPED_FOR_THE_DEAD 16
 #define MAX(a, b) (a > b -> a : b)
 
+#ifdef MIGRATING /* migration.pml adds steps and rules of its own. */
+#define RULE(name) true
+#else
 /* Each rule can be taken out, to show that the model would notice. */
 mtype:Rule = {
     fence, sync_the_grant, mark_active, keep_until_active, refill_from_current,
@@ -34,12 +37,19 @@ mtype:Rule = {
     stay_while_prepared, tell_the_successor
 };
 #define RULE(name) (removed != name)
+#define SAME_DEPLOYMENT true
+#define MAY_SKIP_RETIRING false
+#define MAY_RETURN true
+#define NOTE_UNFINISHED skip
+#endif
 
 typedef Record { byte epoch; byte replica }
 typedef Table { byte epoch; byte replica; bool complete } /* Epoch 0: there is none. */
 
 typedef Server {
     Record record; Table saved; /* On its disk. */
+    byte unfinished;            /* There too: an adoption for a parked table, once sent off. */
+    bool has_arbiter;           /* Its setting. */
     Table table;
     bool primary;
     bool warm_is_complete;      /* Its warm copy. One that is missing or partial is not complete. */
@@ -51,7 +61,8 @@ typedef Server {
 
 typedef Replicator {
     bool is_replica; byte granted; byte last_active; byte grantee; /* On its disk. */
-    byte prepared; byte inherited; byte successor; Table saved;
+    byte prepared; byte inherited; byte successor; bool successor_is_nobody; Table saved;
+    bool for_arbiter;      /* The setting of the server that adopted it. */
     byte may_have_retired; /* A failed write of this successor, which a restart may find. */
     Table copy;
     bool confirmed
@@ -61,8 +72,8 @@ Server server[2];
 Replicator replicator[2];
 Record arbiter;
 
-byte removed;     /* The three are set from the environment, so that one build serves all runs. */
-bool has_arbiter;
+/* These two and the first setting come from the environment, so that one build serves all runs. */
+byte removed;
 byte epochs_left;
 bool server_crashed, replicator_crashed;
 
@@ -83,7 +94,7 @@ bool server_crashed, replicator_crashed;
 
 #define DISK_IS_KNOWN (R.may_have_retired == 0)
 #define MAY_GRANT (DISK_IS_KNOWN && R.is_replica && R.confirmed && epochs_left > 0 && \
-    !S.primary && S.adopting.epoch == 0 && S.record.replica == r && \
+    SAME_DEPLOYMENT && !S.primary && S.adopting.epoch == 0 && S.record.replica == r && \
     (IS_CURRENT(R.copy) || IS_CURRENT(S.table) || \
      (!RULE(refill_from_current) && S.table.epoch > 0)))
 inline grant_epoch() {
@@ -98,10 +109,10 @@ inline grant_epoch() {
 
 #define ADVANCES (S.record.replica == S.grant.replica && S.record.epoch < S.grant.epoch)
 #define MAY_CLAIM (S.grant.epoch > 0 && !S.primary && S.adopting.epoch == 0 && ADVANCES && \
-    (!has_arbiter || SAME(arbiter, S.record) || !RULE(advance_the_record)))
+    (!S.has_arbiter || SAME(arbiter, S.record) || !RULE(advance_the_record)))
 inline claim() {
     label(S.record, S.grant.epoch, S.grant.replica);
-    when(has_arbiter && RULE(advance_the_record), label(arbiter, S.grant.epoch, S.grant.replica))
+    when(S.has_arbiter && RULE(advance_the_record), label(arbiter, S.grant.epoch, S.grant.replica))
 }
 
 /* The stream may lag by any amount, stop, or come from a replicator that has been replaced. */
@@ -163,7 +174,7 @@ inline restart_replicator(cleanly) {
          copy_table(R.saved, R.copy));
     copy_table(R.copy, R.saved);
     when(!cleanly && !RULE(sync_the_grant) && R.is_replica, R.granted = R.last_active);
-    R.confirmed = has_arbiter;
+    R.confirmed = R.for_arbiter;
     replicator_crashed = replicator_crashed || !cleanly
 }
 
@@ -174,12 +185,13 @@ inline restart_replicator(cleanly) {
 /* ---- Changing the replica ---- */
 
 #define MAY_PREPARE (HOLDS_TABLE && S.adopting.epoch == 0 && epochs_left > 0 && \
-    !R.is_replica && R.last_active <= S.table.epoch)
+    !R.is_replica && R.last_active <= S.table.epoch && MAY_RETURN)
 inline prepare_spare() {
     epochs_left--;
     R.granted = MAX(R.granted, S.record.epoch) + 1 +
                 (S.record.replica == NOBODY -> SKIPPED_FOR_THE_DEAD : 0);
     R.prepared = R.granted;
+    R.for_arbiter = S.has_arbiter;
     R.last_active = S.table.epoch;
     when(RULE(inherit_the_table), R.inherited = S.table.epoch);
     R.grantee = s;
@@ -191,18 +203,21 @@ inline prepare_spare() {
 }
 
 #define IS_ADOPTING (S.adopting.epoch > 0 && HOLDS_TABLE)
-#define MAY_RETIRE_OLD (IS_ADOPTING && !has_arbiter && S.record.replica == r && \
-    DISK_IS_KNOWN && R.is_replica && R.granted == S.table.epoch)
-#define MAY_SWAP (IS_ADOPTING && (has_arbiter -> SAME(arbiter, S.record) : \
-    S.record.replica == NOBODY || S.record.replica == S.adopting.replica || !RULE(retire_the_old)))
+#define MAY_RETIRE_OLD (IS_ADOPTING && !S.has_arbiter && S.record.replica == r && \
+    SAME_DEPLOYMENT && DISK_IS_KNOWN && R.is_replica && R.granted == S.table.epoch)
+#define MAY_SWAP (IS_ADOPTING && (S.has_arbiter -> SAME(arbiter, S.record) : \
+    S.record.replica == NOBODY || S.record.replica == S.adopting.replica || !RULE(retire_the_old) || \
+    MAY_SKIP_RETIRING))
 inline retire_old() {
     R.is_replica = false; R.successor = S.adopting.epoch;
+    R.successor_is_nobody = S.adopting.replica == NOBODY;
     S.committed = true
 }
 inline swap() {
     S.committed = true;
+    NOTE_UNFINISHED;
     if
-    :: has_arbiter -> label(arbiter, S.adopting.epoch, S.adopting.replica)
+    :: S.has_arbiter -> label(arbiter, S.adopting.epoch, S.adopting.replica)
     :: else -> label(S.record, S.adopting.epoch, S.adopting.replica)
     fi
 }
@@ -220,7 +235,7 @@ inline resume() {
 /* `replica adopt --old-is-dead`, whether or not it is dead. It refuses if the other host knows a
  * higher epoch, and records the change there too. */
 #define OTHER server[1 - s]
-#define MAY_DISOWN (!has_arbiter && HOLDS_TABLE && S.record.replica == r && \
+#define MAY_DISOWN (!S.has_arbiter && !OTHER.has_arbiter && HOLDS_TABLE && S.record.replica == r && \
     S.adopting.epoch == 0 && OTHER.adopting.epoch == 0)
 inline disown() {
     S.record.replica = NOBODY;
@@ -272,7 +287,9 @@ proctype pair(byte s; byte r) {
     :: step("the server stands by", S.primary, S.primary = false)
     :: step("the server drops its table", MAY_DROP_TABLE, drop(S.table); drop(S.saved))
 
+#ifndef MIGRATING
     :: step("the standby follows the replica", MAY_FOLLOW, S.warm_is_complete = R.copy.complete)
+#endif
     :: step("the standby reads all that its grant comes with", MAY_CATCH_UP,
             S.warm_is_complete = S.grant.complete)
     :: step("the standby takes its warm copy for a table of its own", MAY_KEEP_WARM_COPY,
@@ -287,8 +304,10 @@ proctype pair(byte s; byte r) {
 
     :: step("the spare is prepared", MAY_PREPARE, prepare_spare())
     :: step("the old replica retires", MAY_RETIRE_OLD, retire_old())
+#ifndef MIGRATING
     :: step("the old replica fails to write that it retires", MAY_RETIRE_OLD,
             R.may_have_retired = S.adopting.epoch)
+#endif
     :: step("the replicator writes its memory again", !DISK_IS_KNOWN, R.may_have_retired = 0)
     :: step("the record is swapped", MAY_SWAP, swap())
     :: step("the server resumes", SAME(S.record, S.adopting), resume())
@@ -298,20 +317,26 @@ proctype pair(byte s; byte r) {
     :: step("the replica is disowned, and the other host vouched for",
             MAY_DISOWN && MAY_VOUCH, disown())
 
+#ifdef MIGRATING
+    MIGRATION_STEPS
+#endif
+
     :: step("the spare learns that it is the replica",
             S.record.replica == r && S.record.epoch == R.prepared, become_replica())
     :: step("the replica learns that it is replaced", IS_REPLACED,
             R.is_replica = false; R.successor = 0)
-    :: step("the server reads the arbiter", arbiter.epoch > S.record.epoch,
+    :: step("the server reads the arbiter", S.has_arbiter && arbiter.epoch > S.record.epoch,
             label(S.record, arbiter.epoch, arbiter.replica))
     :: step("the server learns of the active epoch",
-            !has_arbiter && R.is_replica && R.last_active > S.record.epoch,
+            !S.has_arbiter && R.is_replica && R.last_active > S.record.epoch,
             label(S.record, R.last_active, r))
     :: step("the server learns of the successor",
             R.successor > S.record.epoch && S.record.replica != NOBODY,
-            label(S.record, R.successor, 1 - r))
+            label(S.record, R.successor, (R.successor_is_nobody -> NOBODY : 1 - r)))
 
+#ifndef MIGRATING
     :: step("the replicator leaves, since it is relieved", IS_RELIEVED, assert(!IS_AWAITED))
+#endif
     :: step("no complete table is left", !HAS_COMPLETE(0) && !HAS_COMPLETE(1),
             assert(server_crashed && replicator_crashed))
     od
@@ -321,11 +346,13 @@ proctype pair(byte s; byte r) {
 init {
     c_code {
         now.removed = atoi(getenv("REMOVED"));
-        now.has_arbiter = atoi(getenv("ARBITER"));
+        now.server[0].has_arbiter = now.server[1].has_arbiter = atoi(getenv("ARBITER"));
         now.epochs_left = atoi(getenv("EPOCHS"));
     };
     atomic {
-        when(has_arbiter, label(arbiter, 1, 0));
+        when(server[0].has_arbiter, label(arbiter, 1, 0));
+        replicator[0].for_arbiter = server[0].has_arbiter;
+        replicator[1].for_arbiter = server[0].has_arbiter;
         label(server[0].record, 1, 0); label(server[1].record, 1, 0);
         label(server[0].table, 1, 0); server[0].table.complete = true;
         server[0].primary = true;

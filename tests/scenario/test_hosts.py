@@ -51,6 +51,15 @@ def test_a_removal_that_makes_no_sense_changes_nothing(cluster):
     assert profile(cluster, "authority") == before
 
 
+def test_the_old_profile_of_a_host_changes_nothing(cluster):
+    set_up(cluster, "n1", "n2")
+    shutil.copytree(cluster.folder / "setup/hosts/n1", cluster.folder / "etc")
+    set_up(cluster, "--remove", "n2", "n3")
+    before = profile(cluster, "authority")
+    set_up(cluster, f"pf={cluster.folder}/etc/enq.pfl", "--client", "billing")
+    assert profile(cluster, "authority") == before
+
+
 def test_one_host_serves_on_the_store(cluster):
     cluster.use_hosts(1)
     set_up(cluster, cluster.host_list)
@@ -69,6 +78,21 @@ def test_a_second_host_never_gets_a_store_of_its_own(cluster, arguments, replica
     set_up(cluster, "n1")
     assert ("enqctl migrate" in set_up(cluster, *arguments).stdout) == (replication == "tcp")
     assert f"enq/replication = {replication}\n" in profile(cluster, "hosts/n1")
+
+
+def test_a_running_client_follows_the_table_to_a_host_that_only_the_replica_lists(cluster):
+    primary, standby, replicator = cluster.start_pair()
+    with enq.Client(cluster.host_list) as client:
+        held = client.lock("VBAK", "1")
+        standby.stop()
+        cluster.use_hosts(3)
+        added = cluster.server()
+        replicator.settings["enq/serverhost"] = cluster.host_list
+        replicator.restart()
+        cluster.wait_serving(standbys=1)
+        primary.kill()
+        assert cluster.wait_serving() is added
+        assert held.is_held()
 
 
 def test_a_new_client_that_knows_only_a_standby_finds_the_primary(cluster):

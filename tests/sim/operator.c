@@ -130,6 +130,16 @@ void operator_start_adoption(Machine host) {
     send_command(host, COMMAND(ADOPT, adopt, &request));
 }
 
+bool operator_park(Machine host) {
+    Enq__Park request = ENQ__PARK__INIT;
+    return order(host, COMMAND(PARK, park, &request));
+}
+
+void operator_start_parking(Machine host) {
+    Enq__Park request = ENQ__PARK__INIT;
+    send_command(host, COMMAND(PARK, park, &request));
+}
+
 bool operator_disown(Machine host, uint64_t epoch) {
     Enq__Disown request = ENQ__DISOWN__INIT;
     request.epoch = epoch;

@@ -24,4 +24,7 @@ bool operator_disown(Machine host, uint64_t epoch);
 // adopts a spare at the server that has the table.
 bool operator_replace_dead_replica(Machine vouched_for);
 // Vouches for the servers that are down.
+bool operator_park(Machine host);
+// Gives the order, and does not wait for its answer.
+void operator_start_parking(Machine host);
 bool operator_accept_loss(Machine host, bool old_is_dead);
