@@ -1,4 +1,4 @@
-// The rules under "Stopping and starting" and "Accepting a loss" in docs/replication.md.
+// The rules under "Stopping and starting" in docs/replication.md, and an operator's recovery.
 #include "tests/sim/stories/story.h"
 
 TestSuite(stopping, .timeout = 120);
