@@ -19,6 +19,11 @@ static int run_migrate(Ctl *ctl) {
         ctl_fail_usage(ctl, "migrate pauses service until the daemons have restarted, so it needs "
                             "--pause-service; see enqctl migrate --help");
     Survey survey;
+    survey_take(ctl, SURVEY_BRIEFLY, &survey);
+    const char *strangers = survey_strangers(ctl, &survey);
+    if (strangers)
+        ctl_fail(ctl, EXIT_REFUSED, "refused", "%s", strangers);
+    survey_free(&survey);
     if (!survey_await_serving(ctl, 0, ctl->timeout_ms, &survey))
         ctl_fail(ctl, exit_code_of_survey(&survey), enq_result_name(survey_result(&survey)), "%s",
                  survey_problem(&survey));

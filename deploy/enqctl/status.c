@@ -246,6 +246,9 @@ static void print_watch_heading(void) {
 static ExitCode report_cluster(Ctl *ctl) {
     Survey survey;
     survey_take(ctl, SURVEY_BRIEFLY, &survey);
+    const char *strangers = survey_strangers(ctl, &survey);
+    if (strangers)
+        ctl_note(ctl, "warning: %s", strangers);
     if (ctl->json)
         print_json(json_of_survey(&survey));
     else

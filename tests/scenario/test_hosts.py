@@ -139,6 +139,9 @@ def test_a_client_stays_with_its_cluster_and_names_the_stranger(cluster):
         own.thaw()
         assert held.is_held()
     assert cluster.json("list", host=stranger)["locks"] == []
+    assert "correct the list of hosts" in cluster.ctl("status").stderr
+    assert "correct the list of hosts" in cluster.ctl("doctor", expect=1).stdout
+    assert "correct the list of hosts" in cluster.ctl("migrate", "--pause-service", expect=1).stderr
 
 
 def test_a_client_loses_its_session_when_its_whole_cluster_is_built_anew(cluster):

@@ -65,6 +65,8 @@ bool survey_await_serving(const Ctl *ctl, uint64_t epoch, uint32_t timeout_ms, S
 enq_result survey_result(const Survey *survey);
 // Why nothing serves, for people. Lasts as long as the survey.
 const char *survey_problem(Survey *survey);
+// Names two hosts that belong to different clusters, or is NULL. Lasts until the program ends.
+const char *survey_strangers(Ctl *ctl, const Survey *survey);
 // The document of `enqctl status --json`, and its exit code.
 json_t *json_of_survey(Survey *survey);
 ExitCode exit_code_of_survey(const Survey *survey);

@@ -1,5 +1,6 @@
 // Asking every host for its status.
 #include "common/base/memory.h"
+#include "common/state/cluster_id.h"
 #include "common/wire/frame.h"
 #include "deploy/enqctl/frame/client_loop.h"
 #include "deploy/enqctl/frame/connect.h"
@@ -155,6 +156,19 @@ const char *survey_problem(Survey *survey) {
     const char *kept = keep_text(survey, (const char *)text.data);
     buffer_free(&text);
     return kept;
+}
+
+const char *survey_strangers(Ctl *ctl, const Survey *survey) {
+    uint32_t own = survey->best ? cluster_id_of(survey->best->status->table_id) : 0;
+    for (const HostStatus *host = survey->hosts; host < survey->hosts + survey->count; host++) {
+        uint32_t other = host->status ? cluster_id_of(host->status->table_id) : 0;
+        if (own != 0 && other != 0 && other != own)
+            return ctl_format(ctl,
+                              "%s belongs to cluster %08" PRIx32 ", but %s to cluster %08" PRIx32
+                              ": correct the list of hosts",
+                              survey->best->address, own, host->address, other);
+    }
+    return NULL;
 }
 
 enq_result survey_result(const Survey *survey) {

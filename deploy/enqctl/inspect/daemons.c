@@ -56,6 +56,9 @@ void check_daemons(Findings *findings, const Survey *survey) {
         if (*daemon->disk_problem)
             finding_add(findings, "disk", FINDING_WARNING,
                         ctl_format(findings->ctl, "%s %s", daemon->name, daemon->disk_problem));
+    const char *strangers = survey_strangers(findings->ctl, survey);
+    if (strangers)
+        finding_add(findings, "hosts", FINDING_FAILED, strangers);
     bool agree = true;
     for (size_t index = 0; index < SETTING_COUNT; index++)
         agree &= check_setting(findings, &daemons, index);
