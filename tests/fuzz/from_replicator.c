@@ -126,7 +126,8 @@ static void make_it_serve(Buffer *script) {
     SEND(0, BATCH, batch,
          MESSAGE(Batch, batch, .number = 2, .deltas = bytes_of(unlock, sizeof unlock)));
     SEND(0, GRANT, grant, MESSAGE(Grant, grant, .record = record, .founding = true, .batch = 2));
-    SEND(0, ACK, ack, MESSAGE(Ack, ack, .batch = 2, .backed_up = 2, .epoch = 1));
+    SEND(0, ACK, ack,
+         MESSAGE(Ack, ack, .batch = 2, .backed_up = 2, .epoch = 1, .longest_lease_ms = 60000));
     ASK(1, HELLO, hello, MESSAGE(Hello, hello, .version = PROTOCOL_VERSION));
     buffer_free(&deltas);
 }
@@ -137,7 +138,7 @@ void fuzz_make_seeds(void) {
     ASK(2, LOCK, lock, sample_lock("c", "\xEF\xBF\xBF\xEF\xBF\xBF", ENQ__MODE__E));
     ASK(3, RELEASE, release, MESSAGE(Release, release, .update_owner = TEXT("a")));
     ORDER(4, VERIFY, verify, MESSAGE(Verify, verify));
-    SEND(0, ACK, ack, MESSAGE(Ack, ack, .batch = 5, .epoch = 1));
+    SEND(0, ACK, ack, MESSAGE(Ack, ack, .batch = 5, .epoch = 1, .longest_lease_ms = 60000));
     SEND(0, AUDIT, audit, MESSAGE(Audit, audit, .batch = 5));
     ORDER(5, SWITCHOVER, switchover, MESSAGE(Switchover, switchover));
     script_step(script, STAND_STOP, 0);
@@ -146,7 +147,8 @@ void fuzz_make_seeds(void) {
     make_it_serve(script);
     Enq__Record *next = RECORD(TABLE, 2, SPARE);
     SEND(1, REPLICATOR, replicator, VIEW(.identity = SPARE));
-    SEND(1, ACK, ack, MESSAGE(Ack, ack, .batch = 3, .backed_up = 3, .epoch = 1));
+    SEND(1, ACK, ack,
+         MESSAGE(Ack, ack, .batch = 3, .backed_up = 3, .epoch = 1, .longest_lease_ms = 60000));
     ORDER(2, ADOPT, adopt, MESSAGE(Adopt, adopt));
     SEND(1, REPLICATOR, replicator, VIEW(.identity = SPARE, .prepared = next));
     SEND(0, REPLICATOR, replicator, VIEW(.identity = REPLICA, .successor = next));

@@ -38,7 +38,7 @@ static void stop(void) {
 void fuzz_one(Bytes input) {
     static const char *const HOSTS[STAND_LINKS] = {"A", "B", "C", "D"};
     static const ReplicatorSettings SETTINGS = {"A", "state", "backup", HOSTS, STAND_LINKS,
-                                                500, 1000,    64,       KIB};
+                                                500, 1000,    64,       KIB,   .boot = {1, 1, 0}};
     stand_begin(&enq__peer_message__descriptor);
     replicator = replicator_new(&SETTINGS, stand.files, stand.now);
     stand_play(&(Subject){open_link, take_frame, broke, pass, stop}, input);
