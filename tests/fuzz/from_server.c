@@ -37,8 +37,17 @@ static void stop(void) {
 
 void fuzz_one(Bytes input) {
     static const char *const HOSTS[STAND_LINKS] = {"A", "B", "C", "D"};
-    static const ReplicatorSettings SETTINGS = {"A", "state", "backup", HOSTS, STAND_LINKS,
-                                                500, 1000,    64,       KIB,   .boot = {1, 1, 0}};
+    static const ReplicatorSettings SETTINGS = {
+        .host = "A",
+        .state_dir = "state",
+        .backup_path = "backup",
+        .server_hosts = HOSTS,
+        .server_host_count = STAND_LINKS,
+        .failover_timeout_ms = 500,
+        .max_lease_ms = 1000,
+        .snapshot_chunk_bytes = 64,
+        .standby_lag_bytes_max = KIB,
+    };
     stand_begin(&enq__peer_message__descriptor);
     replicator = replicator_new(&SETTINGS, stand.files, stand.now);
     stand_play(&(Subject){open_link, take_frame, broke, pass, stop}, input);
