@@ -166,7 +166,7 @@ static void check_named_holder(const Owner *refused, const Enq__Row *row) {
              was_promoted_away(refused, refused->asked.arguments[0], refused))
         violation("%s asked to promote a lock that it has lost, and was not told so", refused->id);
     else if (!row->backup && holder->handed_over_us < refused->called_us &&
-             is_owed_in(holder, refused->caller->table_id))
+             is_owed_in(holder, refused->caller->table_id) && !checker_may_be_back(holder))
         violation("promise 3: %s is handed over only in part", holder->id);
     else if (row->backup)
         holder->handed_over_us = MIN_OF(holder->handed_over_us, timeline.now_us);

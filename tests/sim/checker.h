@@ -19,7 +19,7 @@ void checker_session_lost(Tenancy *session, bool was_safe);
 void checker_called(Owner *owner, Tenancy *session, CallKind kind);
 // The last word on the call. Bring every session's `safe_until_us` up to date first.
 void checker_answered(Owner *owner, Answer answer);
-// After a loss, the backup file may lack a release that was not acknowledged. A spare's may lack
+// After a loss, the backup file may lack a change that was not acknowledged. A spare's may lack
 // any change.
 bool checker_may_be_back(const Owner *owner);
 // Once more over the whole history, with what has been learnt since each grant.

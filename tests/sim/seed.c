@@ -133,7 +133,9 @@ static bool comes_to_serve(void) {
         run_for(any_scale(MS, 100 * MS));
         if (serving_host() != NO_HOST && operator_verify(serving_host()))
             return true;
-        if (is_hasty && copies_may_both_be_gone() && host_that_reports_a_loss() != NO_HOST)
+        // The replica may recover by itself while the hosts are asked.
+        if (is_hasty && copies_may_both_be_gone() && host_that_reports_a_loss() != NO_HOST &&
+            copies_may_both_be_gone())
             return false;
     }
     return false;
