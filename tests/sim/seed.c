@@ -103,12 +103,22 @@ static bool is_stopping(const Process *process) {
     return process_is_alive(process) && process->stopping;
 }
 
+static bool replica_runs(void) {
+    for (Machine host = HOST_A; host < HOSTS_MAX; host++)
+        if (runs_the_replica(host))
+            return true;
+    return false;
+}
+
+// A prepared spare cannot learn the outcome while the replica is down, and waits its full time.
 static void await_clean_stops(void) {
     for (Machine host = HOST_A; host < HOSTS_MAX; host++) {
         const Process *both[] = {&cluster.servers[host].process,
                                  &cluster.replicators[host].process};
         for (size_t index = 0; index < ARRAY_COUNT(both); index++) {
             RUN_UNTIL(!is_stopping(both[index]), RECOVERY_US);
+            if (both[index] == &cluster.replicators[host].process && !replica_runs())
+                RUN_UNTIL(!is_stopping(both[index]), RELIEF_MS_MAX * MS);
             if (is_stopping(both[index]))
                 violation("no progress: %s does not stop", both[index]->name);
         }
