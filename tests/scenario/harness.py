@@ -36,6 +36,10 @@ CRASH_SIGNALS = {signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, s
 SPAWNER = concurrent.futures.ThreadPoolExecutor(max_workers=1)
 
 
+# A shell's background job ignores SIGINT, and would pass that on to every program under test.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def program(name):
     """The path of a built program, by its name or by its path in the build directory."""
     for folder in PROGRAM_FOLDERS + ["."]:
