@@ -89,7 +89,7 @@ def table_wide_waiter(scene):
         before = cpu_seconds(scene.server)
         bulk.send_all(client, [raw.lock(owner, argument, unlock=True) for owner, argument in rows])
         for _ in rows:
-            assert set(bulk.answer(client)) == {1}, "an unlock failed"  # Only the id.
+            assert set(bulk.answer(client)) <= {1, 7}, "an unlock failed"  # The id and `durable`.
         return (cpu_seconds(scene.server) - before) * 1000
 
     alone_ms = cpu_ms_to_unlock(oldest[:UNLOCKS])
