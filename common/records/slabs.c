@@ -9,6 +9,7 @@
 enum {
     CACHE_LINE_BYTES = 64,
     HUGE_PAGE_BYTES = 2 * MIB,
+    PREPARED_FROM_BYTES = 64 * HUGE_PAGE_BYTES, // From here on, one page too many is no waste.
 };
 
 static void *note(Buffer *list, void *memory) {
@@ -29,6 +30,29 @@ static uint8_t *map_huge_page(void) {
     return mapped + before;
 }
 
+static void *touch(void *page) {
+    return memset(page, 0, HUGE_PAGE_BYTES);
+}
+
+static uint8_t *take_prepared(Slabs *slabs) {
+    uint8_t *page = slabs->prepared;
+    if (page)
+        pthread_join(slabs->preparer, NULL);
+    slabs->prepared = NULL;
+    return page;
+}
+
+// The first touch of a huge page can take many milliseconds: the kernel may have to compact memory,
+// and a hypervisor to find it. So another thread touches the next page in advance.
+static uint8_t *next_huge_page(Slabs *slabs) {
+    uint8_t *page = take_prepared(slabs);
+    if (slabs->taken >= PREPARED_FROM_BYTES) {
+        slabs->prepared = note(&slabs->huge, map_huge_page());
+        REQUIRE(pthread_create(&slabs->preparer, NULL, touch, slabs->prepared) == 0);
+    }
+    return page ? page : note(&slabs->huge, map_huge_page());
+}
+
 void *slabs_take(Slabs *slabs, size_t size) {
     slabs->taken += size;
     if (slabs->taken <= HUGE_PAGE_BYTES) {
@@ -37,7 +61,7 @@ void *slabs_take(Slabs *slabs, size_t size) {
         return note(&slabs->small, memset(memory, 0, size));
     }
     if (size > slabs->left) {
-        slabs->next = note(&slabs->huge, map_huge_page());
+        slabs->next = next_huge_page(slabs);
         slabs->left = HUGE_PAGE_BYTES;
     }
     slabs->next += size;
@@ -46,6 +70,7 @@ void *slabs_take(Slabs *slabs, size_t size) {
 }
 
 void slabs_free(Slabs *slabs) {
+    take_prepared(slabs);
     for (size_t i = 0; i < slabs->small.len / sizeof(void *); i++)
         free(((void **)slabs->small.data)[i]);
     for (size_t i = 0; i < slabs->huge.len / sizeof(void *); i++)

@@ -5,11 +5,15 @@
 #include "common/base/buffer.h"
 
 // A zeroed Slabs is ready.
+#include <pthread.h>
+
 typedef struct {
     Buffer small, huge; // Pointers to what was allocated.
     uint8_t *next;
     size_t left;
     size_t taken;
+    uint8_t *prepared; // The next huge page, or NULL.
+    pthread_t preparer;
 } Slabs;
 
 // Zeroed, and aligned to a cache line. `size` is a multiple of that, and far below a huge page.
