@@ -49,7 +49,7 @@ def long_generic(scene):
 
 @heavy_row(40)
 def searchers(scene):
-    count = min(300, max(30, 300 * rig.MILLION // scene.size))  # Each one reads the whole table.
+    count = 300
     clients = [scene.session() for _ in range(count)]
     requests = [bulk.lock(b"searcher%d" % number, [argument])
                 for number, argument in enumerate(leading_wildcards(count, 30, 40))]
