@@ -24,6 +24,9 @@ enum {
     WAITERS_MAX = 100000,
     WAITER_BYTES_MAX = 128 * MIB,
     WAIT_MS_MAX = 24 * 3600 * 1000,
+    PARTY_OWNERS_MAX = 256,
+    TTL_MS_MIN = 1000,
+    TTL_MS_MAX = 7 * 24 * 3600 * 1000,
     LIST_PAGE_ROWS_MAX = 2000,
 
     // Inspection

@@ -19,6 +19,9 @@ enum {
     LOCK_REQUEST_WAIT_MS = NUMBER_TAG(5),
     LOCK_REQUEST_DETACHED = NUMBER_TAG(6),
     LOCK_REQUEST_LABELS = BYTES_TAG(7),
+    LOCK_REQUEST_TTL_MS = NUMBER_TAG(8),
+    LOCK_REQUEST_PARTY = BYTES_TAG(9),
+    LOCK_REQUEST_WAITED_US = NUMBER_TAG(10),
 
     LOCK_NAME = BYTES_TAG(1),
     LOCK_ARGUMENT = BYTES_TAG(2),
@@ -30,6 +33,8 @@ enum {
     REPLY_TOKEN = NUMBER_TAG(3),
     REPLY_COUNT = NUMBER_TAG(4),
     REPLY_DURABLE = NUMBER_TAG(7),
+    REPLY_TIME_LEFT_MS = NUMBER_TAG(8),
+    REPLY_SERIAL = NUMBER_TAG(9),
 
     FIELD_HEAD_BYTES_MAX = 1 + VARINT_BYTES_MAX,
     PLAIN_LOCKS_MAX = 2,
@@ -75,11 +80,16 @@ static void append_locks(Buffer *body, uint8_t tag, Enq__Lock *const *locks, siz
 }
 
 static void append_lock_request(Buffer *body, const Enq__LockRequest *request) {
-    uint8_t *out = buffer_reserve(body, 3 * FIELD_HEAD_BYTES_MAX + request->owner.len +
+    uint8_t *out = buffer_reserve(body, 4 * FIELD_HEAD_BYTES_MAX + request->owner.len +
                                             request->update_owner.len);
     out = put_bytes(out, LOCK_REQUEST_OWNER, request->owner);
     out = put_bytes(out, LOCK_REQUEST_UPDATE_OWNER, request->update_owner);
+    out = put_number(out, LOCK_REQUEST_TTL_MS, request->ttl_ms);
     end_at(body, put_number(out, LOCK_REQUEST_DETACHED, request->detached != 0));
+    for (size_t i = 0; i < request->n_party; i++) {
+        out = buffer_reserve(body, FIELD_HEAD_BYTES_MAX + request->party[i].len);
+        end_at(body, put_bytes(out, LOCK_REQUEST_PARTY, request->party[i]));
+    }
     append_locks(body, LOCK_REQUEST_LOCKS, request->locks, request->n_locks);
     append_locks(body, LOCK_REQUEST_UNLOCKS, request->unlocks, request->n_unlocks);
     if (request->labels) {
@@ -99,7 +109,7 @@ void codec_pack_body(Buffer *body, const Enq__Request *request) {
 }
 
 void codec_pack_frame(Buffer *frame, const Envelope *envelope, Bytes body) {
-    size_t body_size = body.len + number_size(envelope->wait_ms);
+    size_t body_size = body.len + number_size(envelope->wait_ms) + number_size(envelope->waited_us);
     size_t size = number_size(envelope->id) + number_size(envelope->slot) +
                   number_size(envelope->give_up) + MAX_OF(number_size(body_size), 2) + body_size;
     frame->len = 0;
@@ -110,7 +120,8 @@ void codec_pack_frame(Buffer *frame, const Envelope *envelope, Bytes body) {
     out = put_head(out, BYTES_TAG(envelope->kind), body_size);
     if (body.len > 0)
         out = mempcpy(out, body.data, body.len);
-    end_at(frame, put_number(out, LOCK_REQUEST_WAIT_MS, envelope->wait_ms));
+    out = put_number(out, LOCK_REQUEST_WAIT_MS, envelope->wait_ms);
+    end_at(frame, put_number(out, LOCK_REQUEST_WAITED_US, envelope->waited_us));
 }
 
 bool codec_unpack_plain_reply(Bytes payload, Enq__Reply *reply) {
@@ -128,6 +139,10 @@ bool codec_unpack_plain_reply(Bytes payload, Enq__Reply *reply) {
             reply->count = value;
         else if (tag == REPLY_DURABLE)
             reply->durable = value != 0;
+        else if (tag == REPLY_TIME_LEFT_MS)
+            reply->time_left_ms = (uint32_t)value;
+        else if (tag == REPLY_SERIAL)
+            reply->serial = value;
         else
             return false;
     }
@@ -140,13 +155,15 @@ void codec_pack_reply(Buffer *frame, const Enq__Reply *reply) {
         frame_append(frame, &reply->base);
         return;
     }
-    // Five numbers are short enough for a length of one byte.
-    uint8_t *length = buffer_reserve(frame, 1 + 5 * FIELD_HEAD_BYTES_MAX);
+    // Seven numbers are short enough for a length of one byte.
+    uint8_t *length = buffer_reserve(frame, 1 + 7 * FIELD_HEAD_BYTES_MAX);
     uint8_t *out = put_number(length + 1, REPLY_ID, reply->id);
     out = put_number(out, REPLY_RESULT, reply->result);
     out = put_number(out, REPLY_TOKEN, reply->token);
     out = put_number(out, REPLY_COUNT, reply->count);
     out = put_number(out, REPLY_DURABLE, reply->durable != 0);
+    out = put_number(out, REPLY_TIME_LEFT_MS, reply->time_left_ms);
+    out = put_number(out, REPLY_SERIAL, reply->serial);
     *length = (uint8_t)(out - length - 1);
     end_at(frame, out);
 }
@@ -213,6 +230,8 @@ static bool unpack_lock_request(Bytes bytes, PlainRequest *plain) {
             body->wait_ms = (uint32_t)value;
         } else if (tag == LOCK_REQUEST_DETACHED) {
             body->detached = value != 0;
+        } else if (tag == LOCK_REQUEST_TTL_MS) {
+            body->ttl_ms = (uint32_t)value;
         } else {
             return false;
         }

@@ -6,7 +6,7 @@
 #include "common/base/arena.h"
 #include "proto/client.pb-c.h"
 
-// Sets `body` to the request's body. A lock request's lacks its wait_ms, which changes on a retry.
+// Sets `body` to the request's body. A lock request's lacks its times, which change on a retry.
 void codec_pack_body(Buffer *body, const Enq__Request *request);
 
 typedef struct {
@@ -15,17 +15,18 @@ typedef struct {
     Enq__GiveUp give_up;
     Enq__Request__BodyCase kind;
     uint32_t wait_ms;
+    uint64_t waited_us;
 } Envelope;
 
 // The most that an envelope adds to a body.
 enum {
-    ENVELOPE_BYTES_MAX = 48
+    ENVELOPE_BYTES_MAX = 64
 };
 
 // Sets `frame` to the whole frame.
 void codec_pack_frame(Buffer *frame, const Envelope *envelope, Bytes body);
 
-// Sets `id`, `result`, `token` and `count`. False if the reply has more, or is malformed.
+// Sets the reply's single numbers. False if the reply has more, or is malformed.
 bool codec_unpack_plain_reply(Bytes payload, Enq__Reply *reply);
 
 // Decodes into `arena`, or returns NULL.

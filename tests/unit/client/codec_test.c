@@ -58,8 +58,8 @@ static bool decoders_agree_despite_damage(Bytes payload, Arena *arena) {
 
 static bool survives_the_codec(const Enq__Request *request, Arena *arena) {
     Buffer body = {0}, frame = {0}, expected = {0}, decoded = {0};
-    Envelope envelope = {request->id, request->slot, request->give_up, request->body_case,
-                         request->lock->wait_ms};
+    Envelope envelope = {request->id,        request->slot,          request->give_up,
+                         request->body_case, request->lock->wait_ms, request->lock->waited_us};
     codec_pack_body(&body, request);
     codec_pack_frame(&frame, &envelope, buffer_bytes(&body));
     Bytes rest = buffer_bytes(&frame), payload;
@@ -88,6 +88,10 @@ Test(codec, lock_requests_decode_to_what_was_packed) {
         lock.locks = any_locks(&arena, &lock.n_locks);
         lock.unlocks = any_locks(&arena, &lock.n_unlocks);
         lock.wait_ms = any_number(32);
+        lock.waited_us = random() % 4 ? 0 : any_number(64);
+        lock.ttl_ms = any_number(32);
+        lock.party = (Bytes[]){bytes_of("outer", 5), bytes_of("inner", 5)};
+        lock.n_party = random() % 4 ? 0 : 2;
         lock.detached = random() % 2;
         lock.labels = random() % 2 ? &labels : NULL;
         Enq__Request request = ENQ__REQUEST__INIT;
@@ -105,9 +109,9 @@ Test(codec, lock_requests_decode_to_what_was_packed) {
 
 // A field added to one of these must be added to the codec too.
 Test(codec, knows_every_field_of_the_schema) {
-    cr_assert_eq(enq__lock_request__descriptor.n_fields, 7);
+    cr_assert_eq(enq__lock_request__descriptor.n_fields, 10);
     cr_assert_eq(enq__lock__descriptor.n_fields, 4);
-    cr_assert_eq(enq__reply__descriptor.n_fields, 7);
+    cr_assert_eq(enq__reply__descriptor.n_fields, 9);
 }
 
 Test(codec, replies_are_packed_as_protobuf_packs_them) {
@@ -118,6 +122,8 @@ Test(codec, replies_are_packed_as_protobuf_packs_them) {
         reply.result = (Enq__Result)(random() % 34);
         reply.token = any_number(64);
         reply.count = any_number(64);
+        reply.time_left_ms = any_number(32);
+        reply.serial = any_number(64);
         reply.durable = reply.count % 2 == 1;
         reply.n_not_held = random() % 4 == 0;
         reply.not_held = (uint32_t[]){7};
