@@ -1,5 +1,7 @@
 schemas = files('locks.proto', 'client.proto', 'cluster.proto', 'inspect.proto', 'replication.proto')
-install_data(schemas, install_dir: get_option('datadir') / 'enq/proto')
+# For gRPC. The server makes its own code from it.
+lock_service_schema = files('lock_service.proto')
+install_data(schemas, lock_service_schema, install_dir: get_option('datadir') / 'enq/proto')
 
 protoc_c = find_program('protoc-c')
 schema_sources = []
