@@ -120,8 +120,9 @@ static void free_client(enq_client *client) {
 enq_result raw_open(const enq_options *options, const RawOptions *raw, enq_client **opened) {
     static const enq_options defaults = {.size = sizeof defaults};
     *opened = NULL;
-    options = options ? options : &defaults;
-    if (!is_known_size(options, sizeof *options))
+    enq_options copy;
+    options = options ? READ_SIZED(options, &copy, watch_context) : &defaults;
+    if (!options)
         return reply_because(ENQ_INVALID, "set the options' size to sizeof(enq_options)");
     enq_client *client = allocate_zeroed(sizeof *client);
     pump_init(client, options);

@@ -115,7 +115,8 @@ typedef struct enq_row {
     uint64_t granted_at_s; // Unix time.
     uint32_t owner_count, update_count;
     char mode;
-    char backup; // The update slot is handed over.
+    char backup;           // The update slot is handed over.
+    uint32_t time_left_ms; // Above 0 if, and only if, `owner` has a time to live.
 } enq_row;
 
 typedef enum enq_reply_kind {
@@ -155,6 +156,9 @@ typedef struct enq_reply {
     uint32_t retry_after_ms;
     enq_cause cause;
     enq_state state;
+    // These two come with a grant or a renewal, if the owner has a time to live.
+    uint32_t time_left_ms;
+    uint64_t serial; // Names the owner's latest lock request: see enq_release_after.
 } enq_reply;
 
 // The details of the last enq_result that this thread got. Never NULL.
@@ -196,6 +200,13 @@ typedef struct enq_request {
     const enq_labels *labels; // Each one that is set replaces the client's.
     uint32_t wait_ms;         // How long to queue for a lock that is held.
     uint32_t flags;
+    // Above 0, `owner` belongs to no session, and ends this long after the grant unless it is
+    // renewed. It has no update owner. Locking what it holds renews it, and does not count up.
+    uint32_t ttl_ms;
+    // Owners that can do nothing while this request waits, such as those of the locks around it.
+    // They count as one party with `owner` in the search for deadlocks.
+    const char *const *party;
+    size_t party_count;
 } enq_request;
 
 // `token` may be NULL.
@@ -204,6 +215,14 @@ enq_result enq_lock(enq_client *client, const enq_request *request, uint64_t *to
 enq_result enq_release(enq_client *client, const char *owner, const char *update_owner,
                        uint32_t flags);
 enq_result enq_hand_over(enq_client *client, const char *update_owner, uint32_t flags);
+// Gives an owner with a time to live at least `ttl_ms` more, or with 0 as much as it last asked
+// for. ENQ_NOT_HELD if it has ended or lost a lock, or has ended since it was granted `token` (or
+// 0).
+enq_result enq_renew(enq_client *client, const char *owner, uint32_t ttl_ms, uint64_t token);
+// Releases an owner with a time to live after `after_ms`, or with 0 at once. ENQ_REFUSED if the
+// owner has locked again since the reply that had `serial` (or 0).
+enq_result enq_release_after(enq_client *client, const char *owner, uint32_t after_ms,
+                             uint64_t serial, uint32_t flags);
 // ENQ_OK if the grant with this token still holds the lock, else ENQ_NOT_HELD.
 enq_result enq_check_token(enq_client *client, const char *name, const char *argument,
                            uint64_t token);
@@ -231,6 +250,10 @@ enq_result enq_start_release(enq_client *client, const char *owner, const char *
                              uint32_t flags, uint64_t tag, enq_call *call);
 enq_result enq_start_hand_over(enq_client *client, const char *update_owner, uint32_t flags,
                                uint64_t tag, enq_call *call);
+enq_result enq_start_renew(enq_client *client, const char *owner, uint32_t ttl_ms, uint64_t token,
+                           uint64_t tag, enq_call *call);
+enq_result enq_start_release_after(enq_client *client, const char *owner, uint32_t after_ms,
+                                   uint64_t serial, uint32_t flags, uint64_t tag, enq_call *call);
 enq_result enq_start_check_token(enq_client *client, const char *name, const char *argument,
                                  uint64_t token, uint64_t tag, enq_call *call);
 

@@ -64,8 +64,13 @@ enq_result start_request(enq_client *client, const Enq__Request *request, uint32
                          uint64_t tag, enq_call *call);
 // The result of a blocking call whose start returned `started`.
 enq_result finish_call(enq_client *client, enq_result started, const enq_call *call);
-// Whether a struct that begins with its size is one that this version understands.
-bool is_known_size(const void *sized, size_t known_size);
+// Reads a struct that begins with its size, as an older or newer program has built it. Returns it
+// in this version's layout, in `*copy` if need be. NULL if it is smaller than its first release,
+// which ended with `first_last`, or sets a field that this version lacks.
+#define READ_SIZED(given, copy, first_last)                                                        \
+    read_sized(given, copy, sizeof *(copy),                                                        \
+               offsetof(__typeof__(*(copy)), first_last) + sizeof(copy)->first_last)
+const void *read_sized(const void *given, void *copy, size_t known_size, size_t first_size);
 Enq__Labels labels_message(const enq_labels *labels);
 
 // replies.c: the calling thread's enq_reply

@@ -9,22 +9,22 @@ static Enq__Pattern *pattern_for(const char *text, Enq__Pattern *pattern) {
 }
 
 enq_result enq_list(enq_client *client, const enq_filter *filter, uint64_t *cursor) {
-    if (filter && !is_known_size(filter, sizeof *filter))
+    enq_filter copy = {0};
+    filter = filter ? READ_SIZED(filter, &copy, user) : &copy;
+    if (!filter)
         return reply_because(ENQ_INVALID, "set the filter's size to sizeof(enq_filter)");
     Enq__ListRequest list = ENQ__LIST_REQUEST__INIT;
     list.cursor = *cursor;
     Enq__Pattern name, argument, owner, user;
     Enq__Filter wanted = ENQ__FILTER__INIT;
-    if (filter) {
-        wanted.name = pattern_for(filter->name, &name);
-        wanted.argument = pattern_for(filter->argument, &argument);
-        wanted.owner = pattern_for(filter->owner, &owner);
-        wanted.user = pattern_for(filter->user, &user);
-        // The table keeps arguments without their padding.
-        while (argument.text.len > 0 && argument.text.data[argument.text.len - 1] == ' ')
-            argument.text.len--;
-        list.filter = &wanted;
-    }
+    wanted.name = pattern_for(filter->name, &name);
+    wanted.argument = pattern_for(filter->argument, &argument);
+    wanted.owner = pattern_for(filter->owner, &owner);
+    wanted.user = pattern_for(filter->user, &user);
+    // The table keeps arguments without their padding.
+    while (argument.text.len > 0 && argument.text.data[argument.text.len - 1] == ' ')
+        argument.text.len--;
+    list.filter = &wanted;
     Enq__InspectRequest inspect = ENQ__INSPECT_REQUEST__INIT;
     inspect.command_case = ENQ__INSPECT_REQUEST__COMMAND_LIST;
     inspect.list = &list;

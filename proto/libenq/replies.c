@@ -71,6 +71,7 @@ static const enq_row *row_of(const Enq__Row *message) {
         .update_count = message->update_count,
         .mode = (size_t)message->mode < strlen(MODE_LETTERS) ? MODE_LETTERS[message->mode] : '?',
         .backup = (char)(message->backup != 0),
+        .time_left_ms = message->time_left_ms,
     };
     return row;
 }
@@ -100,6 +101,8 @@ const enq_reply *reply_from_event(const ClientEvent *event) {
     reply->tag = event->tag;
     reply->token = event->token;
     reply->count = event->count;
+    reply->time_left_ms = event->time_left_ms;
+    reply->serial = event->serial;
     reply->state = event->state;
     if (event->result)
         reply->message = enq_result_name(event->result);
@@ -170,6 +173,8 @@ const Enq__Reply *raw_last_reply(void) {
         raw->result = (Enq__Result)last.reply.result;
         raw->token = last.reply.token;
         raw->count = last.reply.count;
+        raw->time_left_ms = last.reply.time_left_ms;
+        raw->serial = last.reply.serial;
     }
     if (!raw->detail) {
         last.raw_detail = (Enq__Detail)ENQ__DETAIL__INIT;

@@ -1,13 +1,14 @@
 // The public calls, as requests of the protocol.
 #include "proto/libenq/library.h"
 
-// The first released struct is the smallest that a program can have been built with.
-bool is_known_size(const void *sized, size_t known_size) {
-    size_t size = *(const size_t *)sized;
+const void *read_sized(const void *given, void *copy, size_t known_size, size_t first_size) {
+    size_t size = *(const size_t *)given;
     for (size_t at = known_size; at < size; at++)
-        if (((const char *)sized)[at] != 0)
-            return false;
-    return size >= known_size;
+        if (((const char *)given)[at] != 0)
+            return NULL;
+    if (size >= known_size)
+        return given;
+    return size < first_size ? NULL : memcpy(memset(copy, 0, known_size), given, size);
 }
 
 Enq__Labels labels_message(const enq_labels *labels) {
@@ -77,6 +78,13 @@ static enq_result start_lock_entered(enq_client *client, const enq_request *want
     if (!lock.locks || !lock.unlocks)
         return reply_because(ENQ_INVALID, "a mode is one of " MODE_LETTERS);
     lock.wait_ms = wanted->wait_ms;
+    lock.ttl_ms = wanted->ttl_ms;
+    if (wanted->wait_ms > 0 && wanted->party_count > 0) {
+        lock.n_party = wanted->party_count;
+        lock.party = arena_allocate(&client->scratch, lock.n_party * sizeof *lock.party);
+        for (size_t i = 0; i < lock.n_party; i++)
+            lock.party[i] = bytes_of_string(wanted->party[i]);
+    }
     lock.detached = (wanted->flags & ENQ_DETACHED) != 0;
     Enq__Labels labels;
     if (wanted->labels) {
@@ -91,7 +99,9 @@ static enq_result start_lock_entered(enq_client *client, const enq_request *want
 
 enq_result enq_start_lock(enq_client *client, const enq_request *request, uint64_t tag,
                           enq_call *call) {
-    if (!is_known_size(request, sizeof *request))
+    enq_request copy;
+    request = READ_SIZED(request, &copy, flags);
+    if (!request)
         return reply_because(ENQ_INVALID, "set the request's size to sizeof(enq_request)");
     if (!pump_enter(client))
         return reply_inherited();
@@ -100,16 +110,42 @@ enq_result enq_start_lock(enq_client *client, const enq_request *request, uint64
     return result;
 }
 
+static enq_result start_release(enq_client *client, Enq__Release *release, uint32_t flags,
+                                uint64_t tag, enq_call *call) {
+    Enq__Request request = ENQ__REQUEST__INIT;
+    request.body_case = ENQ__REQUEST__BODY_RELEASE;
+    request.release = release;
+    return start_request(client, &request, flags, tag, call);
+}
+
 enq_result enq_start_release(enq_client *client, const char *owner, const char *update_owner,
                              uint32_t flags, uint64_t tag, enq_call *call) {
     Enq__Release release = ENQ__RELEASE__INIT;
     release.owner = bytes_of_string(owner);
     release.update_owner = bytes_of_string(update_owner);
     release.keep_handed_over = (flags & ENQ_KEEP_HANDED_OVER) != 0;
+    return start_release(client, &release, flags, tag, call);
+}
+
+enq_result enq_start_release_after(enq_client *client, const char *owner, uint32_t after_ms,
+                                   uint64_t serial, uint32_t flags, uint64_t tag, enq_call *call) {
+    Enq__Release release = ENQ__RELEASE__INIT;
+    release.owner = bytes_of_string(owner);
+    release.after_ms = after_ms;
+    release.serial = serial;
+    return start_release(client, &release, flags, tag, call);
+}
+
+enq_result enq_start_renew(enq_client *client, const char *owner, uint32_t ttl_ms, uint64_t token,
+                           uint64_t tag, enq_call *call) {
+    Enq__Renew renew = ENQ__RENEW__INIT;
+    renew.owner = bytes_of_string(owner);
+    renew.ttl_ms = ttl_ms;
+    renew.token = token;
     Enq__Request request = ENQ__REQUEST__INIT;
-    request.body_case = ENQ__REQUEST__BODY_RELEASE;
-    request.release = &release;
-    return start_request(client, &request, flags, tag, call);
+    request.body_case = ENQ__REQUEST__BODY_RENEW;
+    request.renew = &renew;
+    return start_request(client, &request, 0, tag, call);
 }
 
 enq_result enq_start_hand_over(enq_client *client, const char *update_owner, uint32_t flags,
@@ -159,6 +195,18 @@ enq_result enq_release(enq_client *client, const char *owner, const char *update
 enq_result enq_hand_over(enq_client *client, const char *update_owner, uint32_t flags) {
     enq_call call = 0;
     return finish_call(client, enq_start_hand_over(client, update_owner, flags, 0, &call), &call);
+}
+
+enq_result enq_renew(enq_client *client, const char *owner, uint32_t ttl_ms, uint64_t token) {
+    enq_call call = 0;
+    return finish_call(client, enq_start_renew(client, owner, ttl_ms, token, 0, &call), &call);
+}
+
+enq_result enq_release_after(enq_client *client, const char *owner, uint32_t after_ms,
+                             uint64_t serial, uint32_t flags) {
+    enq_call call = 0;
+    return finish_call(
+        client, enq_start_release_after(client, owner, after_ms, serial, flags, 0, &call), &call);
 }
 
 enq_result enq_check_token(enq_client *client, const char *name, const char *argument,

@@ -21,6 +21,11 @@ def test_the_c_example(cluster):
     assert cluster.locks() == []
 
 
+def test_a_program_built_with_the_first_releases_header_runs(cluster):
+    cluster.start_store()
+    harness.run([harness.program("tests/unit/client/released_program"), cluster.host_list])
+
+
 def test_it_exports_exactly_what_the_header_declares():
     header = re.sub(r"//.*", "", (harness.ROOT / "proto/libenq/enq.h").read_text())
     exported = harness.run(["nm", "-D", "--defined-only", "-j", LIBRARY]).stdout.split()

@@ -86,11 +86,11 @@ static void describe_call(ClientCore *core, Call *call, const Enq__Request *requ
     call->deadline_us = core->now_us + wait_us + call->options.timeout_ms * US_PER_MS;
     call->is_command = is_command(request);
 
-    core->session.may_hold_locks |= lock && lock->n_locks > 0 && !lock->detached;
+    bool is_sessionless = lock && (lock->detached || lock->ttl_ms > 0);
+    core->session.may_hold_locks |= lock && lock->n_locks > 0 && !is_sessionless;
     // A session that never took a lock of its own can only be unlocking detached owners.
     call->outlasts = call->is_command || request->body_case == ENQ__REQUEST__BODY_HAND_OVER ||
-                     (lock && lock->detached) ||
-                     (changes_locks(call) && !core->session.may_hold_locks);
+                     is_sessionless || (changes_locks(call) && !core->session.may_hold_locks);
 }
 
 enq_result client_core_start(ClientCore *core, const Enq__Request *request, CallOptions options,
@@ -225,7 +225,7 @@ bool client_core_abandon(ClientCore *core, enq_call name) {
     Call *call = reply_slots_find_claimed(&core->calls, name);
     if (!call)
         return false;
-    bool is_granted = !call->running && call->result == ENQ_OK && call->token != 0;
+    bool is_granted = !call->running && call->answer.result == ENQ_OK && call->answer.token != 0;
     if (is_granted && !call->options.keep_trying && !core->session.lost)
         run(&core->calls, call);
     if (call->running)

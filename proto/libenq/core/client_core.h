@@ -85,7 +85,8 @@ typedef struct {
     enq_reply_kind kind;
     enq_result result;
     enq_call call;
-    uint64_t tag, token;
+    uint64_t tag, token, serial;
+    uint32_t time_left_ms;
     uint64_t count; // In an ENQ_NOTICE without `reply`: how many notices were missed.
     enq_state state;
     // A packed enq.Reply if there is more to tell. Valid until the next call into the core.

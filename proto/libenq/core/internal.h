@@ -37,9 +37,8 @@ struct Call {
     uint64_t resume_us;     // Not 0 while it sits out a quarantine.
     uint64_t deadline_us;
 
-    enq_result result;
-    uint64_t token, count;
-    Buffer reply;
+    ClientEvent answer;
+    Buffer reply; // Holds the answer's bytes.
 
     TAILQ_ENTRY(Call) in_running;
     TAILQ_ENTRY(Call) in_answered; // Or among the free.

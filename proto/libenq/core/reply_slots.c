@@ -76,22 +76,25 @@ void reply_slots_unclaim(Calls *calls, Call *call) {
 
 void reply_slots_answer(ClientCore *core, Call *call, Received received) {
     const Enq__Reply *reply = received.reply;
+    ClientEvent event = {.kind = ENQ_ANSWER,
+                         .result = (enq_result)reply->result,
+                         .call = call->name,
+                         .tag = call->options.tag,
+                         .token = reply->token,
+                         .serial = reply->serial,
+                         .time_left_ms = reply->time_left_ms,
+                         .count = reply->count,
+                         .reply = received.rich};
     if (!call->claimed || call->answered) {
-        events_push(&core->events, (ClientEvent){.kind = ENQ_LATE_ANSWER,
-                                                 .result = (enq_result)reply->result,
-                                                 .call = call->name,
-                                                 .tag = call->options.tag,
-                                                 .token = reply->token,
-                                                 .count = reply->count,
-                                                 .reply = received.rich});
+        event.kind = ENQ_LATE_ANSWER;
+        events_push(&core->events, event);
         return;
     }
     call->answered = true;
-    call->result = (enq_result)reply->result;
-    call->token = reply->token;
-    call->count = reply->count;
     call->reply.len = 0;
     buffer_append(&call->reply, received.rich.data, received.rich.len);
+    event.reply = buffer_bytes(&call->reply);
+    call->answer = event;
     if (call->options.tag)
         TAILQ_INSERT_TAIL(&core->calls.answered, call, in_answered);
 }
@@ -109,13 +112,7 @@ void reply_slots_answer_locally(ClientCore *core, Call *call, enq_result result,
 }
 
 static void collect(Calls *calls, Call *call, ClientEvent *answer) {
-    *answer = (ClientEvent){.kind = ENQ_ANSWER,
-                            .result = call->result,
-                            .call = call->name,
-                            .tag = call->options.tag,
-                            .token = call->token,
-                            .count = call->count,
-                            .reply = buffer_bytes(&call->reply)};
+    *answer = call->answer;
     reply_slots_unclaim(calls, call);
 }
 

@@ -34,7 +34,7 @@ class Row(Structure):
     _fields_ = [
         *_fields(c_char_p, "name argument owner update_owner"), ("labels", Labels),
         *_fields(c_uint64, "token granted_at_s"), *_fields(c_uint32, "owner_count update_count"),
-        ("mode", c_char), ("backup", c_ubyte)]
+        ("mode", c_char), ("backup", c_ubyte), ("time_left_ms", c_uint32)]
 
 
 class Reply(Structure):
@@ -44,7 +44,8 @@ class Reply(Structure):
         ("not_held", POINTER(c_uint32)), ("not_held_count", c_size_t),
         ("cycle", POINTER(c_char_p)), ("cycle_count", c_size_t),
         ("rows", POINTER(POINTER(Row))), ("row_count", c_size_t),
-        *_fields(c_uint32, "lock_index retry_after_ms"), *_fields(c_int, "cause state")]
+        *_fields(c_uint32, "lock_index retry_after_ms"), *_fields(c_int, "cause state"),
+        ("time_left_ms", c_uint32), ("serial", c_uint64)]
 
 
 class Entry(Structure):
@@ -59,7 +60,8 @@ class Request(Structure):
         ("size", c_size_t), *_fields(c_char_p, "owner update_owner"),
         ("locks", POINTER(Entry)), ("lock_count", c_size_t),
         ("unlocks", POINTER(Entry)), ("unlock_count", c_size_t),
-        ("labels", POINTER(Labels)), *_fields(c_uint32, "wait_ms flags")]
+        ("labels", POINTER(Labels)), *_fields(c_uint32, "wait_ms flags ttl_ms"),
+        ("party", POINTER(c_char_p)), ("party_count", c_size_t)]
 
 
 class Filter(Structure):

@@ -6,3 +6,4 @@ test('client', executable('client_test',
 # These need a cluster, so the scenario tests run them.
 executable('live_test', 'live_test.c', dependencies: [libenq, criterion, threads])
 executable('order_example', '../../../proto/examples/order.c', dependencies: libenq)
+executable('released_program', 'released/program.c', link_with: libenq_shared)
