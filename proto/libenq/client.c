@@ -186,5 +186,6 @@ RawSession raw_session(enq_client *client) {
     ClientStatus status = current_status(client);
     const char *server =
         status.connection < 0 ? NULL : client->host_names[status.connection / CONNECTIONS_PER_HOST];
-    return (RawSession){server, status.session, status.lease_ms, status.table_id, status.epoch};
+    return (RawSession){server,          status.session, status.lease_ms,
+                        status.table_id, status.epoch,   status.renewed_us};
 }

@@ -36,6 +36,7 @@ typedef struct {
     const char *server; // HOST:PORT of the current connection, or NULL.
     uint32_t session, lease_ms;
     uint64_t table_id, epoch; // As of the last Welcome.
+    uint64_t renewed_us; // By since_boot_us. The session cannot expire before a lease from then.
 } RawSession;
 
 RawSession raw_session(enq_client *client);

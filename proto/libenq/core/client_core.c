@@ -124,6 +124,7 @@ ClientStatus client_core_status(const ClientCore *core) {
         .lease_ms = session->lease_ms,
         .table_id = session->table_id,
         .epoch = session->epoch,
+        .renewed_us = session->renewed_us,
         .leaves_something = is_busy || (session->may_hold_locks && session->key.len > 0),
     };
 }

@@ -102,7 +102,7 @@ typedef struct {
     enq_state state; // At the time last set.
     int connection;  // Where the session is attached, or -1.
     uint32_t session, lease_ms;
-    uint64_t table_id, epoch;
+    uint64_t table_id, epoch, renewed_us;
     bool leaves_something; // It may hold locks, or has calls that the server has yet to answer.
 } ClientStatus;
 
