@@ -1,2 +1,2 @@
-common_sources += files('arena.c', 'buffer.c', 'clock.c', 'histogram.c', 'host_port.c',
-  'memory.c', 'platform.c', 'text.c')
+common_sources += files('arena.c', 'buffer.c', 'clock.c', 'duration.c', 'histogram.c',
+  'host_port.c', 'memory.c', 'platform.c', 'text.c')

@@ -1,3 +1,4 @@
+#include "common/base/duration.h"
 #include "common/base/host_port.h"
 #include "common/base/memory.h"
 #include "common/config/settings.h"
@@ -8,14 +9,6 @@
 #include <stdlib.h>
 
 #define DIGITS "0123456789"
-
-typedef struct {
-    const char *name;
-    uint64_t factor;
-} Unit;
-
-static const Unit time_units[] = {{"ms", 1}, {"s", 1000}, {"min", 60000}, {0}};
-static const Unit size_units[] = {{"KB", KIB}, {"MB", MIB}, {"GB", (uint64_t)KIB *MIB}, {0}};
 
 static bool parse_number(const char *text, uint64_t least, uint64_t most, uint32_t *number) {
     uint64_t value = strtoull(text, NULL, 10);
@@ -32,41 +25,56 @@ const char *read_number(Config *config, const Setting *setting, const char *text
                           setting->least, setting->most);
 }
 
-// A fraction needs its unit, because "64.000" may as well mean 64000.
-static bool parse_quantity(const Setting *setting, const Unit *units, const char *text,
-                           uint64_t *quantity) {
-    size_t whole = strspn(text, DIGITS);
-    size_t fraction = text[whole] == '.' ? strspn(text + whole + 1, DIGITS) : 0;
-    const char *unit = text + whole + (fraction ? fraction + 1 : 0);
-    unit += strspn(unit, " \t");
-    if (whole == 0 || fraction > 2 || (fraction && !*unit))
+typedef bool ParseQuantity(const char *text, const char *bare_unit, double *value);
+
+static bool parse_size(const char *text, const char *bare_unit, double *bytes) {
+    static const char *const units[] = {"KB", "MB", "GB"};
+    char *unit = NULL;
+    *bytes = strtod(text, &unit);
+    if (unit != text + strspn(text, DIGITS "."))
         return false;
-    for (; units->name; units++) {
-        if (strcasecmp(*unit ? unit : setting->unit, units->name) != 0)
-            continue;
-        double value = strtod(text, NULL) * (double)units->factor;
-        if (value < (double)setting->least || value > (double)setting->most)
-            return false;
-        *quantity = (uint64_t)(value * 2 + 1) / 2;
-        return true;
+    unit += strspn(unit, " \t");
+    for (size_t i = 0; i < ARRAY_COUNT(units); i++) {
+        *bytes *= KIB;
+        if (strcasecmp(*unit ? unit : bare_unit, units[i]) == 0)
+            return true;
     }
     return false;
+}
+
+// A fraction needs its unit, because "64.000" may as well mean 64000.
+static bool is_unambiguous(const char *text) {
+    size_t whole = strspn(text, DIGITS);
+    if (text[whole] != '.')
+        return whole > 0;
+    size_t fraction = strspn(text + whole + 1, DIGITS);
+    return whole > 0 && fraction > 0 && fraction <= 2 && isalpha((uint8_t)text[strlen(text) - 1]);
+}
+
+static bool parse_quantity(const Setting *setting, ParseQuantity *parse, const char *text,
+                           uint64_t *quantity) {
+    double value = 0;
+    if (!is_unambiguous(text) || !parse(text, setting->unit, &value) ||
+        value < (double)setting->least || value > (double)setting->most)
+        return false;
+    *quantity = (uint64_t)(value * 2 + 1) / 2;
+    return true;
 }
 
 const char *read_milliseconds(Config *config, const Setting *setting, const char *text,
                               void *field) {
     uint64_t time_ms = 0;
-    if (!parse_quantity(setting, time_units, text, &time_ms))
+    if (!parse_quantity(setting, duration_parse, text, &time_ms))
         return profile_format(&config->profile,
-                              "a time from %" PRIu64 "ms to %" PRIu64
-                              "min, in ms, s or min (%s if no unit is given)",
+                              "a time from %" PRIu64 "ms to %" PRIu64 "min, in " DURATION_UNITS
+                              " (%s if no unit is given)",
                               setting->least, setting->most / 60000, setting->unit);
     *(uint32_t *)field = (uint32_t)time_ms;
     return NULL;
 }
 
 const char *read_bytes(Config *config, const Setting *setting, const char *text, void *field) {
-    if (parse_quantity(setting, size_units, text, field))
+    if (parse_quantity(setting, parse_size, text, field))
         return NULL;
     return profile_format(&config->profile,
                           "a size from %" PRIu64 "KB to %" PRIu64

@@ -74,7 +74,7 @@ int ctl_main_single(const Command *command, int argc, char **argv);
 bool option_given(const Ctl *ctl, const char *name);
 const char *option_text(const Ctl *ctl, const char *name, const char *fallback);
 uint64_t option_number(Ctl *ctl, const char *name, uint64_t fallback, uint64_t min, uint64_t max);
-// Reads seconds ("2", "0.25"), or a number with one of the units ms, s, m, h and d.
+// Reads seconds ("2", "0.25"), or a time with units ("15m", "1h30m").
 uint64_t option_duration_ms(Ctl *ctl, const char *name, uint64_t fallback_ms, uint64_t max_ms);
 
 // The same for operands; `what` names the value in the error.

@@ -1,4 +1,5 @@
 // The values of options and operands.
+#include "common/base/duration.h"
 #include "common/base/memory.h"
 #include "deploy/enqctl/frame/output.h"
 
@@ -42,23 +43,16 @@ uint64_t parse_number(Ctl *ctl, const char *what, const char *text, uint64_t min
 }
 
 uint64_t parse_duration_ms(Ctl *ctl, const char *what, const char *text, uint64_t max_ms) {
-    static const struct {
-        const char *name;
-        double ms;
-    } units[] = {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
-    char *unit = NULL;
-    double number = strtod(text, &unit);
-    bool is_decimal = unit > text && unit == text + strspn(text, "0123456789.");
-    for (size_t i = 0; is_decimal && i < ARRAY_COUNT(units); i++) {
-        if (strcmp(unit, units[i].name) != 0)
-            continue;
-        double ms = number * units[i].ms;
-        if (ms > (double)max_ms || ms >= 0x1p63)
-            ctl_fail_usage(ctl, "%s can be at most %" PRIu64 " seconds", what, max_ms / 1000);
-        return (uint64_t)(ms + 0.999);
-    }
-    ctl_fail_usage(ctl, "%s must be seconds, or a time such as 250ms, 5m or 2h, not '%s'", what,
-                   text);
+    double ms = 0;
+    if (!duration_parse(text, "s", &ms))
+        ctl_fail_usage(ctl,
+                       "%s must be seconds, or a time in " DURATION_UNITS
+                       " such as 90s, 15m or 1h30m, not '%s'",
+                       what, text);
+    if (ms > (double)max_ms || ms >= 0x1p63)
+        ctl_fail_usage(ctl, "%s can be at most %" PRIu64 " seconds, not '%s'", what, max_ms / 1000,
+                       text);
+    return (uint64_t)(ms + 0.999);
 }
 
 const char *parse_argument(Ctl *ctl, const char *text) {
