@@ -20,6 +20,9 @@ typedef enum {
 // A connection, as its driver knows it.
 typedef struct Link Link;
 
+typedef struct AuditEntry AuditEntry; // common/log/audit_entry.h
+typedef struct Upkeep Upkeep;         // common/state/upkeep.h
+
 typedef struct Platform Platform;
 struct Platform {
     // Queues a copy of the bytes. The driver writes each link once, after the pass ends.
@@ -40,6 +43,10 @@ struct Platform {
 
     // Writes a replication link now, because the pass will not end for a while.
     void (*flush)(Platform *platform, Link *link);
+
+    // Both may be NULL. The driver keeps the second current.
+    void (*audit)(Platform *platform, const AuditEntry *entry);
+    const Upkeep *upkeep;
 };
 
 __attribute__((format(printf, 4, 5))) void platform_log(Platform *platform, LogTopic topic,

@@ -97,5 +97,10 @@ const char *config_hosts_for_clients(const Config *config);
 // The key that `typed` may have meant, or NULL.
 const char *config_suggest(const char *typed);
 
+// Writes which of a daemon's settings differ, comma-separated: the `live` ones, which a reload
+// changes, as KEY = VALUE, or else the keys of the others.
+void config_list_changes(const Config *before, const Config *after, Program program, bool live,
+                         char *list, size_t size);
+
 // Prints errors and warnings on standard error. False if there is an error: exit with 2.
 bool config_report(const Config *config, const char *program_name);

@@ -1,1 +1,2 @@
-common_sources += files('config.c', 'profile.c', 'settings.c', 'unused.c', 'values.c')
+common_sources += files('changes.c', 'config.c', 'profile.c', 'settings.c', 'unused.c',
+  'values.c')

@@ -130,8 +130,10 @@ static int read_file(const char *file, Buffer *content) {
 void profile_add_file(Profile *profile, const char *file, bool optional) {
     Buffer content = {0};
     int error = read_file(file, &content);
-    if (!error && content.len == 0)
+    if (!error && content.len == 0) {
+        profile->empty_files++;
         profile_complain(profile, NULL, false, "pf: %s is empty", file);
+    }
     if (error && !(optional && error == ENOENT))
         profile_complain(profile, NULL, true, "pf: cannot read %s: %s", file, strerror(error));
     else if (content.len > PROFILE_BYTES_MAX)

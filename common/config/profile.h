@@ -25,6 +25,7 @@ typedef struct {
     size_t count;
     Problem *problems, *last_problem;
     size_t problem_count;
+    unsigned empty_files;
     bool has_error;
     Arena arena;
 } Profile;

@@ -25,6 +25,8 @@ struct Setting {
     const char *const *words; // Of a choice, in its enum's order, then NULL.
     const char *unit;         // Of a number given without one.
     bool may_be_empty;        // Which means the default.
+    bool is_live;             // A reload changes it.
+    bool is_servers;          // A replicator does not use it.
 };
 
 extern const Setting settings[];

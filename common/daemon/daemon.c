@@ -1,6 +1,7 @@
 #include "common/base/memory.h"
 #include "common/daemon/internal.h"
 #include "common/files/disk_posix.h"
+#include "common/net/address.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -8,11 +9,6 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
-
-enum {
-    CERTIFICATE_WARNING_DAYS = 30,
-    DAY_S = 24 * 3600,
-};
 
 static void begin_pass(void *context, Instant now) {
     const LoopOwner *core = &((Daemon *)context)->core.passes;
@@ -42,16 +38,20 @@ static void on_stop_signal(uv_signal_t *handle, int number) {
     daemon->core.stop(daemon->core.passes.context);
 }
 
+static void on_reload_signal(uv_signal_t *handle, int number) {
+    (void)number;
+    reload_ask(handle->data);
+}
+
 static void watch_signals(Daemon *daemon) {
-    static const int numbers[STOP_SIGNAL_COUNT] = {SIGTERM, SIGINT, SIGHUP};
+    static const int numbers[SIGNAL_COUNT] = {SIGTERM, SIGINT, SIGHUP};
     signal(SIGPIPE, SIG_IGN);
-    for (size_t index = 0; index < STOP_SIGNAL_COUNT; index++) {
-        uv_signal_t *handle = &daemon->stop_signals[index];
+    for (size_t index = 0; index < SIGNAL_COUNT; index++) {
+        uv_signal_t *handle = &daemon->signals[index];
         uv_signal_init(&daemon->loop.uv, handle);
         handle->data = daemon;
-        bool is_under_nohup = numbers[index] == SIGHUP && signal(SIGHUP, SIG_IGN) == SIG_IGN;
-        if (!is_under_nohup)
-            uv_signal_start(handle, on_stop_signal, numbers[index]);
+        uv_signal_start(handle, numbers[index] == SIGHUP ? on_reload_signal : on_stop_signal,
+                        numbers[index]);
     }
 }
 
@@ -74,12 +74,6 @@ static void log_start(Daemon *daemon) {
     if (daemon->config->security == SECURITY_NONE)
         platform_log(platform, LOG_TOPIC_ROLE, LOG_WARNING_LEVEL,
                      "enq/security is none: nothing is encrypted, and everyone is an operator");
-    if (!daemon->tls)
-        return;
-    int64_t days = (tls_context_identity(daemon->tls)->expires_at_s - wall_s()) / DAY_S;
-    if (days < CERTIFICATE_WARNING_DAYS)
-        platform_log(platform, LOG_TOPIC_ROLE, LOG_WARNING_LEVEL, "%s expires in %d days",
-                     daemon->config->tls.cert, (int)days);
 }
 
 void daemon_open(Daemon *daemon) {
@@ -93,6 +87,17 @@ void daemon_open(Daemon *daemon) {
     open_log(daemon);
     daemon->files = (Files){&daemon->platform, disk_posix_new(&daemon->loop.uv)};
     log_start(daemon);
+    reload_open(daemon);
+}
+
+int daemon_listen_locally(Daemon *daemon, int directory, const char *name) {
+    unlinkat(directory, name, 0); // A crash leaves it behind.
+    struct sockaddr_un address = address_in_directory(directory, name);
+    int socket = socket_listen((struct sockaddr *)&address, sizeof address);
+    if (socket < 0 || fchmodat(directory, name, S_IRUSR | S_IWUSR, 0))
+        platform_fail(&daemon->platform, "cannot listen on %s/%s: %s", daemon->config->state_dir,
+                      name, strerror(errno));
+    return socket;
 }
 
 void daemon_run(Daemon *daemon, DaemonCore core) {
@@ -102,8 +107,10 @@ void daemon_run(Daemon *daemon, DaemonCore core) {
 }
 
 int daemon_close(Daemon *daemon) {
-    for (size_t index = 0; index < STOP_SIGNAL_COUNT; index++)
-        uv_close((uv_handle_t *)&daemon->stop_signals[index], NULL);
+    for (size_t index = 0; index < SIGNAL_COUNT; index++)
+        uv_close((uv_handle_t *)&daemon->signals[index], NULL);
+    reload_close(daemon);
+    signal(SIGHUP, SIG_IGN);
     signal(SIGTERM, SIG_IGN);
     platform_log(&daemon->platform, LOG_TOPIC_ROLE, LOG_INFO_LEVEL, "stopped");
     // Everything is saved. A name server or a reader of the log that hangs must not hold the exit.

@@ -9,3 +9,14 @@ extern const Platform daemon_platform;
 // Creates it with its parents, or exits.
 void make_directory(const Daemon *daemon, const char *key, const char *path);
 void claim_state_dir(const Daemon *daemon);
+
+// The first byte of the answer on the reload socket. Lines of text follow.
+enum {
+    RELOAD_DONE = '+',
+    RELOAD_FAILED = '-',
+};
+
+void reload_open(Daemon *daemon);
+void reload_ask(Daemon *daemon);
+void reload_close(Daemon *daemon);
+_Noreturn void reload_command(const Daemon *daemon);

@@ -22,9 +22,11 @@ void daemon_exit(const Daemon *daemon, int status, const char *format, ...) {
 }
 
 static void print_help(const DaemonKind *kind) {
-    printf("Usage: %s [pf=PROFILE] [KEY=VALUE ...]\n\n%s\n"
+    printf("Usage: %s [--reload] [pf=PROFILE] [KEY=VALUE ...]\n\n%s\n"
            "It stays in the foreground, and stops cleanly on SIGTERM. The command line wins over\n"
-           "the profile, and the profile over the DEFAULT.PFL beside it.\n\nSettings:\n",
+           "the profile, and the profile over the DEFAULT.PFL beside it.\n\n"
+           "SIGHUP has it read the profile again. So does a second call with --reload, which says\n"
+           "what came of it.\n\nSettings:\n",
            kind->name, kind->help);
     Config *defaults = config_load(kind->program, NULL, 0);
     for (size_t index = 0; index < defaults->setting_count; index++) {
@@ -47,26 +49,30 @@ static void handle_option(const Daemon *daemon, const char *option) {
 }
 
 static void load_certificates(Daemon *daemon) {
-    const TlsFiles *files = &daemon->config->tls;
     char problem[TLS_PROBLEM_BYTES];
-    daemon->tls = tls_context_new(files, problem);
+    daemon->tls = tls_context_new(&daemon->config->tls, ACCESS_PEER, problem);
     if (!daemon->tls)
         daemon_exit(daemon, EXIT_BAD_SETTING, "enq/tls: %s", problem);
-    AccessLevel access_level = tls_context_identity(daemon->tls)->access_level;
-    if (access_level != ACCESS_PEER)
-        daemon_exit(daemon, EXIT_BAD_SETTING,
-                    "enq/tls/cert: %s has the access level %s, and a daemon needs peer",
-                    files->cert, access_level_name(access_level));
 }
 
 void daemon_configure(Daemon *daemon, const DaemonKind *kind, int argc, char **argv) {
-    *daemon = (Daemon){.platform = daemon_platform, .kind = kind};
-    for (int index = 1; index < argc; index++)
-        if (!config_is_assignment(argv[index]))
+    *daemon = (Daemon){daemon_platform, kind, .arguments = (const char *const *)argv + 1};
+    daemon->platform.upkeep = &daemon->upkeep;
+    bool reloads = false;
+    for (int index = 1; index < argc; index++) {
+        if (strcmp(argv[index], "--reload") == 0)
+            reloads = true;
+        else if (config_is_assignment(argv[index]))
+            argv[++daemon->argument_count] = argv[index];
+        else
             handle_option(daemon, argv[index]);
-    daemon->config = config_load(kind->program, (const char *const *)argv + 1, (size_t)argc - 1);
+    }
+    daemon->config = config_load(kind->program, daemon->arguments, daemon->argument_count);
+    if (reloads)
+        reload_command(daemon);
     if (!config_report(daemon->config, kind->name))
         _exit(EXIT_BAD_SETTING);
+    daemon->longest_lease_ms = daemon->config->max_lease_ms;
     if (daemon->config->tls.cert)
         load_certificates(daemon);
 }

@@ -14,6 +14,7 @@
 
 struct Log {
     LogSettings settings;
+    _Atomic LogLevel level;
     pthread_t writer;
     pthread_mutex_t mutex;
     pthread_cond_t changed;
@@ -68,7 +69,7 @@ static bool has_space(Log *log, LogTopic topic, LogLevel level) {
 }
 
 void log_line(Log *log, LogTopic topic, LogLevel level, const char *line) {
-    if (level < log->settings.level)
+    if (level < log->level)
         return;
     pthread_mutex_lock(&log->mutex);
     bool is_news = true;
@@ -79,6 +80,10 @@ void log_line(Log *log, LogTopic topic, LogLevel level, const char *line) {
     if (is_news)
         pthread_cond_broadcast(&log->changed);
     pthread_mutex_unlock(&log->mutex);
+}
+
+void log_set_level(Log *log, LogLevel level) {
+    log->level = level;
 }
 
 static bool has_skipped(const Log *log) {
@@ -150,6 +155,7 @@ Log *log_open(const LogSettings *settings) {
             return NULL;
     Log *log = allocate_zeroed(sizeof *log);
     log->settings = *settings;
+    log->level = settings->level;
     pthread_condattr_t steady;
     pthread_condattr_init(&steady);
     pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);

@@ -21,6 +21,7 @@ typedef struct Log Log;
 Log *log_open(const LogSettings *settings);
 // Lines about clients are rationed, as anyone who can connect can cause them.
 void log_line(Log *log, LogTopic topic, LogLevel level, const char *line);
+void log_set_level(Log *log, LogLevel level);
 // Waits, for a second at most, until every line is written. False if that was not enough.
 bool log_flush(Log *log);
 // Only after a successful log_flush.

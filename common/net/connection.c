@@ -181,8 +181,10 @@ static void shake_hands(Connection *connection) {
     connection->is_handshaking = progress != TLS_DONE;
     connection->is_blocked = progress == TLS_WANTS_WRITE;
     connection->is_reading = progress != TLS_WANTS_WRITE;
-    if (progress == TLS_DONE) // Its requests may be light.
-        connection->turn.last_us = 0;
+    if (progress == TLS_DONE) {
+        connection->turn.last_us = 0; // Its requests may be light.
+        tls_rounds_add(&connection->loop->tls_rounds, connection);
+    }
     watch(connection);
     if (progress == TLS_DONE && connection->events->secured)
         connection->events->secured(connection);
@@ -287,6 +289,8 @@ void connection_close(Connection *connection) {
     turns_leave(&connection->loop->turns, &connection->turn);
     task_cancel(&connection->urgent_read);
     group_leave(connection);
+    if (connection->tls && !connection->is_handshaking)
+        tls_rounds_remove(&connection->loop->tls_rounds, connection);
     buffer_give_back(&connection->input);
     buffer_give_back(&connection->output);
     connection->output_sent = 0;

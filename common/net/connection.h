@@ -13,7 +13,6 @@ enum {
     LIGHT_READ_BYTES = 2048
 };
 
-typedef struct Connection Connection;
 typedef struct ConnectionGroup ConnectionGroup;
 
 // Those marked optional may be NULL.
@@ -61,6 +60,7 @@ struct Connection {
     uint64_t entered_ms;
     size_t counted_input_bytes, counted_output_bytes;
 
+    TAILQ_ENTRY(Connection) in_rounds; // Of its loop, once a TLS handshake is done.
     uv_poll_t poll;
     char address[ADDRESS_TEXT_BYTES]; // Of the other end.
 };

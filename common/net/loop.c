@@ -166,6 +166,7 @@ void loop_init(Loop *loop, LoopOwner owner) {
     uv_check_init(&loop->uv, &loop->after_poll);
     uv_idle_init(&loop->uv, &loop->no_sleep);
     uv_timer_init(&loop->uv, &loop->alarm);
+    tls_rounds_init(&loop->tls_rounds, &loop->uv);
 }
 
 void loop_run(Loop *loop) {
@@ -179,6 +180,7 @@ bool loop_close(Loop *loop) {
     uv_close((uv_handle_t *)&loop->after_poll, NULL);
     uv_close((uv_handle_t *)&loop->no_sleep, NULL);
     uv_close((uv_handle_t *)&loop->alarm, NULL);
+    tls_rounds_close(&loop->tls_rounds);
     uv_run(&loop->uv, UV_RUN_NOWAIT);
     free(loop->read_buffer);
     turns_free(&loop->turns);

@@ -9,6 +9,7 @@
 
 #include "common/base/clock.h"
 #include "common/net/linger.h"
+#include "common/net/tls_rounds.h"
 #include "common/net/turns.h"
 
 #include <stdbool.h>
@@ -56,6 +57,7 @@ typedef struct {
     TaskQueue urgent_writes; // Before `writes`: the replica works while the replies leave.
     TaskQueue writes;
     uint8_t *read_buffer; // Of READ_BUFFER_BYTES, for all connections.
+    TlsRounds tls_rounds;
 } Loop;
 
 enum {

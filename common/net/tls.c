@@ -6,7 +6,10 @@
 #include <string.h>
 
 struct TlsStream {
+    TlsContext *context;
     SSL *ssl;
+    uint64_t generation; // Of the context, when this was last reviewed.
+    int64_t peer_expiry_s;
     int socket;
     AccessLevel least;
     const char *problem;
@@ -19,16 +22,20 @@ static int verify_access(int is_valid, X509_STORE_CTX *check) {
     if (!is_valid || X509_STORE_CTX_get_error_depth(check) > 0)
         return is_valid;
     const SSL *ssl = X509_STORE_CTX_get_ex_data(check, SSL_get_ex_data_X509_STORE_CTX_idx());
-    const TlsStream *stream = SSL_get_app_data(ssl);
-    if (certificate_access(X509_STORE_CTX_get_current_cert(check)) >= stream->least)
-        return 1;
-    X509_STORE_CTX_set_error(check, X509_V_ERR_CERT_REJECTED);
-    return 0;
+    TlsStream *stream = SSL_get_app_data(ssl);
+    STACK_OF(X509) *chain = X509_STORE_CTX_get0_chain(check);
+    stream->peer_expiry_s = unix_time_s(X509_get0_notAfter(first_to_expire(chain)));
+    int verdict = certificate_access(X509_STORE_CTX_get_current_cert(check)) >= stream->least
+                      ? context_judge(stream->context, chain)
+                      : X509_V_ERR_CERT_REJECTED;
+    X509_STORE_CTX_set_error(check, verdict);
+    return verdict == X509_V_OK;
 }
 
-static TlsStream *stream_new(TlsContext *context, int socket, AccessLevel least) {
+static TlsStream *stream_new(TlsContext *context, int socket, AccessLevel least, bool dials) {
     TlsStream *stream = calloc(1, sizeof *stream);
-    SSL *ssl = SSL_new(context->ssl);
+    uint64_t generation = 0;
+    SSL *ssl = context_begin(context, dials, &generation);
     BIO *bio = BIO_new(context->socket_method);
     if (!stream || !ssl || !bio || !SSL_set_app_data(ssl, stream)) {
         free(stream);
@@ -36,7 +43,8 @@ static TlsStream *stream_new(TlsContext *context, int socket, AccessLevel least)
         BIO_free(bio);
         return NULL;
     }
-    *stream = (TlsStream){.ssl = ssl, .socket = socket, .least = least, .problem = "no failure"};
+    *stream = (TlsStream){
+        context, ssl, generation, .socket = socket, .least = least, .problem = "no failure"};
     BIO_set_data(bio, &stream->socket);
     BIO_set_init(bio, 1);
     SSL_set_bio(ssl, bio, bio);
@@ -45,7 +53,7 @@ static TlsStream *stream_new(TlsContext *context, int socket, AccessLevel least)
 }
 
 TlsStream *tls_stream_dial(TlsContext *context, int socket, const char *host) {
-    TlsStream *stream = stream_new(context, socket, ACCESS_PEER);
+    TlsStream *stream = stream_new(context, socket, ACCESS_PEER, true);
     if (!stream)
         return NULL;
     SSL_set_connect_state(stream->ssl);
@@ -58,7 +66,7 @@ TlsStream *tls_stream_dial(TlsContext *context, int socket, const char *host) {
 }
 
 TlsStream *tls_stream_accept(TlsContext *context, int socket, AccessLevel least) {
-    TlsStream *stream = stream_new(context, socket, least);
+    TlsStream *stream = stream_new(context, socket, least, false);
     if (stream)
         SSL_set_accept_state(stream->ssl);
     return stream;
@@ -70,20 +78,35 @@ void tls_stream_free(TlsStream *stream) {
     free(stream);
 }
 
+static const char *explain_verdict(const TlsStream *stream, long verdict) {
+    switch (verdict) {
+    case X509_V_ERR_CERT_REJECTED:
+        return stream->least == ACCESS_PEER ? "its certificate lacks the access level peer"
+                                            : "its certificate has no access level";
+    case X509_V_ERR_HOSTNAME_MISMATCH:
+    case X509_V_ERR_IP_ADDRESS_MISMATCH:
+        return "its certificate does not name the host that was dialled";
+    case X509_V_ERR_CERT_REVOKED:
+        return "its certificate is revoked";
+    case X509_V_ERR_CERT_UNTRUSTED:
+        return "the authority of its certificate is no longer trusted";
+    default:
+        return X509_verify_cert_error_string(verdict);
+    }
+}
+
 static void explain_tls_failure(TlsStream *stream) {
     long verdict = SSL_get_verify_result(stream->ssl);
     int reason = ERR_GET_REASON(ERR_peek_error());
     bool was_alerted = reason > SSL_AD_REASON_OFFSET && reason != SSL_R_TLSV1_ALERT_INTERNAL_ERROR;
     stream->problem = openssl_problem();
-    stream->refused = verdict != X509_V_OK || was_alerted;
-    if (verdict == X509_V_ERR_CERT_REJECTED)
-        stream->problem = stream->least == ACCESS_PEER
-                              ? "its certificate lacks the access level peer"
-                              : "its certificate has no access level";
-    else if (verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH)
-        stream->problem = "its certificate does not name the host that was dialled";
-    else if (verdict != X509_V_OK)
-        stream->problem = X509_verify_cert_error_string(verdict);
+    bool may_do_better = was_alerted && !SSL_is_server(stream->ssl) &&
+                         context_try_another(stream->context, stream->ssl);
+    stream->refused = verdict != X509_V_OK || (was_alerted && !may_do_better);
+    if (verdict != X509_V_OK)
+        stream->problem = explain_verdict(stream, verdict);
+    else if (reason == SSL_R_SSLV3_ALERT_CERTIFICATE_REVOKED)
+        stream->problem = "it says that our certificate is revoked";
     else if (reason == SSL_R_WRONG_VERSION_NUMBER)
         stream->problem = "it does not speak TLS";
 }
@@ -134,6 +157,23 @@ bool tls_has_begun(const TlsStream *stream) {
 
 void tls_peer_identity(const TlsStream *stream, TlsIdentity *identity) {
     certificate_identity(SSL_get0_peer_certificate(stream->ssl), identity);
+}
+
+int64_t tls_peer_expiry_s(const TlsStream *stream) {
+    return stream->peer_expiry_s;
+}
+
+TlsStanding tls_review(TlsStream *stream) {
+    uint64_t generation = stream->context->generation;
+    if (generation == stream->generation)
+        return TLS_STANDS;
+    stream->generation = generation;
+    int verdict = context_judge(stream->context, SSL_get0_verified_chain(stream->ssl));
+    if (verdict == X509_V_OK)
+        return context_has_replaced(stream->context, stream->ssl) ? TLS_RENEWED : TLS_STANDS;
+    stream->problem = explain_verdict(stream, verdict);
+    stream->refused = true;
+    return TLS_DISTRUSTED;
 }
 
 ssize_t tls_read(TlsStream *stream, void *data, size_t capacity) {

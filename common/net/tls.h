@@ -3,6 +3,8 @@
 // raises SIGPIPE, so that libenq can use it too.
 #pragma once
 
+#include "common/base/expiry.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -31,8 +33,9 @@ typedef struct {
 #define TLS_CA_FILE "ca.pem"
 #define TLS_CERT_FILE "cert.pem"
 #define TLS_KEY_FILE "key.pem"
+#define TLS_CRL_FILE "crl.pem"
 
-// PEM files.
+// PEM files. The revocation lists are in TLS_CRL_FILE beside `ca`, if there is one.
 typedef struct {
     const char *ca, *cert, *key;
 } TlsFiles;
@@ -40,11 +43,24 @@ typedef struct {
 typedef struct TlsContext TlsContext; // Threads may share one.
 typedef struct TlsStream TlsStream;   // One thread at a time.
 
-// NULL with the cause in `problem`.
-TlsContext *tls_context_new(const TlsFiles *files, char problem[TLS_PROBLEM_BYTES]);
+// Of the files in use.
+typedef struct {
+    TlsIdentity identity;
+    Expiry expiry;         // The first of its certificate, authorities and revocation lists.
+    uint64_t trust_digest; // The same wherever the same authorities and revocations count.
+    uint64_t revoked;      // How many certificates.
+    uint64_t generation;   // Grows with each change of the files that it takes.
+} TlsSummary;
+
+// Its own certificate must have at least the access level `least`. NULL with the cause in
+// `problem`.
+TlsContext *tls_context_new(const TlsFiles *files, AccessLevel least,
+                            char problem[TLS_PROBLEM_BYTES]);
 void tls_context_free(TlsContext *context); // After its streams. NULL is fine.
-// Of its own certificate; `expires_at_s` is the CA's if that comes first.
-const TlsIdentity *tls_context_identity(const TlsContext *context);
+// Reads the files again, and takes all of them or none. False with the cause in `problem` if they
+// do not fit together, as in the middle of a copy. One thread at a time.
+bool tls_context_refresh(TlsContext *context, char problem[TLS_PROBLEM_BYTES]);
+TlsSummary tls_context_summary(TlsContext *context);
 const char *access_level_name(AccessLevel access_level);
 
 // The other end must be a peer whose certificate names `host`, a DNS name or an IP address.
@@ -67,6 +83,17 @@ TlsProgress tls_handshake(TlsStream *stream);
 bool tls_has_begun(const TlsStream *stream);
 // After the handshake.
 void tls_peer_identity(const TlsStream *stream, TlsIdentity *identity);
+// Of the other end's certificate, or of one above it if that comes first.
+int64_t tls_peer_expiry_s(const TlsStream *stream);
+
+typedef enum {
+    TLS_STANDS,
+    TLS_RENEWED,    // It was made with a certificate of ours that has been replaced.
+    TLS_DISTRUSTED, // The other end would now be refused; tls_problem says why.
+} TlsStanding;
+
+// After the handshake: what the refreshes since the last call mean for it. Cheap if there was none.
+TlsStanding tls_review(TlsStream *stream);
 
 // As recv and send: a count, 0 at the end of input, or -1 with errno, which is EAGAIN to poll and
 // try again and EPROTO for a TLS failure. After EAGAIN, tls_write must be offered the same bytes

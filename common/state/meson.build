@@ -1,1 +1,1 @@
-common_sources += files('channel.c', 'sessions.c', 'state.c')
+common_sources += files('channel.c', 'sessions.c', 'state.c', 'upkeep.c')

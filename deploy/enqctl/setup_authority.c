@@ -1,11 +1,12 @@
 #include "deploy/enqctl/setup_authority.h"
 
 #include "common/base/memory.h"
-#include "common/net/tls_context.h"
+#include "common/net/tls_certificate.h"
 #include "deploy/enqctl/frame/output.h"
 #include "deploy/enqctl/setup_files.h"
 
 #include <arpa/inet.h>
+#include <openssl/pem.h>
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
 

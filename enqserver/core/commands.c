@@ -1,7 +1,12 @@
 #include "enqserver/core/commands.h"
 
 #include "common/listing/answer.h"
+#include "common/state/upkeep.h"
 #include "enqserver/service/quarantine.h"
+
+static char *text_or_empty(const char *text) {
+    return (char *)(text ? text : "");
+}
 
 static Enq__SharedSettings *describe_settings(Context *context) {
     const ServerSettings *own = &context->settings;
@@ -11,6 +16,7 @@ static Enq__SharedSettings *describe_settings(Context *context) {
     settings->lease_ms = own->lease_ms;
     settings->table_bytes = own->table_bytes;
     settings->quota_percent = own->quota_percent;
+    settings->hosts = text_or_empty(own->hosts);
     return settings;
 }
 
@@ -31,6 +37,7 @@ static Enq__Status *describe(const Commands *commands) {
     status->host = (char *)context->settings.host;
     status->version = ENQ_VERSION;
     status->settings = describe_settings(context);
+    status->upkeep = upkeep_message(context->files.platform->upkeep, &context->arena);
     status->uptime_s = (now_us(context) - commands->started_us) / US_PER_SECOND;
     status->takeovers = commands->roles->takeovers;
     status->record = message_new(&enq__record__descriptor, &context->arena);

@@ -77,6 +77,10 @@ void server_free(Server *server) {
     free(server);
 }
 
+void server_reconfigure(Server *server, const ServerSettings *settings) {
+    server->context.settings = *settings;
+}
+
 // ---- Passes ----
 
 void server_set_time(Server *server, Instant now) {

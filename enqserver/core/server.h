@@ -20,6 +20,9 @@ Server *server_new(const ServerSettings *settings, Files files, Arbiter *arbiter
 // Has no effects, so it also serves to clean up after a simulated crash.
 void server_free(Server *server);
 
+// Only the table size, the quota and the leases may differ from before.
+void server_reconfigure(Server *server, const ServerSettings *settings);
+
 void server_set_time(Server *server, Instant now);
 // Commits what the events changed, and runs what is due. Returns the steady time at which it wants
 // the next pass; a time that has passed means "poll, but do not sleep". A link whose queue drains,

@@ -28,7 +28,7 @@ static ClientConnection *client_of(Connection *connection) {
 
 // A connection that was silent for the longest lease has no session, and can spare its place.
 static bool evict_an_idler(ClientListener *listener) {
-    uint64_t silence_us = listener->admission->daemon->config->max_lease_ms * US_PER_MS;
+    uint64_t silence_us = listener->admission->daemon->longest_lease_ms * US_PER_MS;
     for (size_t tried = 0; tried < MIN_OF(listener->admitted.count, IDLERS_SOUGHT_MAX); tried++) {
         ClientConnection *first = client_of(TAILQ_FIRST(&listener->admitted.members));
         if (listener->loop->pass_began_us - first->heard_us > silence_us) {

@@ -88,6 +88,14 @@ void clients_end_pass(Clients *clients) {
     arena_reset(&clients->arena); // Of frames that never reached the core.
 }
 
+Expiry clients_first_expiry(Clients *clients) {
+    Expiry first = {0};
+    tls_rounds_first_expiry(&clients->admission.daemon->loop.tls_rounds, &first);
+    for (size_t index = 0; index < clients->thread_count; index++)
+        io_thread_first_expiry(clients->threads[index], &first);
+    return first;
+}
+
 void clients_close(Clients *clients) {
     listener_close(&clients->port);
     client_listener_close(&clients->listener);

@@ -65,6 +65,10 @@ void io_thread_end_pass(IoThread *thread) {
     mailbox_post(&thread->relay.to_sockets);
 }
 
+void io_thread_first_expiry(IoThread *thread, Expiry *first) {
+    tls_rounds_first_expiry(&thread->loop.tls_rounds, first);
+}
+
 static void open_stop_letter(const Letter *letter) {
     uv_stop(&((IoThread *)letter->subject)->loop.uv);
 }

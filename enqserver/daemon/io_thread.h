@@ -12,6 +12,8 @@ IoThread *io_thread_start(Admission *admission, Server *server);
 bool io_thread_accept(IoThread *thread, int socket);
 // Sends it what the pass has produced.
 void io_thread_end_pass(IoThread *thread);
+// As tls_rounds_first_expiry.
+void io_thread_first_expiry(IoThread *thread, Expiry *first);
 // Returns once it has written what it could, closed its connections and ended.
 void io_thread_stop(IoThread *thread);
 // Once the table thread's loop is closed.

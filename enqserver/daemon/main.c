@@ -45,6 +45,23 @@ static bool has_stopped(void *context) {
     return server_has_stopped(((Driver *)context)->server);
 }
 
+static void take_live_settings(ServerSettings *settings, const Config *config) {
+    settings->table_bytes = config->table_bytes;
+    settings->quota_percent = config->quota_percent;
+    settings->lease_ms = config->lease_ms;
+    settings->max_lease_ms = config->max_lease_ms;
+}
+
+static void reconfigure(void *context, const Config *config) {
+    Driver *driver = context;
+    take_live_settings(&driver->settings, config);
+    server_reconfigure(driver->server, &driver->settings);
+}
+
+static Expiry first_client_expiry(void *context) {
+    return clients_first_expiry(((Driver *)context)->clients);
+}
+
 static void on_arbiter_answer(void *context, Record current, const char *problem) {
     Driver *driver = context;
     loop_enter(&driver->daemon.loop);
@@ -70,14 +87,11 @@ static void start_core(Driver *driver) {
         .store_path = has_store ? config->store : NULL,
         .backup_path = has_store ? config->backup_file : NULL,
         .store_is_shared = config->hosts.count > 1,
-        .table_bytes = config->table_bytes,
-        .quota_percent = config->quota_percent,
         .failover_timeout_ms = config->failover_timeout_ms,
-        .lease_ms = config->lease_ms,
-        .max_lease_ms = config->max_lease_ms,
         .snapshot_chunk_bytes = SNAPSHOT_CHUNK_BYTES,
         .backlog_bytes_max = BACKLOG_BYTES_MAX,
     };
+    take_live_settings(&driver->settings, config);
     driver->server = server_new(&driver->settings, daemon->files, driver->arbiter, instant_now());
 }
 
@@ -112,7 +126,10 @@ int main(int argc, char **argv) {
     if (ports.peers >= 0)
         peer_listener_open(&driver.peers, daemon, driver.server, ports.peers);
 
-    daemon_run(daemon, (DaemonCore){{begin_pass, end_pass, &driver}, stop, has_stopped});
+    daemon_run(
+        daemon,
+        (DaemonCore){
+            {begin_pass, end_pass, &driver}, stop, has_stopped, reconfigure, first_client_expiry});
 
     if (ports.peers >= 0)
         peer_listener_close(&driver.peers);

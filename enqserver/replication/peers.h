@@ -3,6 +3,7 @@
 
 #include "common/base/host_port.h"
 #include "common/state/channel.h"
+#include "common/state/upkeep.h"
 #include "enqserver/replication/authority.h"
 
 // An enq.StandbyStatus.
@@ -10,6 +11,7 @@ typedef struct {
     char address[HOST_BYTES_MAX + 1];
     Enq__Warmth warmth;
     uint64_t lag_batches, lag_bytes;
+    int64_t expiry_s;
 } Standby;
 
 // The latest enq.ReplicatorView from a peer.
@@ -36,6 +38,7 @@ typedef struct {
     char standby_problem[REASON_BYTES];
     bool backup_fails;
     Enq__SharedSettings settings;
+    Upkeep upkeep;
 } ReplicatorView;
 
 // The stream to one replicator.

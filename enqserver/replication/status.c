@@ -130,6 +130,7 @@ static Enq__ReplicatorStatus *describe_replicator(const Reporter *reporter, Peer
     status->locks = peer->view.locks;
     status->disk_problem = peer->view.disk_problem;
     status->settings = &peer->view.settings;
+    status->upkeep = upkeep_message(&peer->view.upkeep, &reporter->context->arena);
     if (peer->feed.in_sync)
         status->lag_batches = reporter->node->state->batch - peer->feed.acknowledged;
     status->lag_bytes =
@@ -148,6 +149,8 @@ static void describe_standbys(const Reporter *reporter, const Peer *replica, Enq
         told->warmth = standby->warmth;
         told->lag_batches = standby->lag_batches;
         told->lag_bytes = standby->lag_bytes;
+        told->expiry_s = standby->expiry_s;
+        upkeep_include(status->upkeep, told->expiry_s, "standby", told->address, arena);
         status->standby_list[index] = told;
     }
 }
@@ -158,6 +161,8 @@ void status_describe(const Reporter *reporter, Enq__Status *status) {
     EACH_PEER (reporter->peers, peer) {
         if (peer->view.identity != 0)
             status->replicators[status->n_replicators++] = describe_replicator(reporter, peer);
+        upkeep_include(status->upkeep, peer->view.upkeep.own.at_s, "replicator", peer->view.host,
+                       &reporter->context->arena);
     }
     const Peer *replica = replica_peer(reporter->peers);
     if (replica)

@@ -39,6 +39,8 @@ void views_send(const Views *views, bool ping) {
                                                     : views->authority->longest_lease_ms;
     view.batch = views->warm->reported_batch;
     view.failover_timeout_ms = views->context->settings.failover_timeout_ms;
+    const Upkeep *upkeep = views->context->files.platform->upkeep;
+    view.expiry_s = upkeep ? upkeep->own.at_s : 0;
     if (state_dir_problem(views->authority->dir))
         view.disk_problem = (char *)state_dir_problem(views->authority->dir);
     EACH_PEER (views->peers, peer) {
@@ -108,14 +110,17 @@ void views_on_view(const Views *views, Peer *peer, const Enq__ReplicatorView *vi
     for (uint32_t index = 0; index < peer->view.standbys; index++) {
         const Enq__StandbyStatus *told = view->standbys[index];
         Standby *standby = &peer->view.standby_list[index];
-        *standby = (Standby){"", told->warmth, told->lag_batches, told->lag_bytes};
+        *standby = (Standby){"", told->warmth, told->lag_batches, told->lag_bytes, told->expiry_s};
         snprintf(standby->address, sizeof standby->address, "%s", told->address);
     }
     if (view->settings) {
         peer->view.settings.failover_timeout_ms = view->settings->failover_timeout_ms;
         peer->view.settings.max_lease_ms = view->settings->max_lease_ms;
         peer->view.settings.server_host_count = view->settings->server_host_count;
+        peer->view.settings.replicator_port = view->settings->replicator_port;
+        peer->view.settings.hosts = peer->view.hosts;
     }
+    upkeep_read(&peer->view.upkeep, view->upkeep);
     peer->refuses_to_retire &= view->disk_problem[0] != '\0';
     peer->channel.peer_timeout_us = peer->view.settings.failover_timeout_ms * US_PER_MS;
     snprintf(peer->view.disk_problem, REASON_BYTES, "%s", view->disk_problem);

@@ -79,7 +79,7 @@ static enq_result load_certificates(Connections *connections, const enq_options 
     if (given < 3)
         return reply_because(ENQ_INVALID, "TLS needs a CA, a certificate and a key");
     char problem[TLS_PROBLEM_BYTES];
-    connections->tls = tls_context_new(&files, problem);
+    connections->tls = tls_context_new(&files, ACCESS_CLIENT, problem);
     return connections->tls ? ENQ_OK : reply_because(ENQ_INVALID, "%s", problem);
 }
 

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -60,7 +61,37 @@ static void fail_with_error(Connections *connections, Connection *connection, in
 }
 
 static void fail_with_tls(Connections *connections, Connection *connection) {
-    fail(connections, connection, tls_problem(connection->tls), tls_was_refused(connection->tls));
+    char text[ERROR_TEXT_BYTES + TLS_PROBLEM_BYTES];
+    snprintf(text, sizeof text, "%s%s%s", tls_problem(connection->tls),
+             *connections->tls_problem ? ", and we " : "", connections->tls_problem);
+    fail(connections, connection, text, tls_was_refused(connection->tls));
+}
+
+// ---- Certificates ----
+
+static bool is_time_to_check_files(const Connections *connections) {
+    return connections->now_us - connections->tls_checked_us >=
+           CERTIFICATE_CHECK_INTERVAL_MS * US_PER_MS;
+}
+
+static void refresh_certificates(Connections *connections) {
+    connections->tls_checked_us = connections->now_us;
+    if (tls_context_refresh(connections->tls, connections->tls_problem))
+        connections->tls_problem[0] = '\0';
+}
+
+// The session moves to a connection with the new certificate, so the server sees the renewal.
+static void review_connections(Connections *connections) {
+    refresh_certificates(connections);
+    for (unsigned i = 0; i < connections->count; i++) {
+        Connection *connection = &connections->all[i];
+        TlsStanding standing =
+            connection->phase == CONNECTION_OPEN ? tls_review(connection->tls) : TLS_STANDS;
+        if (standing == TLS_RENEWED)
+            fail(connections, connection, "our certificate was renewed", false);
+        else if (standing == TLS_DISTRUSTED)
+            fail_with_tls(connections, connection);
+    }
 }
 
 // ---- Connecting ----
@@ -125,6 +156,8 @@ static void finish_connecting(Connections *connections, Connection *connection) 
         open_connection(connections, connection);
         return;
     }
+    if (!*connections->tls_problem || is_time_to_check_files(connections))
+        refresh_certificates(connections);
     connection->phase = CONNECTION_SHAKING_HANDS;
     connection->tls = tls_stream_dial(connections->tls, connection->socket, endpoint->name);
     if (connection->tls)
@@ -208,6 +241,8 @@ void server_connections_ready(Connections *connections, int socket, int events) 
             connections->unflushed |= 1U << number_of(connections, connection);
         if (events & ENQ_READABLE)
             read_connection(connections, connection);
+        if (connections->tls && is_time_to_check_files(connections))
+            review_connections(connections);
     }
 }
 

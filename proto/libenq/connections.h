@@ -35,6 +35,8 @@ typedef struct {
     Endpoint *endpoints;
     unsigned endpoint_count;
     TlsContext *tls; // Or NULL.
+    uint64_t tls_checked_us;
+    char tls_problem[TLS_PROBLEM_BYTES]; // Why the files on disk are not in use, or empty.
     Connection *all;
     unsigned count;
     uint32_t unflushed; // A bit for each connection.

@@ -123,6 +123,14 @@ static void describe_problems(Replicator *replicator, Enq__ReplicatorView *view,
     }
 }
 
+Enq__Upkeep *replicator_upkeep(Replicator *replicator, Arena *arena) {
+    Enq__Upkeep *upkeep = upkeep_message(replicator->files.platform->upkeep, arena);
+    EACH_HOST (replicator, host) {
+        upkeep_include(upkeep, host->view.expiry_s, "server", host->name, arena);
+    }
+    return upkeep;
+}
+
 void hosts_send_views(Replicator *replicator, bool ping) {
     const Memory *memory = &replicator->memory;
     const State *copy = replicator->copy;
@@ -165,7 +173,10 @@ void hosts_send_views(Replicator *replicator, bool ping) {
     settings.failover_timeout_ms = replicator->settings.failover_timeout_ms;
     settings.max_lease_ms = replicator->settings.max_lease_ms;
     settings.server_host_count = (uint32_t)replicator->settings.server_host_count;
+    settings.replicator_port = replicator->settings.replicator_port;
     view.settings = &settings;
+    Arena arena = {0};
+    view.upkeep = replicator_upkeep(replicator, &arena);
     char standby_problem[REASON_BYTES];
     describe_problems(replicator, &view, standby_problem);
     EACH_HOST (replicator, host) {
@@ -175,6 +186,7 @@ void hosts_send_views(Replicator *replicator, bool ping) {
         if (host->channel.link)
             channel_send_view(&host->channel, PEER_MESSAGE(REPLICATOR, replicator, &view), ping);
     }
+    arena_free(&arena);
 }
 
 void replicator_connected(Replicator *replicator, size_t host, Link *link) {
@@ -227,6 +239,7 @@ static void on_view(Replicator *replicator, Host *host, const Enq__ServerView *v
         .may_have_forgotten = view->may_have_forgotten,
         .token_ceiling = view->token_ceiling,
         .longest_lease_ms = view->longest_lease_ms,
+        .expiry_s = view->expiry_s,
     };
     snprintf(host->view.disk_problem, REASON_BYTES, "%s", view->disk_problem);
     host->channel.peer_timeout_us = view->failover_timeout_ms * US_PER_MS;

@@ -27,6 +27,7 @@ typedef struct {
     bool may_have_forgotten;
     uint64_t token_ceiling;
     uint32_t longest_lease_ms;
+    int64_t expiry_s;
     char disk_problem[REASON_BYTES];
 } ServerView;
 

@@ -131,6 +131,7 @@ void relaying_describe(const Replicator *replicator, const Host *host, Enq__Stan
     enq__standby_status__init(status);
     status->address = (char *)host->name;
     status->warmth = relaying_warmth(replicator, host);
+    status->expiry_s = host->view.expiry_s;
     if (host->relay.is_streaming) {
         status->lag_batches = host->relay.lag_batches;
         status->lag_bytes = unsent_bytes(host) + host->channel.deferred.len;

@@ -49,6 +49,10 @@ void replicator_free(Replicator *replicator) {
     free(replicator);
 }
 
+void replicator_set_max_lease(Replicator *replicator, uint32_t max_lease_ms) {
+    replicator->settings.max_lease_ms = max_lease_ms;
+}
+
 void replicator_set_time(Replicator *replicator, Instant now) {
     timer_set_time(&replicator->timer, now);
 }

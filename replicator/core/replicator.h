@@ -8,6 +8,7 @@
 
 #include "common/base/instant.h"
 #include "common/files/files.h"
+#include "common/state/upkeep.h"
 
 typedef struct Replicator Replicator;
 
@@ -29,6 +30,7 @@ typedef struct {
     size_t snapshot_chunk_bytes;  // SNAPSHOT_CHUNK_BYTES, or less in a test.
     size_t standby_lag_bytes_max; // STANDBY_LAG_BYTES_MAX, or less in a test.
     Boot boot;
+    uint32_t replicator_port; // Only for the status.
 } ReplicatorSettings;
 
 // Reads the state directory.
@@ -36,6 +38,7 @@ Replicator *replicator_new(const ReplicatorSettings *settings, Files files, Inst
 // Has no effects, so it also serves to clean up after a simulated crash.
 void replicator_free(Replicator *replicator);
 
+void replicator_set_max_lease(Replicator *replicator, uint32_t max_lease_ms);
 void replicator_set_time(Replicator *replicator, Instant now);
 // As server_end_pass.
 uint64_t replicator_end_pass(Replicator *replicator);
@@ -63,3 +66,5 @@ typedef struct {
 } ReplicatorReport;
 
 ReplicatorReport replicator_report(const Replicator *replicator);
+// With its servers as the connected. NULL if the platform has none.
+Enq__Upkeep *replicator_upkeep(Replicator *replicator, Arena *arena);

@@ -4,10 +4,8 @@
 #include "common/listing/list.h"
 #include "common/wire/frame.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct {
@@ -23,6 +21,7 @@ typedef struct {
     Enq__Status status;
     Enq__Record record;
     Enq__ReplicatorStatus own, *replicators[1];
+    Arena arena;
 } LocalAnswer;
 
 static void refuse(LocalAnswer *answer, Enq__Result result, const char *message) {
@@ -39,6 +38,7 @@ static void answer_status(const LocalSocket *local, const ReplicatorReport *repo
     status->n_replicators = 1;
     status->replicators = answer->replicators;
     status->host = own->host = (char *)local->daemon->config->hostname;
+    status->upkeep = own->upkeep = replicator_upkeep(local->replicator, &answer->arena);
     status->version = ENQ_VERSION;
     status->uptime_s = (instant_now().steady_us - local->started_us) / 1000000;
     status->serving = own->has_copy = report->copy != NULL;
@@ -79,13 +79,9 @@ static bool answer_request(const LocalSocket *local, const ReplicatorReport *rep
 static void reply_to(Connection *connection, const Enq__Request *request, Bytes payload) {
     const LocalSocket *local = OWNER_OF(connection, LocalReader, connection)->local;
     ReplicatorReport report = replicator_report(local->replicator);
-    LocalAnswer answer = {ENQ__REPLY__INIT,
-                          ENQ__DETAIL__INIT,
-                          ENQ__CLUSTER_REPLY__INIT,
-                          ENQ__STATUS__INIT,
-                          ENQ__RECORD__INIT,
-                          ENQ__REPLICATOR_STATUS__INIT,
-                          {NULL}};
+    LocalAnswer answer = {ENQ__REPLY__INIT,     ENQ__DETAIL__INIT, ENQ__CLUSTER_REPLY__INIT,
+                          ENQ__STATUS__INIT,    ENQ__RECORD__INIT, ENQ__REPLICATOR_STATUS__INIT,
+                          .replicators = {NULL}};
     answer.reply.id = request->id;
     answer.reply.detail = &answer.detail;
     Buffer frame = {0};
@@ -95,6 +91,7 @@ static void reply_to(Connection *connection, const Enq__Request *request, Bytes 
         list_copy(report.copy, instant_now(), payload, &frame);
     connection_send(connection, buffer_bytes(&frame));
     buffer_free(&frame);
+    arena_free(&answer.arena);
 }
 
 // One answer in a pass, so that a reader never holds an acknowledgement up for long.
@@ -140,12 +137,7 @@ void local_socket_open(LocalSocket *local, Daemon *daemon, Replicator *replicato
     const char *state_dir = daemon->config->state_dir;
     *local = (LocalSocket){daemon, replicator, open(state_dir, O_PATH | O_CLOEXEC),
                            .started_us = instant_now().steady_us};
-    unlinkat(local->directory, REPLICATOR_SOCKET_NAME, 0); // A crash leaves it behind.
-    struct sockaddr_un address = address_in_directory(local->directory, REPLICATOR_SOCKET_NAME);
-    int socket = socket_listen((struct sockaddr *)&address, sizeof address);
-    if (socket < 0 || fchmodat(local->directory, REPLICATOR_SOCKET_NAME, S_IRUSR | S_IWUSR, 0))
-        platform_fail(&daemon->platform, "cannot listen on %s/%s: %s", state_dir,
-                      REPLICATOR_SOCKET_NAME, strerror(errno));
+    int socket = daemon_listen_locally(daemon, local->directory, REPLICATOR_SOCKET_NAME);
     group_init(&local->readers, &daemon->loop,
                (GroupLimits){.connections = OPERATOR_CONNECTIONS_RESERVED});
     listener_start(&local->listener, &daemon->loop, socket, on_accepted, local);

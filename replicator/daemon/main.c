@@ -28,6 +28,10 @@ static bool has_stopped(void *replicator) {
     return replicator_has_stopped(replicator);
 }
 
+static void reconfigure(void *replicator, const Config *config) {
+    replicator_set_max_lease(replicator, config->max_lease_ms);
+}
+
 static void check_hosts(const Daemon *daemon) {
     const HostList *hosts = &daemon->config->hosts;
     for (size_t index = 0; index < hosts->count; index++) {
@@ -61,6 +65,7 @@ int main(int argc, char **argv) {
         .snapshot_chunk_bytes = SNAPSHOT_CHUNK_BYTES,
         .standby_lag_bytes_max = STANDBY_LAG_BYTES_MAX,
         .boot = boot_read(config->hostname),
+        .replicator_port = config->replicator_port,
     };
     Replicator *replicator = replicator_new(&settings, daemon.files, instant_now());
     LocalSocket local;
@@ -69,7 +74,9 @@ int main(int argc, char **argv) {
     for (size_t index = 0; index < config->hosts.count; index++)
         dialer_start(&dialers[index], &daemon, replicator, index, config->hosts.names[index]);
 
-    daemon_run(&daemon, (DaemonCore){{begin_pass, end_pass, replicator}, stop, has_stopped});
+    daemon_run(
+        &daemon,
+        (DaemonCore){{begin_pass, end_pass, replicator}, stop, has_stopped, reconfigure, NULL});
 
     for (size_t index = 0; index < config->hosts.count; index++)
         dialer_close(&dialers[index]);

@@ -75,7 +75,7 @@ static void fail(Platform *platform, const char *line) {
 
 void stand_begin(const ProtobufCMessageDescriptor *output_type) {
     static Platform platform = {check_output, nothing_unsent, go_on_reading, close_link,
-                                next_number,  log_if_asked,   fail,          flush_link};
+                                next_number,  log_if_asked,   fail,          .flush = flush_link};
     last_random = 0;
     stand = (Stand){.disk = memory_disk_new(), .now = {1, 1}};
     for (size_t index = 0; index < STAND_LINKS; index++)

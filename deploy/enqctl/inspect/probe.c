@@ -10,7 +10,6 @@
 
 enum {
     DAY_S = 86400,
-    CERTIFICATE_WARNING_DAYS = 30,
     DIAL_S = 2,
 };
 
@@ -116,12 +115,14 @@ void check_certificates(Findings *findings) {
     if (!config->tls.cert)
         return;
     char problem[TLS_PROBLEM_BYTES];
-    TlsContext *context = tls_context_new(&config->tls, problem);
+    TlsContext *context = tls_context_new(&config->tls, ACCESS_CLIENT, problem);
     if (!context) {
         finding_add(findings, "certificate", FINDING_FAILED, problem);
         return;
     }
-    judge_certificate(findings, "yours or the CA's", tls_context_identity(context));
+    TlsSummary own = tls_context_summary(context);
+    own.identity.expires_at_s = own.expiry.at_s;
+    judge_certificate(findings, "yours or the CA's", &own.identity);
     for (size_t i = 0; i < config->hosts.count; i++)
         check_server_certificate(findings, context, config->hosts.names[i], config->hosts.ports[i]);
     tls_context_free(context);
