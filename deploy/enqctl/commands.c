@@ -4,6 +4,8 @@
 // In the order of the help. COMMAND(x) names a `const Command x_command`.
 #define EACH_COMMAND(COMMAND)                                                                      \
     COMMAND(lock)                                                                                  \
+    COMMAND(renew)                                                                                 \
+    COMMAND(check)                                                                                 \
     COMMAND(unlock)                                                                                \
     COMMAND(release)                                                                               \
     COMMAND(hand_over)                                                                             \

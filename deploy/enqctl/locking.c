@@ -11,7 +11,7 @@ enum {
 };
 
 // An empty id, as from an unset shell variable, must not quietly mean "the default".
-static const char *owner_option(Ctl *ctl, const char *name, bool required) {
+const char *owner_option(Ctl *ctl, const char *name, bool required) {
     const char *id = option_text(ctl, name, NULL);
     if (!id && required)
         ctl_fail_usage(ctl, "%s needs %s ID", ctl->command->name, name);
@@ -36,6 +36,30 @@ char parse_holding_mode(Ctl *ctl) {
     return mode;
 }
 
+uint32_t parse_ttl_ms(Ctl *ctl) {
+    uint32_t ttl_ms = (uint32_t)option_duration_ms(ctl, "--ttl", 0, TTL_MS_MAX);
+    if (option_given(ctl, "--ttl") && ttl_ms < TTL_MS_MIN)
+        ctl_fail_usage(ctl, "--ttl must be at least %s", time_left_text(TTL_MS_MIN).text);
+    return ttl_ms;
+}
+
+void refuse_update_owner(Ctl *ctl, const char *option) {
+    if (option_given(ctl, "--update-owner") ||
+        option_number(ctl, "--scope", ENQ_SCOPE_DIALOG, 1, ENQ_SCOPE_BOTH) != ENQ_SCOPE_DIALOG)
+        ctl_fail_usage(ctl, "%s goes with neither --update-owner nor --scope 2 or 3", option);
+}
+
+static const char *parse_owner(Ctl *ctl) {
+    // Elsewhere, a made-up owner could be left with locks that never end.
+    bool can_make_one = ctl->command->takes_program || option_given(ctl, "--ttl");
+    const char *given = owner_option(ctl, "--owner", !can_make_one);
+    if (given)
+        return given;
+    char *made = arena_allocate(&ctl->arena, ENQ_OWNER_SIZE);
+    enq_make_owner(made);
+    return made;
+}
+
 enq_request parse_lock_request(Ctl *ctl) {
     size_t count = ctl->operand_count / 2;
     enq_entry *entries = arena_allocate(&ctl->arena, count * sizeof *entries);
@@ -50,7 +74,7 @@ enq_request parse_lock_request(Ctl *ctl) {
     *labels = (enq_labels){.user = option_text(ctl, "--user", NULL)};
     return (enq_request){
         .size = sizeof(enq_request),
-        .owner = owner_option(ctl, "--owner", !ctl->command->takes_program),
+        .owner = parse_owner(ctl),
         .update_owner = owner_option(ctl, "--update-owner", false),
         .locks = entries,
         .lock_count = count,
@@ -63,11 +87,14 @@ static const char *describe_holder(Ctl *ctl, const enq_row *row) {
     bool two_owners =
         *row->owner && *row->update_owner && strcmp(row->owner, row->update_owner) != 0;
     const char *user = row->labels.user, *host = row->labels.host;
-    return ctl_format(ctl, "%s %s is held in mode %c by %s%s%s%s (user %s on %s)", row->name,
+    const char *expiry = row->time_left_ms ? ctl_format(ctl, ", expires in %s",
+                                                        time_left_text(row->time_left_ms).text)
+                                           : "";
+    return ctl_format(ctl, "%s %s is held in mode %c by %s%s%s%s (user %s on %s)%s", row->name,
                       row->argument, row->mode, *row->owner ? row->owner : row->update_owner,
                       two_owners ? " and " : "", two_owners ? row->update_owner : "",
                       row->backup ? ", handed over" : "", user && *user ? user : "unknown",
-                      host && *host ? host : "an unknown host");
+                      host && *host ? host : "an unknown host", expiry);
 }
 
 static const char *describe_refusal(Ctl *ctl, const enq_request *request, enq_result result) {
@@ -129,9 +156,33 @@ int close_client(Ctl *ctl, enq_client *client, ExitCode code) {
     return code;
 }
 
+static void print_grant(Ctl *ctl, const enq_request *request) {
+    const enq_reply *reply = enq_last_reply();
+    bool has_lifetime = request->ttl_ms && reply->token;
+    if (ctl->json)
+        // clang-format off
+        print_json(json_pack("{ss sI so* so*}",
+            "result", "granted",
+            "token", (json_int_t)reply->token,
+            "owner", has_lifetime ? json_of_string(request->owner) : NULL,
+            "time_left_ms", has_lifetime ? json_integer(reply->time_left_ms) : NULL));
+    // clang-format on
+    else if (has_lifetime)
+        print_line("granted, token %" PRIu64 ", owner %s, expires in %s", reply->token,
+                   request->owner, time_left_text(reply->time_left_ms).text);
+    else if (reply->token)
+        print_line("granted, token %" PRIu64, reply->token);
+    else
+        print_line("would be granted");
+}
+
 static int run_lock(Ctl *ctl) {
     enq_request request = parse_lock_request(ctl);
-    request.flags = ENQ_DETACHED;
+    request.ttl_ms = parse_ttl_ms(ctl);
+    if (request.ttl_ms)
+        refuse_update_owner(ctl, "--ttl");
+    else
+        request.flags = ENQ_DETACHED;
     enq_client *client = ctl_connect(ctl, NULL);
     enq_result result = lock_interruptibly(client, &request);
     if (result != ENQ_OK) {
@@ -141,13 +192,7 @@ static int run_lock(Ctl *ctl) {
                      request.owner);
         return close_client(ctl, client, code);
     }
-    uint64_t token = enq_last_reply()->token;
-    if (ctl->json)
-        print_json(json_pack("{ss sI}", "result", "granted", "token", (json_int_t)token));
-    else if (token)
-        print_line("granted, token %" PRIu64, token);
-    else
-        print_line("would be granted");
+    print_grant(ctl, &request);
     return close_client(ctl, client, EXIT_DONE);
 }
 
@@ -209,23 +254,27 @@ static int run_hand_over(Ctl *ctl) {
     return report_slots(ctl, client, "handed_over", "handed over");
 }
 
-static const Option lock_options[] = {
-    {"--owner", "ID", "The owner; required"},
-    LOCK_OPTIONS,
-    {0},
-};
-
 const Command lock_command = {
     .name = "lock",
     .operands = "NAME ARG [NAME ARG ...]",
     .summary = "Take locks, all or none",
-    .description = "The owners are detached: their locks stay until they are unlocked or released. "
-                   "A grant prints its fencing token, and a refusal names the holder. Put -- "
-                   "before a NAME or ARG that looks like an option.",
-    .options = lock_options,
+    .description =
+        "The locks stay until they are unlocked or released. With --ttl they also end when "
+        "that time has passed, unless the owner is renewed or locks again. "
+        "A grant prints its fencing token, and a refusal names the holder. Put -- "
+        "before a NAME or ARG that looks like an option.",
+    .options =
+        (const Option[]){
+            {"--owner", "ID", "The owner; required, but with --ttl the default is a new one"},
+            {"--ttl", "DURATION", "The owner's time to live, from 1s to 7d: 90s, 15m, 1h30m"},
+            LOCK_OPTIONS,
+            {0},
+        },
     .examples =
         (const Example[]){
             {"Lock one order", "enqctl lock VBAK 0000004711 --owner alice"},
+            {"For an edit that may be abandoned",
+             "enqctl lock VBAK 0000004711 --ttl 15m --owner edit-17"},
             {"Read every item of it, waiting up to 5 s",
              "enqctl lock VBAP 0000004711@@@@@@ --generic --mode S --wait 5 --owner bob"},
             {0},
@@ -242,7 +291,7 @@ const Command unlock_command = {
     .summary = "Undo one lock call",
     .description = "Takes 1 from the count of the lock with exactly this name, argument and mode. "
                    "Unlocking what is not held is no error, and is reported.",
-    .options = lock_options,
+    .options = (const Option[]){{"--owner", "ID", "The owner; required"}, LOCK_OPTIONS, {0}},
     .examples =
         (const Example[]){{"Unlock one order", "enqctl unlock VBAK 0000004711 --owner alice"}, {0}},
     .operands_min = 2,

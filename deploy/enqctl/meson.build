@@ -29,9 +29,13 @@ ctl_sources = files(
   'locking.c',
   'migrate.c',
   'operating.c',
+  'run/backstop.c',
+  'run/descendants.c',
   'run/guardian.c',
+  'run/holding.c',
   'run/run.c',
   'status.c',
+  'still_held.c',
 )
 ctl_sources += files('config.c', 'setup.c', 'setup_authority.c', 'setup_files.c', 'setup_profiles.c')
 subdir('inspect')

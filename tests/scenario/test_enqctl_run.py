@@ -4,10 +4,14 @@ import os
 import pathlib
 import pty
 import signal
+import time
 
 import pytest
 
 import harness
+from binding import Relay
+
+UNREACHABLE, HELD_ELSEWHERE, STOPPED, NOT_STARTED = 69, 75, 124, 125
 
 # A shell that ignores SIGTERM, with one child in the background and one in a session of its own.
 STUBBORN = """trap '' TERM
@@ -22,15 +26,55 @@ def server(cluster):
     return cluster.start_store({"enq/lease": "3s"})
 
 
-def start(cluster, script):
+def start(cluster, script, *options, wrapper=(), host=None):
     """Returns enqctl and the pids that the script prints."""
-    command = cluster.ctl_command("run", "JOB", "1", "--", "sh", "-c", script)
-    run = cluster.background("run", command)
+    command = cluster.ctl_command("run", "JOB", "1", *options, "--", "sh", "-c", script, host=host)
+    run = cluster.background("run", [*wrapper, *command])
     return run, [int(pid) for pid in run.wait_for_log(r"pids ([\d ]+)\.")[1].split()]
 
 
+def read_proc(pid, name):
+    try:
+        return pathlib.Path(f"/proc/{pid}/{name}").read_text()
+    except OSError:
+        return ""
+
+
 def alive(pids):
-    return [pid for pid in pids if pathlib.Path(f"/proc/{pid}").exists()]
+    return [pid for pid in pids if read_proc(pid, "stat").rpartition(") ")[2][:1] not in "ZX"]
+
+
+def guardian_of(run):
+    return int(read_proc(run.pid, f"task/{run.pid}/children"))
+
+
+def cgroup_of(pid):
+    """The directory of the process's cgroup, if the host has a hierarchy of version 2."""
+    below = read_proc(pid, "cgroup").partition("0::")[2].strip()
+    for mount in "/sys/fs/cgroup", "/sys/fs/cgroup/unified":
+        if os.path.exists(f"{mount}/cgroup.controllers"):
+            return pathlib.Path(mount + below)
+
+
+@pytest.fixture
+def cgroups():
+    own = cgroup_of("self")
+    if not own or not os.access(own / "cgroup.procs", os.W_OK):
+        pytest.skip("this user cannot make a cgroup")
+
+
+@pytest.fixture
+def without_cgroups():
+    """A wrapper under which enqctl finds neither cgroups nor a terminal, as in a user's crontab."""
+    hide = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+            'mount -t tmpfs none /sys/fs/cgroup && exec "$@"', "sh"]
+    if harness.run([*hide, "true"], expect=None).returncode != 0:
+        pytest.skip("this user cannot make a mount namespace")
+    return ["setsid", *hide]
+
+
+def take_over(cluster):
+    cluster.ctl("lock", "JOB", "1", "--owner", "next", "--wait", "30")
 
 
 def test_the_command_gets_the_token_and_gives_the_exit_status(cluster, server):
@@ -40,15 +84,29 @@ def test_the_command_gets_the_token_and_gives_the_exit_status(cluster, server):
     line, token = ran.stdout.split()[:2]
     assert line == "in" and f'"token":{token}' in ran.stdout.replace(" ", "")
     cluster.ctl("run", "JOB", "1", "--", "sh", "-c", "kill -KILL $$", expect=128 + signal.SIGKILL)
-    cluster.ctl("run", "JOB", "1", "--", "no-such-program", expect=127)
+    missing = cluster.ctl("run", "JOB", "1", "--", "no-such-program", expect=127)
+    assert "cannot run no-such-program" in missing.stderr
     cluster.ctl("run", "JOB", "1", "--", "/dev/null", expect=126)
     assert cluster.locks() == []
 
 
-def test_a_refused_command_does_not_run(cluster, server, tmp_path):
+def test_the_status_says_why_a_command_never_started(cluster, tmp_path):
+    server = cluster.start_store({"enque/table_size": "16KB"})
+    job = ["run", "JOB", "1", "--", "touch", tmp_path / "ran"]
     cluster.ctl("lock", "JOB", "1", "--owner", "a")
-    refusal = cluster.json("run", "JOB", "1", "--", "touch", tmp_path / "ran", expect=1)
-    assert refusal["result"] == "foreign_lock" and not (tmp_path / "ran").exists()
+    assert cluster.json(*job, expect=HELD_ELSEWHERE)["result"] == "foreign_lock"
+    assert "held in mode E" in cluster.ctl(*job[:3], "--conflict-exit-code", "1", *job[3:],
+                                           expect=1).stderr
+    cron = ["run", "--quiet", "--conflict-exit-code", "0"]
+    skipped = cluster.ctl(*cron, *job[1:])
+    assert skipped.stdout + skipped.stderr == ""
+
+    too_many = [word for number in range(1000) for word in ("T", number)]
+    assert cluster.ctl(*cron, *too_many, *job[3:], expect=NOT_STARTED).stderr
+    server.stop()
+    assert "unreachable" in cluster.ctl("--timeout", "0.1", *cron, *job[1:],
+                                        expect=UNREACHABLE).stderr
+    assert not (tmp_path / "ran").exists()
 
 
 def test_commands_take_turns_through_a_failover(cluster, tmp_path):
@@ -73,14 +131,14 @@ def test_a_signal_reaches_the_command_and_no_child_stays(cluster, server):
 def test_doubt_stops_the_command_and_all_that_it_started(cluster, server):
     run, pids = start(cluster, STUBBORN)
     server.freeze()
-    assert run.wait() == 3 and "no server has confirmed the lock" in run.log()
+    assert run.wait() == STOPPED and "no server has confirmed the lock" in run.log()
     assert alive(pids) == []
 
 
 def test_a_deleted_lock_stops_the_command(cluster, server):
     run, pids = start(cluster, STUBBORN)
     cluster.ctl("delete", "JOB", "1", "--force", "--yes")
-    assert run.wait() == 3 and "deleted" in run.log()
+    assert run.wait() == STOPPED and "deleted" in run.log()
     assert alive(pids) == []
 
 
@@ -88,14 +146,82 @@ def test_a_deleted_lock_stops_the_command(cluster, server):
 def test_the_command_is_gone_before_the_lock_of_a_disabled_enqctl(cluster, server, blow):
     run, pids = start(cluster, STUBBORN)
     run.signal(blow)
-    cluster.ctl("lock", "JOB", "1", "--owner", "next", "--wait", "30")
+    take_over(cluster)
     assert alive(pids) == []
+    if blow == signal.SIGSTOP:
+        run.thaw()
+        assert run.wait() == STOPPED
+
+
+@pytest.mark.parametrize("blow, options", [(signal.SIGSTOP, []),
+                                           (signal.SIGKILL, ["--grace", "1.5"])])
+def test_a_blow_late_in_an_outage_does_not_put_off_the_commands_end(cluster, server, blow, options):
+    with Relay(cluster, server) as relay:
+        run, pids = start(cluster, STUBBORN, *options, host=relay.address)
+        relay.cut()
+        time.sleep(2.2)  # Most of the lease. The outcome must be the same for any other moment.
+        run.signal(blow)
+        take_over(cluster)
+        assert alive(pids) == []
+
+
+def test_the_grace_lets_a_command_clean_up_and_gets_the_lease_that_it_needs(cluster, server):
+    script = "trap 'sleep 0.5; echo clean; exit' TERM; echo pids $$.; sleep 600 & wait"
+    run, _ = start(cluster, script, "--grace", "20s")
+    cluster.ctl("delete", "JOB", "1", "--force", "--yes")
+    assert run.wait() == STOPPED and "clean" in run.log()
+    refusal = cluster.ctl("run", "JOB", "1", "--grace", "31s", "--", "true", expect=2)
+    assert "--grace" in refusal.stderr and "enq/max_lease" in refusal.stderr
+
+
+def kill_both(run):
+    """Neither gets the time to notice the other's end."""
+    guardian = guardian_of(run)
+    run.freeze()
+    os.kill(guardian, signal.SIGKILL)
+    run.kill()
+
+
+def test_a_cgroup_ends_every_child_of_a_killed_enqctl_and_guardian(cluster, server, cgroups):
+    run, pids = start(cluster, STUBBORN)
+    cgroup = cgroup_of(pids[0])
+    kill_both(run)
+    harness.wait_until(lambda: not alive(pids), "the children's end")
+    harness.wait_until(lambda: not cgroup.exists(), "the cgroup's removal")
+
+
+def test_without_a_cgroup_the_kernel_ends_the_process_group(cluster, server, without_cgroups):
+    script = "trap '' TERM; sleep 600 & echo pids $$ $!.; wait"
+    run, pids = start(cluster, script, wrapper=without_cgroups)
+    assert cgroup_of(pids[0]) == cgroup_of("self")
+    kill_both(run)
+    harness.wait_until(lambda: not alive(pids), "the children's end")
+
+
+def test_the_command_is_gone_before_the_lock_of_a_frozen_enqctl_and_guardian(cluster, server,
+                                                                             cgroups):
+    run, pids = start(cluster, STUBBORN)
+    os.kill(guardian_of(run), signal.SIGSTOP)
+    run.freeze()
+    take_over(cluster)
+    assert alive(pids) == []
+
+
+@pytest.mark.parametrize("host_has", ["cgroups", "without_cgroups"])
+def test_a_background_process_outlives_a_command_that_ends_by_itself(cluster, server, request,
+                                                                     host_has):
+    wrapper = request.getfixturevalue(host_has) or ()
+    run, (daemon,) = start(cluster, "sleep 30 & echo pids $!.", wrapper=wrapper)
+    assert run.wait() == 0
+    harness.wait_until(lambda: cgroup_of(daemon) == cgroup_of("self"), "its return")
+    assert alive([daemon])
+    os.kill(daemon, signal.SIGKILL)
 
 
 def test_a_killed_guardian_takes_the_command_along(cluster, server):
     run, pids = start(cluster, STUBBORN.replace("$$", "$PPID $$"))
     os.kill(pids[0], signal.SIGKILL)
-    assert run.wait() == 3
+    assert run.wait() == STOPPED
     assert alive(pids) == []
 
 

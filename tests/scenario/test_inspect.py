@@ -178,7 +178,7 @@ def test_delete_needs_force_for_a_lock_in_use_and_tells_the_holder(pair):
     report = pair.json("delete", "--all", "--yes", expect=1)
     assert (report["deleted"], report["kept"]) == (1, 3) and job.running
     assert pair.json("delete", "--all", "--yes", "--force")["deleted"] == 3
-    assert job.wait() == 3 and pair.locks() == []
+    assert job.wait() == 124 and pair.locks() == []
 
 
 def test_field_case_14_a_runaway_job_is_stopped_named_and_removed(cluster):

@@ -9,6 +9,14 @@ typedef enum {
     EXIT_USAGE = 2,
     EXIT_UNREACHABLE = 3, // Or the outcome is unknown.
     EXIT_LIMIT = 4,
+    // `run` passes its command's status on, so its own are ones that commands seldom use. They are
+    // those of sysexits.h and of timeout(1).
+    EXIT_RUN_UNREACHABLE = 69,
+    EXIT_RUN_HELD_ELSEWHERE = 75,
+    EXIT_RUN_STOPPED = 124,
+    EXIT_RUN_NOT_STARTED = 125,
+    EXIT_RUN_CANNOT_EXECUTE = 126,
+    EXIT_RUN_NOT_FOUND = 127,
 } ExitCode;
 
 typedef struct {

@@ -116,7 +116,7 @@ json_t *json_of_row(const Enq__Row *row) {
     const Enq__Labels *labels = row->labels ? row->labels : &no_labels;
     char mode[] = {mode_letter(row->mode), 0};
     // clang-format off
-    return json_pack("{so so ss so sI so sI so sb sI sI so so so so so}",
+    return json_pack("{so so ss so sI so sI so sb sI sI so so so so so so}",
         "name", json_of_bytes(row->name),
         "argument", json_of_bytes(row->argument),
         "mode", mode,
@@ -132,7 +132,8 @@ json_t *json_of_row(const Enq__Row *row) {
         "transaction", json_of_bytes(labels->transaction),
         "object", json_of_bytes(labels->object),
         "host", json_of_bytes(labels->host),
-        "process", json_of_bytes(labels->process));
+        "process", json_of_bytes(labels->process),
+        "time_left_ms", row->time_left_ms ? json_integer(row->time_left_ms) : json_null());
     // clang-format on
 }
 
@@ -152,6 +153,19 @@ ShortText duration_text(uint64_t us) {
     else
         snprintf(out.text, sizeof out.text, "%u d %u h", minutes / (24 * 60), minutes / 60 % 24);
     return out;
+}
+
+ShortText seconds_text(uint64_t seconds) {
+    if (seconds >= 120)
+        return duration_text(seconds * 1000000);
+    ShortText out;
+    snprintf(out.text, sizeof out.text, "%u s", (unsigned)seconds);
+    return out;
+}
+
+// To the nearest second, so that a fresh grant of 15 minutes does not show as 14.
+ShortText time_left_text(uint32_t ms) {
+    return seconds_text(MAX_OF(((uint64_t)ms + 500) / 1000, 1));
 }
 
 ShortText count_text(uint64_t count) {

@@ -41,8 +41,10 @@ typedef struct {
 } ShortText;
 
 // For use in an argument list: print_line("%s", duration_text(us).text).
-ShortText duration_text(uint64_t us); // "850 us", "1.2 s", "3 h 5 min"
-ShortText count_text(uint64_t count); // "1,234,567"
+ShortText duration_text(uint64_t us);     // "850 us", "1.2 s", "3 h 5 min"
+ShortText seconds_text(uint64_t seconds); // "40 s", "15 min"
+ShortText time_left_text(uint32_t ms);    // The same
+ShortText count_text(uint64_t count);     // "1,234,567"
 
 // Columns that line up. A zeroed Grid is empty and ready; its first row is the heading.
 typedef struct {

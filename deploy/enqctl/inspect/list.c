@@ -90,7 +90,7 @@ const Command list_command = {
         "Prints the locks that match every filter, in no particular order. A wildcard shows as @."
         "\nA holder is alive if its session is connected and heartbeats; silent if it is not, and "
         "then expires with its lease; detached if it has no session; and handed_over if an update "
-        "task is to release it.",
+        "task is to release it. An owner with a time to live shows when it expires.",
     .options =
         (const Option[]){
             ROW_FILTER_OPTIONS,

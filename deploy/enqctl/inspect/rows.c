@@ -7,13 +7,14 @@
 
 enum {
     TABLE_BLOCK_ROWS = 5000, // Each block has its own heading and column widths.
-    FIELD_COUNT = 18,
+    FIELD_COUNT = 19,
 };
 
 typedef enum {
     FIELD_TEXT,
     FIELD_NUMBER,
     FIELD_FLAG,
+    FIELD_ABSENT, // Null in JSON, and empty in CSV.
 } FieldKind;
 
 typedef struct {
@@ -51,6 +52,8 @@ static Fields fields_of(const Enq__Row *row, const Enq__Holder *holder, uint64_t
         {"process", .text = labels->process},
         {"age_s", FIELD_NUMBER, .number = age_s(row->granted_at_s, now_s)},
         {"holder", .text = bytes_of_string(holder_name(holder))},
+        {"time_left_ms", row->time_left_ms ? FIELD_NUMBER : FIELD_ABSENT,
+         .number = row->time_left_ms},
     }};
 }
 
@@ -109,6 +112,8 @@ static void put_json_row(Buffer *line, const Fields *fields) {
         put(line, "\": ");
         if (field->kind == FIELD_TEXT)
             put_json_string(line, field->text);
+        else if (field->kind == FIELD_ABSENT)
+            put(line, "null");
         else
             put_number_or_flag(line, field);
     }
@@ -140,7 +145,7 @@ static void put_csv_text(Buffer *line, Bytes text) {
 static void put_csv_row(Buffer *line, const Fields *fields) {
     for (size_t i = 0; i < FIELD_COUNT; i++) {
         const Field *field = &fields->all[i];
-        if (field->kind != FIELD_TEXT)
+        if (field->kind == FIELD_NUMBER || field->kind == FIELD_FLAG)
             put_number_or_flag(line, field);
         else if (field->text.len > 0)
             put_csv_text(line, field->text);

@@ -78,6 +78,19 @@ const char *holder_name(const Enq__Holder *holder) {
     return names[holder && (unsigned)holder->state < ARRAY_COUNT(names) ? holder->state : 0];
 }
 
+ShortText holder_text(const Enq__Row *row, const Enq__Holder *holder) {
+    ShortText out;
+    if (row->time_left_ms)
+        snprintf(out.text, sizeof out.text, "expires in %.12s",
+                 time_left_text(row->time_left_ms).text);
+    else if (holder && holder->state == ENQ__HOLDER__STATE__SILENT)
+        snprintf(out.text, sizeof out.text, "silent, expires in %.12s",
+                 seconds_text(holder->expires_in_ms / 1000).text);
+    else
+        snprintf(out.text, sizeof out.text, "%s", holder_name(holder));
+    return out;
+}
+
 const Enq__Labels *labels_or_none(const Enq__Labels *labels) {
     static const Enq__Labels none = ENQ__LABELS__INIT;
     return labels ? labels : &none;
@@ -89,14 +102,6 @@ Bytes first_owner(Bytes owner, Bytes update_owner) {
 
 uint64_t age_s(uint64_t since_s, uint64_t now_s) {
     return now_s - MIN_OF(since_s, now_s);
-}
-
-ShortText seconds_text(uint64_t seconds) {
-    if (seconds >= 120)
-        return duration_text(seconds * 1000000);
-    ShortText out;
-    snprintf(out.text, sizeof out.text, "%u s", (unsigned)seconds);
-    return out;
 }
 
 #pragma GCC diagnostic push
@@ -145,9 +150,6 @@ void grid_lock_row(Grid *grid, const Enq__Row *row, const Enq__Holder *holder, u
     grid_bytes(grid, labels_or_none(row->labels)->user);
     grid_bytes(grid, labels_or_none(row->labels)->host);
     grid_bytes(grid, bytes_of_string(seconds_text(age_s(row->granted_at_s, now_s)).text));
-    if (holder->state == ENQ__HOLDER__STATE__SILENT)
-        grid_cell(grid, "silent, expires in %s", seconds_text(holder->expires_in_ms / 1000).text);
-    else
-        grid_bytes(grid, bytes_of_string(holder_name(holder)));
+    grid_bytes(grid, bytes_of_string(holder_text(row, holder).text));
     grid_end_row(grid);
 }

@@ -52,7 +52,7 @@ static void print_waits(const Enq__Explanation *why, Enq__Wait *const *waits, si
         if (blocker)
             grid_cell(&grid, "%.*s (%s), which holds %.*s %.*s in mode %c",
                       BYTES_ARGS(first_owner(blocker->owner, blocker->update_owner)),
-                      holder_name(wait->blocker_holder), BYTES_ARGS(blocker->name),
+                      holder_text(blocker, wait->blocker_holder).text, BYTES_ARGS(blocker->name),
                       BYTES_ARGS(blocker->argument), mode_letter(blocker->mode));
         else
             grid_cell(&grid, "%s", why->cut_short ? "(not known)" : "the waiters ahead of it");
