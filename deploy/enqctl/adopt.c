@@ -1,9 +1,9 @@
 // enqctl replica adopt.
+#include "deploy/enqctl/confirmed_hosts.h"
 #include "deploy/enqctl/operating.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <strings.h>
 
 static uint64_t parse_identity(Ctl *ctl, const char *text) {
     size_t length = strlen(text);
@@ -11,24 +11,6 @@ static uint64_t parse_identity(Ctl *ctl, const char *text) {
     if (length > 16 || strspn(text, "0123456789abcdefABCDEF") != length || identity == 0)
         ctl_fail_usage(ctl, "'%s' is not a replicator's id, as enqctl status shows them", text);
     return identity;
-}
-
-// The hosts that the operator confirms have served no later epoch: a bit for each of the survey's.
-static uint32_t parse_confirmed_hosts(Ctl *ctl, const Survey *survey) {
-    char *list = ctl_format(ctl, "%s", option_text(ctl, "--vouch-for", ""));
-    uint32_t confirmed = 0;
-    for (const char *name; (name = strtok_r(list, ", ", &list));) {
-        uint32_t named = 0;
-        for (size_t i = 0; i < survey->count; i++)
-            if (!strcasecmp(name, survey->hosts[i].name) ||
-                !strcasecmp(name, survey->hosts[i].address))
-                named |= 1U << i;
-        if (!named)
-            ctl_fail_usage(ctl, "--vouch-for names '%s', which is not one of the server hosts",
-                           name);
-        confirmed |= named;
-    }
-    return confirmed;
 }
 
 static const HostStatus *find_holder(Ctl *ctl, Survey *survey) {
@@ -50,8 +32,7 @@ static const HostStatus *find_holder(Ctl *ctl, Survey *survey) {
 
 // A Disown cannot be taken back, so whatever can be seen to stand in the way is refused first.
 static void check_before_disowning(Ctl *ctl, const Survey *survey, const HostStatus *holder,
-                                   uint64_t spare) {
-    uint32_t confirmed = parse_confirmed_hosts(ctl, survey);
+                                   uint64_t spare, uint32_t confirmed) {
     for (size_t i = 0; i < survey->count; i++) {
         const HostStatus *host = &survey->hosts[i];
         if (!host->status && !(confirmed >> i & 1))
@@ -110,8 +91,9 @@ static int run_adopt(Ctl *ctl) {
     Survey survey;
     survey_take(ctl, old_is_dead ? SURVEY_EVERY_HOST : SURVEY_UNTIL_SERVING, &survey);
     const HostStatus *holder = find_holder(ctl, &survey);
+    ConfirmedHosts confirmed = parse_confirmed_hosts(ctl, &survey);
     if (old_is_dead && !holder->status->arbiter) {
-        check_before_disowning(ctl, &survey, holder, spare);
+        check_before_disowning(ctl, &survey, holder, spare, confirmed.surveyed);
         disown(ctl, holder, holder->status->epoch);
         for (const HostStatus *host = survey.hosts; host < survey.hosts + survey.count; host++)
             if (host != holder && host->status)

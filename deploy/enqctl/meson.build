@@ -7,6 +7,7 @@ ctl_sources = files(
   'bench/throughput.c',
   'bench/workload.c',
   'commands.c',
+  'confirmed_hosts.c',
   'drill/audit.c',
   'drill/command.c',
   'drill/drill.c',

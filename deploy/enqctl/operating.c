@@ -1,6 +1,7 @@
 // enqctl verify, switchover and recover.
 #include "deploy/enqctl/operating.h"
 
+#include "deploy/enqctl/confirmed_hosts.h"
 #include "deploy/enqctl/frame/process.h"
 
 #include <inttypes.h>
@@ -167,14 +168,9 @@ static int run_recover(Ctl *ctl) {
     refuse_if_served(ctl, &survey);
     Enq__Recover recover = ENQ__RECOVER__INIT;
     recover.old_is_dead = option_given(ctl, "--old-is-dead");
-    char *vouched_for[SERVER_HOSTS_MAX];
-    recover.vouched_for = vouched_for;
-    char *list = ctl_format(ctl, "%s", option_text(ctl, "--vouch-for", ""));
-    for (char *name; (name = strtok_r(list, ", ", &list));) {
-        if (recover.n_vouched_for == SERVER_HOSTS_MAX)
-            ctl_fail_usage(ctl, "--vouch-for can name at most %d hosts", SERVER_HOSTS_MAX);
-        vouched_for[recover.n_vouched_for++] = name;
-    }
+    ConfirmedHosts confirmed = parse_confirmed_hosts(ctl, &survey);
+    recover.vouched_for = confirmed.names;
+    recover.n_vouched_for = confirmed.count;
     Change change =
         change_on_host(ctl, survey.best,
                        (Enq__ClusterRequest){.command_case = ENQ__CLUSTER_REQUEST__COMMAND_RECOVER,

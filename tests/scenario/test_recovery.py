@@ -46,7 +46,9 @@ def test_the_backup_file_of_a_host_that_was_given_up_is_kept(cluster, hosts):
     primary.kill()
     spare.start()
     wait_until(lambda: cluster.status()["replicators"], "the spare")
-    wait_until(lambda: cluster.ctl(*RECOVER, "--vouch-for", primary.address,
+    slip = cluster.ctl(*RECOVER, "--vouch-for", cluster.address(9), expect=2)
+    assert "not one of the server hosts" in slip.stderr
+    wait_until(lambda: cluster.ctl(*RECOVER, "--vouch-for", f"{primary.address}:3200", host=standby,
                                    expect=(0, 1)).returncode == 0, "the recovery")
     assert arguments(cluster) == ["1"]
 
