@@ -37,7 +37,7 @@ foreach folder : [
   'common', 'proto/libenq', 'replicator', 'deploy', 'tests',
   'enqserver/table', 'enqserver/queue', 'enqserver/inspect', 'enqserver/service',
   'enqserver/replication', 'enqserver/store', 'enqserver/core', 'enqserver/arbiter',
-  'enqserver/daemon',
+  'enqserver/grpc', 'enqserver/daemon',
 ]
   view = meson.project_build_root() / 'layers' / folder.underscorify()
   run_command('mkdir', '-p', import('fs').parent(view / folder), check: true)

@@ -3,7 +3,6 @@
 #include "common/base/limits.h"
 #include "common/base/memory.h"
 #include "common/net/connection_group.h"
-#include "common/wire/frame.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -82,7 +81,7 @@ static void run_write(Task *task) {
     group_count_buffers(connection);
 }
 
-static void plan_write(Connection *connection) {
+void connection_plan_write(Connection *connection) {
     Loop *loop = connection->loop;
     task_enqueue(connection->is_urgent ? &loop->urgent_writes : &loop->writes, &connection->write);
 }
@@ -91,14 +90,14 @@ void connection_send(Connection *connection, Bytes bytes) {
     if (!connection->is_open)
         return;
     buffer_append(&connection->output, bytes.data, bytes.len);
-    plan_write(connection);
+    connection_plan_write(connection);
 }
 
 void connection_send_message(Connection *connection, const ProtobufCMessage *message) {
     if (!connection->is_open)
         return;
     frame_append(&connection->output, message);
-    plan_write(connection);
+    connection_plan_write(connection);
 }
 
 // ---- Input ----
@@ -114,7 +113,7 @@ static Bytes deliver(Connection *connection, Bytes input, uint64_t until_us) {
         if (connection->events->frames && connection->events->frames(connection, &input, until_us))
             continue;
         Bytes payload;
-        FrameStatus status = frame_next(&input, connection->frame_bytes_max, &payload);
+        FrameStatus status = connection->next_frame(&input, connection->frame_bytes_max, &payload);
         if (status == FRAME_WHOLE) {
             connection->events->frame(connection, payload);
             continue;
@@ -254,7 +253,7 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
     }
     if (events & UV_WRITABLE && !connection->is_handshaking) {
         connection->is_blocked = false;
-        plan_write(connection);
+        connection_plan_write(connection);
     }
     // In a rush of handshakes, work for those who gave up would make the next give up too.
     if (events & UV_DISCONNECT && connection->is_handshaking && !tls_has_begun(connection->tls))
@@ -338,6 +337,7 @@ static void connection_open(Connection *connection, Loop *loop, int socket, TlsS
         .is_open = true,
         .is_reading = true,
         .is_handshaking = tls != NULL,
+        .next_frame = frame_next,
         .frame_bytes_max = FIRST_FRAME_BYTES_MAX,
         .write = {.run = run_write},
         .urgent_read = {.run = run_urgent_read},

@@ -7,6 +7,7 @@
 #include "common/net/link.h"
 #include "common/net/loop.h"
 #include "common/net/tls.h"
+#include "common/wire/frame.h"
 
 enum {
     // A light turn reads no more. So a long request, or a long pipeline, never starts in one.
@@ -48,8 +49,11 @@ struct Connection {
     bool is_blocked;  // The kernel takes no more output for now.
     bool has_backlog; // `input` may hold whole frames.
     bool is_bulky;    // Its last read was too long for a light turn.
+    // frame_next, unless the owner has another kind of frame.
+    FrameStatus (*next_frame)(Bytes *input, size_t payload_bytes_max, Bytes *frame);
     size_t frame_bytes_max;
     Buffer input, output;
+    size_t owner_input_bytes, owner_output_bytes; // Its owner keeps these. They count in its group.
     size_t output_sent;
     Task write, urgent_read;
     Turn turn;
@@ -76,6 +80,8 @@ void connection_make_urgent(Connection *connection);
 
 void connection_send(Connection *connection, Bytes bytes);
 void connection_send_message(Connection *connection, const ProtobufCMessage *message);
+// For an owner that has appended to `output` itself.
+void connection_plan_write(Connection *connection);
 // No frame is delivered while it is not reading, or while too much of its output is unsent.
 void connection_set_reading(Connection *connection, bool reading);
 // Makes one last try to write.

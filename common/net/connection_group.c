@@ -23,7 +23,7 @@ void group_recount(Connection *connection) {
     ConnectionGroup *group = connection->group;
     if (!group)
         return;
-    count_as(connection, connection->input.capacity, connection->output.capacity);
+    count_as(connection, connection_input_bytes(connection), connection_output_bytes(connection));
     if (has_too_much_input(group) || has_too_much_output(group)) {
         task_enqueue(&group->loop->chores, &group->shed);
         loop_wake(group->loop);

@@ -33,9 +33,17 @@ void group_leave(Connection *connection);
 
 void group_recount(Connection *connection);
 
+static inline size_t connection_input_bytes(const Connection *connection) {
+    return connection->input.capacity + connection->owner_input_bytes;
+}
+
+static inline size_t connection_output_bytes(const Connection *connection) {
+    return connection->output.capacity + connection->owner_output_bytes;
+}
+
 // Call when a connection's buffers may have changed.
 static inline void group_count_buffers(Connection *connection) {
-    if (connection->input.capacity != connection->counted_input_bytes ||
-        connection->output.capacity != connection->counted_output_bytes)
+    if (connection_input_bytes(connection) != connection->counted_input_bytes ||
+        connection_output_bytes(connection) != connection->counted_output_bytes)
         group_recount(connection);
 }

@@ -5,7 +5,18 @@
 // AES-128 is the fastest suite where the processor helps, and ChaCha20 where it does not.
 #define CIPHER_SUITES "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_256_GCM_SHA384"
 
+// gRPC's libraries insist on this answer. The protocol itself is told by its first bytes.
+static int agree_on_http2(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_len,
+                          const unsigned char *offered, unsigned offered_len, void *context) {
+    (void)ssl, (void)context;
+    static const unsigned char known[] = {2, 'h', '2'};
+    int outcome = SSL_select_next_proto((unsigned char **)chosen, chosen_len, known, sizeof known,
+                                        offered, offered_len);
+    return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
 static bool configure(SSL_CTX *ssl) {
+    SSL_CTX_set_alpn_select_cb(ssl, agree_on_http2, NULL);
     // No resumption: every connection shows its certificate.
     SSL_CTX_set_session_cache_mode(ssl, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(ssl, 0);

@@ -22,9 +22,10 @@ struct Turn {
     void (*run)(Turn *turn);   // It has left the queue, and may join it again.
     void (*waits)(Turn *turn); // Now and then while it is queued. Must leave the queue alone.
     uint64_t rank_us;
-    uint64_t last_us; // What its last turn cost.
-    uint64_t debt_us; // What its recent turns cost beyond LIGHT_TURN_US each.
-    size_t place;     // In the heap, from 1; 0 unless it is queued.
+    uint64_t last_us;         // What its last turn cost.
+    uint64_t debt_us;         // What its recent turns cost beyond LIGHT_TURN_US each.
+    uint64_t earlier_debt_us; // That figure before its last turn.
+    size_t place;             // In the heap, from 1; 0 unless it is queued.
 };
 
 // A zeroed one is empty and ready.
@@ -50,10 +51,18 @@ static inline const Turn *turns_first(const Turns *turns) {
     return turns->count > 0 ? turns->heap[1] : NULL;
 }
 
-static inline void turn_set_cost(Turn *turn, uint64_t cost_us) {
-    uint64_t owed_us = turn->debt_us + cost_us;
-    turn->last_us = cost_us;
+// Its last turn has gone on, and cost this much more.
+static inline void turn_add_cost(Turn *turn, uint64_t cost_us) {
+    turn->last_us += cost_us;
+    uint64_t owed_us = turn->earlier_debt_us + turn->last_us;
     turn->debt_us = MIN_OF(owed_us - MIN_OF(owed_us, LIGHT_TURN_US), DEBT_US_MAX);
+}
+
+// It has had another turn.
+static inline void turn_set_cost(Turn *turn, uint64_t cost_us) {
+    turn->earlier_debt_us = turn->debt_us;
+    turn->last_us = 0;
+    turn_add_cost(turn, cost_us);
 }
 
 static inline bool turn_is_queued(const Turn *turn) {

@@ -116,3 +116,16 @@ Test(turns, it_takes_many_cheap_turns_to_become_light_again) {
         turn_set_cost(&turn, 1);
     cr_assert(turn_is_light(&turn));
 }
+
+Test(turns, a_turn_in_parts_costs_what_it_does_in_one_piece) {
+    Turn whole = {0}, in_parts = {0};
+    turn_set_cost(&whole, 100);
+    turn_set_cost(&in_parts, 100);
+    turn_set_cost(&whole, 200);
+    turn_set_cost(&in_parts, 10);
+    for (int count = 1; count < 20; count++)
+        turn_add_cost(&in_parts, 10);
+    cr_assert_eq(in_parts.last_us, whole.last_us);
+    cr_assert_eq(in_parts.debt_us, whole.debt_us);
+    cr_assert(turn_is_light(&in_parts));
+}
