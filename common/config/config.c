@@ -159,6 +159,7 @@ Config *config_from_profile(Program program, Profile profile) {
         config->tls = (TlsFiles){0};
     if (!config->profile.has_error)
         check_combinations(config, program);
+    check_saps_keys(config, program);
     report_unused_entries(&config->profile);
     return config;
 }

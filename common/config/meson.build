@@ -1,2 +1,2 @@
-common_sources += files('changes.c', 'config.c', 'profile.c', 'settings.c', 'unused.c',
+common_sources += files('changes.c', 'config.c', 'profile.c', 'sap.c', 'settings.c', 'unused.c',
   'values.c')

@@ -35,5 +35,12 @@ extern const size_t setting_count;
 ValueReader read_number, read_milliseconds, read_bytes, read_choice, read_replication, read_text,
     read_path, read_host, read_hosts;
 
+// 1 or 0 for SAP's words for true and false, or else -1.
+int read_boolean(const char *text);
+
+// Marks SAP's own keys as used, and reports those that enq would misread.
+void check_saps_keys(Config *config, Program program);
+// SAP has many keys under these prefixes.
+bool is_in_saps_groups(const char *key);
 // Reports every entry that no setting has used and that looks like a mistake.
 void report_unused_entries(Profile *profile);

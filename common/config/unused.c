@@ -11,9 +11,6 @@ enum {
     SUGGESTION_EDITS_MAX = 5,
 };
 
-// SAP's own keys that look like ours and mean nothing to us.
-static const char *const foreign_keys[] = {"enq/replicatorhost", "enq/replicatorinst"};
-
 static size_t edit_distance(const char *typed, const char *key) {
     size_t len = strlen(key), row[KEY_BYTES_MAX + 1];
     for (size_t at = 0; at <= len; at++)
@@ -65,13 +62,11 @@ static void report_malformed(Profile *profile, const Entry *entry) {
 }
 
 static void report_unknown(Profile *profile, const Entry *entry) {
-    for (size_t index = 0; index < ARRAY_COUNT(foreign_keys); index++)
-        if (strcasecmp(entry->key, foreign_keys[index]) == 0)
-            return;
     size_t edits = 0;
     const char *nearest = nearest_key(entry->key, &edits);
     bool is_error = !entry->file || edits <= MISSPELLING_EDITS_MAX;
-    if (!is_error && strncasecmp(entry->key, "enq/", strlen("enq/")) != 0)
+    if (!is_error &&
+        (strncasecmp(entry->key, "enq/", strlen("enq/")) != 0 || is_in_saps_groups(entry->key)))
         return;
     profile_complain(profile, entry, is_error, "%.100s is not a setting%s%s", entry->key,
                      is_error ? "" : " of enq; ignored",

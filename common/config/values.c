@@ -101,13 +101,17 @@ const char *read_choice(Config *config, const Setting *setting, const char *text
     return list;
 }
 
+int read_boolean(const char *text) {
+    static const char *const words[] = {"false", "true", "off", "on", "no", "yes", "0", "1", NULL};
+    int index = word_index(words, text);
+    return index < 0 ? -1 : index % 2;
+}
+
 // SAP's keys for it are booleans.
 const char *read_replication(Config *config, const Setting *setting, const char *text,
                              void *field) {
-    if (word_index((const char *[]){"true", "on", "yes", "1", NULL}, text) >= 0)
-        text = "tcp";
-    else if (word_index((const char *[]){"false", "off", "no", "0", NULL}, text) >= 0)
-        text = "store";
+    if (read_boolean(text) >= 0)
+        text = read_boolean(text) ? "tcp" : "store";
     return read_choice(config, setting, text, field) ? "tcp (or true) or store (or false)" : NULL;
 }
 

@@ -38,7 +38,8 @@ ctl_sources = files(
   'status.c',
   'still_held.c',
 )
-ctl_sources += files('config.c', 'setup.c', 'setup_authority.c', 'setup_files.c', 'setup_profiles.c')
+ctl_sources += files('config.c', 'setup.c', 'setup_authority.c', 'setup_files.c', 'setup_pem.c',
+  'setup_profiles.c', 'setup_trust.c')
 subdir('inspect')
 subdir('web')
 ctl_dependencies = [headers['deploy'], libenq_static, jansson]

@@ -1,14 +1,12 @@
 // enqctl setup: profiles, an authority and certificates for a cluster, and more of them later.
 #include "common/base/memory.h"
 #include "deploy/enqctl/frame/output.h"
-#include "deploy/enqctl/setup_authority.h"
 #include "deploy/enqctl/setup_files.h"
 #include "deploy/enqctl/setup_profiles.h"
+#include "deploy/enqctl/setup_trust.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@"
 
@@ -18,6 +16,8 @@ enum {
     DAYS_MAX = 30 * 365,
 };
 
+#define REMOVED_FOLDER "removed"
+
 static const char *const access_folders[] = {
     [ACCESS_CLIENT] = "clients", [ACCESS_OPERATOR] = "operators", [ACCESS_PEER] = "hosts"};
 
@@ -26,8 +26,8 @@ typedef struct {
     const char *root;
     unsigned days;
     ClusterPlan plan;
-    Authority authority;
-    json_t *issued;
+    Authorities authorities;
+    json_t *issued, *revoked;
 } Setup;
 
 typedef struct {
@@ -81,45 +81,126 @@ static void equip(Setup *setup, AccessLevel access_level, const char *name, bool
     memcpy(hosts + 3, addresses->names, sizeof addresses->names);
     Subject subject = {access_level, name, hosts,
                        access_level == ACCESS_PEER ? 3 + addresses->count : 0, setup->days};
-    authority_issue(ctl, setup->authority, &subject, folder);
+    authorities_issue(ctl, &setup->authorities, &subject, folder);
     json_array_append_new(setup->issued,
                           json_pack("{ss ss so}", "role", access_level_name(access_level), "name",
                                     name, "folder", json_of_bytes(bytes_of_string(folder))));
 }
 
-// Updates every folder of an access level from the settings.
+// Updates every folder of an access level from the settings and the authorities.
 static void refresh(Setup *setup, AccessLevel access_level, bool renew) {
     Ctl *ctl = setup->ctl;
     const char *parent = ctl_format(ctl, "%s/%s", setup->root, access_folders[access_level]);
-    struct dirent **entries = NULL;
-    int count = scandir(parent, &entries, NULL, alphasort);
-    for (int index = 0; index < count; index++) {
-        const char *name = entries[index]->d_name, *folder = ctl_format(ctl, "%s/%s", parent, name);
-        if (*name != '.' && folder_has(ctl, folder, TLS_CERT_FILE)) {
-            write_shared_profile(ctl, &setup->plan, folder);
-            if (renew)
-                equip(setup, access_level, name, true);
-        }
-        free(entries[index]);
+    for (const char **name = setup_list_folder(ctl, parent); *name; name++) {
+        const char *folder = ctl_format(ctl, "%s/%s", parent, *name);
+        if (!folder_has(ctl, folder, TLS_CERT_FILE))
+            continue;
+        write_shared_profile(ctl, &setup->plan, folder);
+        authorities_publish(ctl, &setup->authorities, folder);
+        if (renew)
+            equip(setup, access_level, *name, true);
     }
-    free(entries);
+}
+
+// Version 0.1.0 kept no copies of what it issued.
+static void remember_certificates(Setup *setup, const char *group) {
+    Ctl *ctl = setup->ctl;
+    const char *parent = ctl_format(ctl, "%s/%s", setup->root, group);
+    for (const char **name = setup_list_folder(ctl, parent); *name; name++) {
+        const char *path = ctl_format(ctl, "%s/%s/" TLS_CERT_FILE, parent, *name);
+        if (setup_file_exists(path))
+            authorities_remember(ctl, &setup->authorities, path);
+    }
 }
 
 // The folder is kept, because its profile is the user's.
-static void set_aside(Setup *setup, const char *host) {
+static void set_aside(Setup *setup, AccessLevel access_level, const char *name) {
     Ctl *ctl = setup->ctl;
     const char *folder =
-        ctl_format(ctl, "%s/%s/%s", setup->root, access_folders[ACCESS_PEER], host);
-    const char *parent = ctl_format(ctl, "%s/removed", setup->root);
-    const char *kept = ctl_format(ctl, "%s/%s", parent, host);
+        ctl_format(ctl, "%s/%s/%s", setup->root, access_folders[access_level], name);
+    const char *parent = ctl_format(ctl, "%s/" REMOVED_FOLDER, setup->root);
+    const char *kept = ctl_format(ctl, "%s/%s", parent, name);
     if (!setup_file_exists(folder))
         return;
     setup_make_folder(ctl, parent);
     for (unsigned number = 2; setup_file_exists(kept); number++)
-        kept = ctl_format(ctl, "%s/%s.%u", parent, host, number);
+        kept = ctl_format(ctl, "%s/%s.%u", parent, name, number);
     if (rename(folder, kept) != 0)
         ctl_fail_usage(ctl, "cannot move %s to %s: %s", folder, kept, strerror(errno));
 }
+
+// ---- Revoking ----
+
+// `text` is NAME, a folder such as clients/NAME, or the file of one of its certificates.
+static Subject find_identity(Setup *setup, const char *text) {
+    Ctl *ctl = setup->ctl;
+    if (setup_is_pem(text)) {
+        TlsIdentity identity = authorities_remember(ctl, &setup->authorities, text);
+        if (identity.access_level == ACCESS_NONE || strchr(identity.name, '/'))
+            ctl_fail_usage(ctl, "--revoke: %s is no certificate of this cluster", text);
+        return (Subject){identity.access_level, .name = ctl_format(ctl, "%s", identity.name)};
+    }
+    const char *slash = strchr(text, '/');
+    Subject found = {.name = slash ? slash + 1 : text};
+    unsigned levels = authorities_levels_of(ctl, &setup->authorities, found.name);
+    for (AccessLevel level = ACCESS_CLIENT; level <= ACCESS_PEER; level++) {
+        const char *folder = ctl_format(ctl, "%s/%s", access_folders[level], found.name);
+        if (!(levels >> level & 1) || (slash && strcmp(text, folder) != 0))
+            continue;
+        if (found.access_level != ACCESS_NONE)
+            ctl_fail_usage(ctl, "--revoke: say which: %s/%s or %s",
+                           access_folders[found.access_level], text, folder);
+        found.access_level = level;
+    }
+    if (found.access_level == ACCESS_NONE)
+        ctl_fail_usage(ctl, "--revoke: no certificate was issued to %s", text);
+    return found;
+}
+
+static bool stays_a_host(const Setup *setup, const Subject *identity) {
+    const HostList *hosts = &setup->plan.config->hosts;
+    for (size_t index = 0; index < hosts->count; index++)
+        if (strcasecmp(hosts->names[index], identity->name) == 0)
+            return identity->access_level == ACCESS_PEER;
+    return false;
+}
+
+// Of --revoke. Ends with one that has no name.
+static const Subject *identities_to_revoke(Setup *setup, bool renew) {
+    Ctl *ctl = setup->ctl;
+    Buffer found = {0};
+    for (size_t index = 0; index < ctl->given_count; index++) {
+        if (strcmp(ctl->given[index].option->name, "--revoke") != 0)
+            continue;
+        char *rest = ctl_format(ctl, "%s", ctl->given[index].value);
+        for (const char *text; (text = strsep(&rest, ","));) {
+            Subject identity = find_identity(setup, text);
+            if (stays_a_host(setup, &identity) && !renew)
+                ctl_fail_usage(ctl, "--revoke: %s is a host: add --renew, or --remove %s", text,
+                               identity.name);
+            buffer_append(&found, &identity, sizeof identity);
+        }
+    }
+    buffer_append(&found, &(Subject){0}, sizeof(Subject));
+    Bytes kept = arena_copy(&ctl->arena, buffer_bytes(&found));
+    buffer_free(&found);
+    return (const Subject *)kept.data;
+}
+
+// Without --renew its folder goes, or the next renewal of all would let it in again.
+static void revoke_identity(Setup *setup, const Subject *identity, bool renew) {
+    AccessLevel level = identity->access_level;
+    unsigned count = authorities_revoke(setup->ctl, &setup->authorities, level, identity->name);
+    json_array_append_new(setup->revoked,
+                          json_pack("{ss so si}", "role", access_level_name(level), "name",
+                                    json_of_string(identity->name), "certificates", (int)count));
+    if (!renew || (level == ACCESS_PEER && !stays_a_host(setup, identity)))
+        set_aside(setup, level, identity->name);
+    else
+        equip(setup, level, identity->name, true);
+}
+
+// ---- The command ----
 
 static bool is_operand(Ctl *ctl, const char *host) {
     for (size_t index = 0; index < ctl->operand_count; index++) {
@@ -131,14 +212,33 @@ static bool is_operand(Ctl *ctl, const char *host) {
     return false;
 }
 
+static void print_trust(const Setup *setup) {
+    static const char *const next_steps[] = {
+        [CHANGE_ADD] = "A new authority is trusted. Update EVERY folder, then run `enqctl setup "
+                       "--authority switch`.",
+        [CHANGE_SWITCH] = "The new authority signs. Update EVERY folder, then run `enqctl setup "
+                          "--authority drop`.",
+        [CHANGE_DROP] = "The old authority is gone wherever you update the folder."};
+    for (size_t index = 0; index < json_array_size(setup->revoked); index++) {
+        const char *access_level = NULL, *name = NULL;
+        int count = 0;
+        json_unpack(json_array_get(setup->revoked, index), "{ss ss si}", "role", &access_level,
+                    "name", &name, "certificates", &count);
+        print_line("Revoked %d certificate%s of the %s %s. It gets in until you update each host.",
+                   count, count == 1 ? "" : "s", access_level, name);
+    }
+    if (setup->authorities.step != CHANGE_NONE)
+        print_line("%s", next_steps[setup->authorities.step]);
+}
+
 static void print_outcome(const Setup *setup) {
     const HostList *removed = &setup->plan.removed;
     if (setup->ctl->json) {
         json_t *names = json_array();
         for (size_t index = 0; index < removed->count; index++)
             json_array_append_new(names, json_of_string(removed->names[index]));
-        print_json(
-            json_pack("{ss so so}", "result", "ok", "issued", setup->issued, "removed", names));
+        print_json(json_pack("{ss so so so}", "result", "ok", "issued", setup->issued, "removed",
+                             names, "revoked", setup->revoked));
         return;
     }
     Grid grid = {0};
@@ -151,8 +251,10 @@ static void print_outcome(const Setup *setup) {
     }
     grid_print(&grid);
     print_line("%s", "");
-    if (json_array_size(setup->issued) == 0)
+    if (json_array_size(setup->issued) + json_array_size(setup->revoked) == 0 &&
+        setup->authorities.step == CHANGE_NONE)
         print_line("No certificate was missing; --renew issues new ones.");
+    print_trust(setup);
     for (size_t index = 0; index < removed->count; index++)
         print_line("The old %s is removed. Stop its daemons, and delete its keys and its state.",
                    removed->names[index]);
@@ -160,13 +262,18 @@ static void print_outcome(const Setup *setup) {
         print_line("enq/replication is now tcp. If the store holds a table, run `enqctl migrate` "
                    "before you copy the folders.");
     print_line("Every folder's " SHARED_PROFILE " has the current settings.");
-    print_line("Copy each folder to its machine (a host's to /etc/enq), and start programs with");
+    print_line(
+        "Copy each new folder to its machine (a host's to /etc/enq), and start programs with");
     print_line("pf=FOLDER/" OWN_PROFILE ". Keep %s/authority private: it issues more.",
                setup->root);
+    if (!setup->plan.is_new)
+        print_line("To update a folder that is in use, copy only *.pem and " SHARED_PROFILE
+                   " into it.");
     const Config *config = setup->plan.config;
     if (config->replication == REPLICATION_TCP && config->arbiter != ARBITER_CIB)
         print_line("On every host, run `systemctl enable --now enqserver enqreplicator`.");
     json_decref(setup->issued);
+    json_decref(setup->revoked);
 }
 
 static int run_setup(Ctl *ctl) {
@@ -175,9 +282,17 @@ static int run_setup(Ctl *ctl) {
                    .days = (unsigned)option_number(ctl, "--days", DEFAULT_DAYS, 1, DAYS_MAX)};
     Names operators = names_given(ctl, "--operator"), clients = names_given(ctl, "--client");
     bool renew = option_given(ctl, "--renew");
-    bool renew_all = renew && ctl->operand_count + operators.count + clients.count == 0;
     const char *authority_folder = ctl_format(ctl, "%s/authority", setup.root);
+    ChangeStep step = authorities_step(ctl, authority_folder);
+    bool revokes = option_given(ctl, "--revoke");
+    bool renew_all =
+        step == CHANGE_SWITCH ||
+        (renew && !revokes && ctl->operand_count + operators.count + clients.count == 0);
+    if (revokes && step != CHANGE_NONE)
+        ctl_fail_usage(ctl, "give --revoke and --authority in two calls");
     setup.plan = plan_cluster(ctl, authority_folder);
+    if (setup.plan.is_new && (revokes || step != CHANGE_NONE))
+        ctl_fail_usage(ctl, "there is no cluster in %s yet", setup.root);
     if (setup.plan.is_new && operators.count == 0)
         operators = (Names){first_names, 1};
     if (setup.plan.is_new && clients.count == 0)
@@ -189,10 +304,16 @@ static int run_setup(Ctl *ctl) {
 
     setup_make_folder(ctl, setup.root);
     setup_make_folder(ctl, authority_folder);
-    setup.authority = authority_open(ctl, authority_folder);
+    setup.authorities = authorities_open(ctl, authority_folder, step);
     setup.issued = json_array();
+    setup.revoked = json_array();
+    remember_certificates(&setup, REMOVED_FOLDER);
+    for (AccessLevel access_level = ACCESS_CLIENT; access_level <= ACCESS_PEER; access_level++)
+        remember_certificates(&setup, access_folders[access_level]);
+    for (const Subject *identity = identities_to_revoke(&setup, renew); identity->name; identity++)
+        revoke_identity(&setup, identity, renew);
     for (size_t index = 0; index < setup.plan.removed.count; index++)
-        set_aside(&setup, setup.plan.removed.names[index]);
+        set_aside(&setup, ACCESS_PEER, setup.plan.removed.names[index]);
     write_shared_profile(ctl, &setup.plan, authority_folder);
     const HostList *hosts = &setup.plan.config->hosts;
     bool has_new_address = option_given(ctl, "--address") && !renew_all;
@@ -205,7 +326,7 @@ static int run_setup(Ctl *ctl) {
         equip(&setup, ACCESS_CLIENT, clients.names[index], renew);
     for (AccessLevel access_level = ACCESS_PEER; access_level != ACCESS_NONE; access_level--)
         refresh(&setup, access_level, renew_all);
-    authority_close(setup.authority);
+    authorities_close(ctl, &setup.authorities);
     print_outcome(&setup);
     return EXIT_DONE;
 }
@@ -221,7 +342,11 @@ const Command setup_command = {
         "One host gets a store, and several get replication."
         "\nRun it again on the same directory to add or remove hosts, to add operators or clients, "
         "or to change settings. enq/serverhost=HOST,... gives the whole list of hosts. It keeps the "
-        "certificates that exist, unless you renew them.",
+        "certificates that exist, unless you renew them."
+        "\nRunning programs take new certificates by themselves. To update a folder that is in use, "
+        "copy only the *.pem files and DEFAULT.PFL into it: enq.pfl is yours."
+        "\nA change of authority has three steps: add, switch and drop. Update every folder after "
+        "each.",
     .options =
         (const Option[]){
             {"--dir", "DIR", "Where it writes (default: enq-cluster)"},
@@ -232,6 +357,9 @@ const Command setup_command = {
              "A further name of every server, such as a floating address"},
             {"--days", "N", "How long new certificates last (default: 1825)"},
             {"--renew", NULL, "Issue those named again; all, if none is named"},
+            {"--revoke", "NAME[,...]",
+             "Shut out all certificates of these; --renew gives them new ones"},
+            {"--authority", "STEP", "Change the authority: add, switch or drop"},
             {0},
         },
     .examples =
@@ -239,6 +367,7 @@ const Command setup_command = {
             {"Set up two hosts", "enqctl setup alpha.example.com beta.example.com"},
             {"Issue a certificate for one more application", "enqctl setup --client billing"},
             {"Replace a host", "enqctl setup --remove beta.example.com gamma.example.com"},
+            {"Replace a key that has leaked", "enqctl setup --revoke billing --renew"},
             {"Set up for Pacemaker",
              "enqctl setup alpha beta --address 192.0.2.10 enq/arbiter=cib"},
             {0},

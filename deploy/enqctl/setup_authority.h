@@ -1,4 +1,5 @@
-// A cluster's certificate authority. A failure ends the program.
+// One certificate authority: its key, its certificate and its revocation list, in a folder. A
+// failure ends the program.
 #pragma once
 
 #include "deploy/enqctl/frame/command.h"
@@ -6,8 +7,10 @@
 #include <openssl/types.h>
 
 typedef struct {
+    const char *folder;
     X509 *certificate;
     EVP_PKEY *key;
+    X509_CRL *list;
 } Authority;
 
 typedef struct {
@@ -21,5 +24,7 @@ typedef struct {
 // Reads the one in `folder`, or creates it there.
 Authority authority_open(Ctl *ctl, const char *folder);
 void authority_close(Authority authority);
-// Writes the three files of a certificate directory, with a new key. The certificate comes last.
-void authority_issue(Ctl *ctl, Authority authority, const Subject *subject, const char *folder);
+// The caller frees the certificate and its new key.
+X509 *authority_issue(Ctl *ctl, Authority authority, const Subject *subject, EVP_PKEY **key);
+// Adds it to the list, and saves that. False if it is on the list already, or another's.
+bool authority_revoke(Ctl *ctl, Authority *authority, X509 *certificate);

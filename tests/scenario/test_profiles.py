@@ -78,3 +78,50 @@ def test_a_pair_runs_from_profiles_in_saps_style(cluster, tmp_path):
 def test_the_manual_lists_every_setting(cluster):
     manual = (harness.ROOT / "docs/configuration.md").read_text()
     assert [key for key in settings_of(cluster) if f"`{key}`" not in manual] == []
+
+
+ENSA2_DEFAULTS = """\
+enq/enable = TRUE
+enq/serverhost = {host}
+enq/serverinst = 00
+enq/replicatorhost = ers-virtual
+enq/replicatorinst = 10
+enq/client/max_async_requests = 0
+enque/process_location = REMOTESA
+"""
+ENSA2_INSTANCE = """\
+SAPSYSTEM = 00
+_ENQ = enq.sap$(SAPSYSTEMNAME)_$(INSTANCE_NAME)
+Start_Program_01 = local $(_ENQ) pf=$(_PF)
+enq/server/replication/enable = TRUE
+"""
+
+
+def ensa2_command(cluster, more=""):
+    host = cluster.hosts[0]
+    (cluster.folder / "DEFAULT.PFL").write_text(ENSA2_DEFAULTS.format(host=host))
+    (cluster.folder / "ASCS00").write_text(ENSA2_INSTANCE + more)
+    return [harness.program("enqserver"), f"pf={cluster.folder}/ASCS00", f"enq/listen={host}"]
+
+
+@pytest.mark.parametrize("more", [
+    "", "enque/server/replication = true\nenque/serverinst = 00\n",
+    "enq/server/schema_0 = NAME=DEFAULT,MAX_LOCKS=500000\nenque/table_size = 1GB\n"])
+def test_an_ensa2_profile_starts_in_silence(cluster, more):
+    server = cluster.background("server", ensa2_command(cluster, more))
+    server.wait_for_log("for replicators")
+    assert "line" not in server.log()
+
+
+@pytest.mark.parametrize("line, cause", [
+    ("enq/enable = FALSE", "expected TRUE"),
+    ("enq/server/schema_0 = NAME=DEFAULT,MAX_LOCKS=500000", "set enque/table_size"),
+    ("enque/server/replication = false", "would override enq/server/replication/enable"),
+    ("enque/serverhost = former", "would override enq/serverhost"),
+    ("enq/server/replication/enabel = FALSE", "did you mean"),
+    ("enq/serverport = sapdp00", "a whole number"),
+    ("enque/table_size = 1073741824", "KB if no unit"),
+])
+def test_a_line_that_would_mean_something_else_than_to_sap_is_refused(cluster, line, cause):
+    done = harness.run(ensa2_command(cluster, line), expect=2, env=cluster.environment)
+    assert "ASCS00, line 5" in done.stderr and cause in done.stderr

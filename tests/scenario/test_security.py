@@ -8,6 +8,7 @@ import pytest
 import harness
 import raw_client as raw
 from raw_client import RawClient
+from secured import assert_turned_away
 
 
 class Secured:
@@ -44,11 +45,6 @@ class Secured:
 @pytest.fixture
 def secured(cluster):
     return Secured(cluster)
-
-
-def assert_turned_away(connect):
-    with pytest.raises((ssl.SSLError, ConnectionError)):
-        connect().call(raw.hello())
 
 
 def test_beyond_loopback_a_daemon_needs_certificates(cluster):
@@ -170,7 +166,8 @@ def test_setup_issues_more_later_and_keeps_what_exists(secured, cluster):
         secured.setup(*bad, expect=2)
     assert snapshot() == before
     secured.setup("--renew")
-    changed = {path.name for path, content in snapshot().items() if before[path] != content}
+    changed = {path.name for path, content in snapshot().items()
+               if before.get(path, content) != content}
     assert changed == {"cert.pem", "key.pem"}
     secured.setup(root=cluster.folder / "empty", expect=2)
 

@@ -1,0 +1,202 @@
+"""Renewal, revocation and a change of authority, while everything runs."""
+
+import shutil
+import time
+
+import pytest
+
+import binding
+import harness
+import raw_client as raw
+from harness import wait_until
+from secured import Site, assert_turned_away
+
+enq = binding.import_enq()
+DAY_S = 86400
+
+
+def application(site, name):
+    folder = site.folder(name)
+    return enq.Client(site.cluster.host_list, timeout=harness.PATIENCE_S, tls=enq.Tls(
+        folder / "ca.pem", folder / "cert.pem", folder / "key.pem"))
+
+
+def days_until(expiry_s):
+    return round((expiry_s - time.time()) / DAY_S)
+
+
+def openssl(*arguments, **options):
+    return harness.run(["openssl", *arguments], **options)
+
+
+def test_a_running_client_moves_to_its_renewed_files_and_keeps_its_locks(cluster):
+    site = Site(cluster)
+    site.setup("--renew", "--client", "app", "--days", "10")
+    site.start({"enque/server/threadcount": 2})
+    with application(site, "app") as client:
+        held = client.lock("ORDER", "4711")
+
+        def first_expiry_is_in(days):
+            assert held.is_held()
+            upkeep = site.upkeep()
+            return days_until(upkeep["connected_expiry_s"]) == days and upkeep
+
+        soon = wait_until(lambda: first_expiry_is_in(10), "the client's expiry")
+        assert soon["connected_expiry_of"].startswith("app at 127.")
+        site.setup("--revoke", "app", "--renew", "--days", "20")
+        site.update("app")
+        wait_until(lambda: first_expiry_is_in(20), "the renewed certificate")
+        site.update()
+        site.primary.kill()
+        assert held.is_held()
+
+
+def test_a_client_renewed_before_the_hosts_know_its_authority_keeps_its_locks(cluster):
+    site = Site(cluster).start()
+    with application(site, "app") as client:
+        held = client.lock("ORDER", "4711")
+        site.setup("--authority", "add")
+        site.setup("--authority", "switch")
+        site.update("app")
+        wait_until(lambda: held.is_held() and "issuer" in site.primary.log(), "the refusal")
+        assert held.is_held()
+
+
+def test_an_update_takes_the_new_certificate_and_keeps_the_operators_profile(cluster):
+    site = Site(cluster, arguments=["--days", "10"]).start()
+    site.primary.wait_for_log("the certificate of .* expires in 9 days")
+    profile = site.folder(site.primary.address) / "enq.pfl"
+    profile.write_text(own := profile.read_text() + "enq/lease = 7s\n")
+    site.setup("--renew", "--days", "100")
+    site.update(site.primary.address)
+    assert profile.read_text() == own
+    assert days_until(site.upkeep()["own_expiry_s"]) == 100
+    assert site.upkeep()["connected_expiry_of"].startswith(("the standby on", "the replicator on"))
+    assert days_until(site.upkeep()["connected_expiry_s"]) == 10
+
+
+def test_files_that_are_half_copied_change_nothing_and_say_why(cluster):
+    site = Site(cluster, ["app", "billing"])
+    first_list = (site.root / "authority/crl.pem").read_bytes()
+    site.start()
+    host, folder = site.primary.address, site.folder(site.primary.address)
+    site.setup("--revoke", "billing")
+    site.update(host)
+    site.setup("--renew", host, "--days", "100")
+    renewed = (site.root / "hosts" / host / "cert.pem").read_bytes()
+    client_certificate = (site.folder("app") / "cert.pem").read_bytes()
+    for name, content, cause in [
+            ("cert.pem", renewed, "not the certificate's key"),
+            ("cert.pem", renewed[:300], "cut short"), ("cert.pem", client_certificate, "key"),
+            ("key.pem", b"", "it is empty"), ("ca.pem", b"text\n", "none in PEM"),
+            ("crl.pem", first_list, "older than the one in use"), ("crl.pem", None, "missing")]:
+        good = (folder / name).read_bytes()
+        (folder / name).unlink() if content is None else (folder / name).write_bytes(content)
+        done = site.shell(f"ssh {host} systemctl reload enqserver", expect=2)
+        upkeep = site.upkeep()
+        assert cause in done.stderr and cause in upkeep["certificate_problem"]
+        assert (upkeep["revoked"], days_until(upkeep["own_expiry_s"])) == (1, 1825)
+        assert_turned_away(lambda: site.raw("billing"))
+        (folder / name).write_bytes(good)
+
+    for name in "cert.pem", "key.pem":  # As Windows saves them, and with no signal.
+        text = (site.root / "hosts" / host / name).read_text()
+        (folder / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
+    wait_until(lambda: days_until(site.upkeep()["own_expiry_s"]) == 100, "the new certificate")
+    assert site.upkeep()["certificate_problem"] is None
+
+
+def test_a_revoked_identity_is_out_with_every_certificate_that_it_ever_had(cluster):
+    site = Site(cluster, ["app", "billing"]).start({"enque/server/threadcount": 2})
+    standby = next(server for server in cluster.servers if server is not site.primary)
+    oldest = site.raw("billing").greet()
+    site.setup("--renew", "--client", "billing")
+    site.setup("--authority", "add")
+    site.setup("--authority", "switch")
+    site.update(*cluster.hosts, "billing")
+    newest, bystander = site.raw("billing").greet(), site.raw("billing", standby)
+    assert "Revoked 3 certificates" in site.setup("--revoke", "billing").stdout
+    site.update(site.primary.address)
+    oldest.wait_closed()
+    newest.wait_closed()
+    site.primary.wait_for_log("its certificate is revoked")
+
+    bystander.greet(observe=True)
+    assert site.upkeep()["trust_digest"] != site.upkeep(standby)["trust_digest"]
+    site.update(standby.address)
+    bystander.wait_closed()
+    assert site.upkeep()["trust_digest"] == site.upkeep(standby)["trust_digest"]
+    site.setup("--renew")
+    assert not (site.root / "clients/billing").exists()
+
+
+def test_a_revoked_host_loses_its_links(cluster):
+    site = Site(cluster).start()
+    kept = site.primary.address
+    gone = next(host for host in cluster.hosts if host != kept)
+    assert "--renew, or --remove" in site.setup("--revoke", gone, expect=2).stderr
+    site.setup("--revoke", gone, "--remove", gone)
+    site.update(kept)
+    site.primary.wait_for_log("replicators' port: its certificate is revoked")
+    cluster.replicators[cluster.hosts.index(kept)].wait_for_log(f"{gone} .* is revoked")
+    assert len(cluster.status(kept)["replicators"]) == 1
+
+
+def test_an_authority_without_the_right_to_sign_lists_gets_it(cluster):
+    """Version 0.1.0 made such authorities, and kept neither a list nor what it had issued."""
+    site = Site(cluster, ["app", "billing"])
+    authority = site.root / "authority"
+    (cluster.folder / "usage").write_text("basicConstraints=critical,CA:TRUE,pathlen:0\n"
+                                          "keyUsage=critical,keyCertSign\n")
+    old = openssl("x509", "-in", authority / "ca.pem", "-key", authority / "key.pem", "-clrext",
+                  "-days", "9000", "-extfile", cluster.folder / "usage").stdout
+    for path in list(site.root.rglob("ca.pem")):
+        path.write_text(old)
+        path.with_name("crl.pem").unlink()
+    shutil.rmtree(authority / "issued")
+    site.start()
+    app, billing = site.raw("app").greet(), site.raw("billing").greet()
+    site.setup("--revoke", "billing")
+    site.update(*cluster.hosts)
+    billing.wait_closed()
+    assert app.call(raw.HEARTBEAT) == raw.OK
+    site.raw("app").greet()
+    check = ["verify", "-crl_check", "-x509_strict", "-CAfile", authority / "ca.pem", "-CRLfile",
+             authority / "crl.pem"]
+    openssl(*check, site.folder("app") / "cert.pem")
+    assert "revoked" in openssl(*check, site.folder("billing") / "cert.pem", expect=2).stderr
+
+
+def test_an_expired_list_still_counts_and_shuts_nobody_else_out(cluster):
+    site = Site(cluster, ["app", "billing"])
+    (cluster.folder / "index").touch()
+    (cluster.folder / "ca.cnf").write_text(
+        "[ca]\ndefault_ca=own\n[own]\ndatabase=index\ndefault_md=sha256\n")
+    own = ["ca", "-config", "ca.cnf", "-cert", site.root / "authority/ca.pem", "-keyfile",
+           site.root / "authority/key.pem"]
+    openssl(*own, "-revoke", site.root / "clients/billing/cert.pem", cwd=cluster.folder)
+    for host in cluster.hosts:
+        openssl(*own, "-gencrl", "-crl_lastupdate", "20200101000000Z", "-crl_nextupdate",
+                "20200201000000Z", "-out", site.root / "hosts" / host / "crl.pem",
+                cwd=cluster.folder)
+    site.start().raw("app").greet()
+    assert_turned_away(lambda: site.raw("billing"))
+    assert site.upkeep()["own_expiry_of"] == "the revocation list"
+    site.primary.wait_for_log("the revocation list has expired")
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    (["--revoke", "nobody"], "no certificate was issued"),
+    (["--revoke", "app,admin"], "clients/admin or operators/admin"),
+    (["--revoke", "absent.pem"], "No such file"),
+    (["--authority", "switch"], "add is due"),
+    (["--authority", "drop"], "add is due"),
+])
+def test_setup_refuses_what_is_unclear_or_out_of_order(cluster, arguments, cause):
+    def snapshot():
+        return {path: path.read_bytes() for path in site.root.rglob("*") if path.is_file()}
+
+    site = Site(cluster, ["app", "admin"])
+    before = snapshot()
+    assert cause in site.setup(*arguments, expect=2).stderr
+    assert snapshot() == before
