@@ -71,6 +71,9 @@ static void attempt_init(EtcdClient *client, Member *member, Attempt *attempt,
     curl_easy_setopt(curl, CURLOPT_SSLVERSION, CURL_SSLVERSION_TLSv1_2); // etcd 3.4 stops there.
     curl_easy_setopt(curl, CURLOPT_SSLCERT, tls->cert);
     curl_easy_setopt(curl, CURLOPT_SSLKEY, tls->key);
+    // So that each new connection reads the files, and shows the certificate that is there now.
+    curl_easy_setopt(curl, CURLOPT_CA_CACHE_TIMEOUT, 0L);
+    curl_easy_setopt(curl, CURLOPT_SSL_SESSIONID_CACHE, 0L);
     if (tls->ca) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, tls->ca);
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL); // Or the system's authorities count too.

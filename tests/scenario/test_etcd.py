@@ -124,6 +124,16 @@ def test_each_side_checks_the_certificate_of_the_other(cluster, etcd):
     wait_for_problem(cluster, "SSL certificate problem")
 
 
+def test_new_certificate_files_for_etcd_count_without_a_restart(cluster, etcd):
+    own = make_certificates(cluster.folder / "own", cluster.hosts)
+    cluster.server({"enq/etcd/ca": own / "ca.pem", "enq/etcd/cert": own / "client.pem",
+                    "enq/etcd/cert_key": own / "client.key"})
+    wait_for_problem(cluster, "SSL certificate problem")
+    for name in "ca.pem", "client.pem", "client.key":
+        (own / name).write_bytes((etcd.tls / name).read_bytes())
+    wait_until(lambda: not cluster.status(cluster.hosts[0])["arbiter_problem"], "etcd's answer")
+
+
 def test_members_of_different_clusters_are_refused(cluster, shared, etcd):
     other = Etcd(cluster, shared[0].hosts[1:], tls=etcd.tls)
     other.wait_healthy()
