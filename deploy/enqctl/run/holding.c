@@ -39,10 +39,11 @@ static void renew_if_due(Holding *holding) {
         holding->renewal_sent_us = now_us;
 }
 
-// A client goes on with a new session after a loss, and that one says nothing about our locks.
+// The state stays lost until our owner is released, even if the client has a new session. So it is
+// read second: that session's renewals say nothing about our locks.
 static void follow_session(Holding *holding) {
     RawSession session = raw_session(holding->client);
-    if (session.session != holding->session || enq_session_state(holding->client) == ENQ_LOST)
+    if (enq_session_state(holding->client) == ENQ_LOST)
         holding->loss = (Loss){"session_lost", "the session and its lock are lost"};
     if (!holding->loss.result)
         holding->confirmed_us = session.renewed_us;
@@ -69,10 +70,8 @@ enq_result holding_take(Holding *holding, enq_request request) {
         return result;
     holding->token = enq_last_reply()->token;
     holding->granted_us = since_boot_us();
-    RawSession session = raw_session(holding->client);
-    holding->session = session.session;
     if (!holding->at_least_ms)
-        holding->lease_ms = session.lease_ms;
+        holding->lease_ms = raw_session(holding->client).lease_ms;
     // After a wait, the time at which the request was sent is too old to count from.
     holding_watch(holding, 0);
     while (holding->renewal_sent_us) {

@@ -17,7 +17,7 @@ typedef struct {
     uint32_t at_least_ms;
 
     uint64_t token;
-    uint32_t session, lease_ms;
+    uint32_t lease_ms;
     uint64_t granted_us;
     uint64_t confirmed_us;    // As in Deadlines.
     uint64_t renewal_sent_us; // 0 unless one is unanswered.
