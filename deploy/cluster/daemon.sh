@@ -2,16 +2,18 @@
 # Starts, stops and questions one enq daemon, for the resource agents and for enq-service.
 #
 # The caller sets `program` (enqserver or enqreplicator), `profile`, `user` and `timeout_s`, and
-# defines `complain MESSAGE`. A daemon is known by its user and its command line. Its pid file
-# tells a crash from a stop, but no signal is ever sent on the file's word.
+# defines `complain MESSAGE`. It may set `node`, the name that the daemon is to go by. A daemon is
+# known by its user and its command line. Its pid file tells a crash from a stop, but no signal is
+# ever sent on the file's word.
 # shellcheck disable=SC2034,SC2154,SC2119,SC2120
 
 bindir=@bindir@
 patience_s=3 # A daemon that does not answer in this time is hung.
 
-# Call it first. `groups` stays empty if there is no such user.
+# Call it first. `uid` stays empty if there is no such user, or its directory service is down.
 look_up_user() {
-    groups=$(id -G "$user" 2>/dev/null | tr ' ' ,)
+    groups=$(timeout -s KILL 4 id -G "$user" 2>/dev/null | tr ' ' ,)
+    uid=$([ -z "$groups" ] || timeout -s KILL 4 id -u "$user" 2>/dev/null)
     is_root=$([ "$(id -u)" != 0 ] || echo yes)
 }
 
@@ -19,11 +21,11 @@ pid_file() {
     echo "${ENQ_RUN_DIR:-/run/enq}/$program$(printf %s "$profile" | tr / -).pid"
 }
 
-# Prints the pid. Returns 1 if the daemon does not run, and more if that is unknown.
+# Prints the pid. Returns 1 if the daemon does not run, and more if that is unknown. It may run
+# though its user cannot be looked up, and then the command line alone must do.
 daemon_pid() {
-    [ "$groups" ] || return 1
-    pgrep --oldest --euid "$user" --full --exact \
-        "$(printf %s "$bindir/$program pf=$profile" | sed 's/[].[^$*+?(){}|\\]/\\&/g')"
+    pgrep --oldest ${uid:+--euid "$uid"} --full --exact "$(printf %s "$bindir/$program pf=$profile" |
+        sed 's/[].[^$*+?(){}|\\]/\\&/g')( enq/hostname=.*)?"
 }
 
 # A zombie has released its sockets and its state directory once its last thread is gone.
@@ -49,7 +51,8 @@ uptime_s() {
 # Replaces this shell with a command that runs as the daemon's user.
 become_user() {
     [ "$is_root" ] || exec "$@"
-    exec setpriv --reuid "$user" --regid "${groups%%,*}" --groups "$groups" --no-new-privs \
+    [ "$uid" ] || { echo "cannot look up the user $user" >&2 && exit 2; }
+    exec setpriv --reuid "$uid" --regid "${groups%%,*}" --groups "$groups" --no-new-privs \
         --reset-env env PATH="$PATH" "$@"
 }
 
@@ -104,7 +107,7 @@ daemon_is_installed() {
     for file in "$bindir/$program" "$bindir/enqctl"; do
         [ -x "$file" ] || complain "$file is not installed" || return
     done
-    [ "$groups" ] || complain "there is no user $user" || return
+    [ "$uid" ] || complain "there is no user $user, or it cannot be looked up" || return
     [ -f "$profile" ] || complain "there is no profile $profile"
 }
 
@@ -122,7 +125,8 @@ launch() {
     {
         cd / || return
         # shellcheck disable=SC2016
-        (become_user setsid sh -c 'echo $$ >&3; exec "$@" 3>&-' sh "$bindir/$program" "pf=$profile") \
+        (become_user setsid sh -c 'echo $$ >&3; exec "$@" 3>&-' sh \
+            "$bindir/$program" "pf=$profile" ${node:+"enq/hostname=$node"}) \
             </dev/null 2>&1 | setsid logger --tag "$program" --priority daemon.info 3>&- &
     } 3>&1 >/dev/null 2>&1
 }
@@ -137,18 +141,24 @@ daemon_start() {
 }
 
 # A third of the time goes to saving the table; a daemon that takes longer is killed.
+end_process() {
+    kill -TERM "$1"
+    kill -CONT "$1" 2>/dev/null
+    within $((timeout_s / 3)) has_exited "$1" && return
+    echo "$program did not stop in $((timeout_s / 3)) s; killing it" >&2
+    kill -KILL "$1"
+    within $((timeout_s / 6)) has_exited "$1" || complain "$program outlives SIGKILL"
+}
+
+# Succeeds only once no such process is left.
 daemon_stop() {
     rm -f "$(pid_file)"
-    pid=$(daemon_pid)
-    case $? in
-    0) ;;
-    1) return 0 ;;
-    *) complain "cannot tell whether $program runs" || return ;;
-    esac
-    kill -TERM "$pid"
-    kill -CONT "$pid" 2>/dev/null
-    within $((timeout_s / 3)) has_exited "$pid" && return
-    echo "$program did not stop in $((timeout_s / 3)) s; killing it" >&2
-    kill -KILL "$pid"
-    within $((timeout_s / 6)) has_exited "$pid" || complain "$program outlives SIGKILL"
+    while :; do
+        pid=$(daemon_pid)
+        case $? in
+        0) end_process "$pid" || return ;;
+        1) return 0 ;;
+        *) complain "cannot tell whether $program runs" || return ;;
+        esac
+    done
 }

@@ -16,7 +16,8 @@
 #include <uv.h>
 
 enum {
-    CRM_EX_NOSUCH = 105
+    CRM_EX_USAGE = 64,
+    CRM_EX_NOSUCH = 105,
 };
 
 bool cib_fail(CibProblem *problem, const char *format, ...) {
@@ -80,8 +81,11 @@ static CibOutcome collect(const CibCommand *command, Buffer *output, CibProblem 
     }
     char said[256] = {0};
     ssize_t len = pread(command->errors, said, sizeof said - 1, 0);
-    cib_fail(problem, "cibadmin: %.*s", (int)strcspn(said, "\n"), len > 0 ? said : "");
-    return WIFEXITED(status) && WEXITSTATUS(status) == CRM_EX_NOSUCH ? CIB_NO_MATCH : CIB_FAILED;
+    int code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+    cib_fail(problem, "%scibadmin: %.*s",
+             code == CRM_EX_USAGE ? "this version of Pacemaker needs a newer enq: " : "",
+             (int)strcspn(said, "\n"), len > 0 ? said : "");
+    return code == CRM_EX_NOSUCH ? CIB_NO_MATCH : CIB_FAILED;
 }
 
 CibOutcome cib_command_finish(CibCommand command, Buffer *output, CibProblem *problem) {

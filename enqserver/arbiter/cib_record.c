@@ -15,7 +15,8 @@ void cib_record_init(CibRecord *cib, uint32_t instance, const char *server_host)
     snprintf(cib->server_host, sizeof cib->server_host, "%s", server_host);
 }
 
-// Of the local copy if `node` is NULL.
+// Of the local copy if `node` is NULL. Pacemaker 3.0.2 deprecates --node, but has no other way to
+// read another node's copy. A test in tests/cluster shows whether a version still honours it.
 static CibCommand start_query(const CibRecord *cib, const char *node) {
     char *xpath = cib_view_query(cib->name);
     const char *arguments[] = {

@@ -68,9 +68,14 @@ static bool parse_node(Parse *parse, const char **attributes) {
     return true;
 }
 
+// Since Pacemaker 2.1.7 the word's place has the time since when it holds, or 0 if it does not.
+static bool holds(const char **attributes, const char *name, const char *word) {
+    return has(attributes, name, word) || strtoll(attribute(attributes, name), NULL, 10) > 0;
+}
+
 // Pacemaker expects a node to be down once it has fenced it, or has let it shut down.
 static NodeState node_state(const char **attributes) {
-    bool is_online = has(attributes, "in_ccm", "true") && has(attributes, "crmd", "online");
+    bool is_online = holds(attributes, "in_ccm", "true") && holds(attributes, "crmd", "online");
     bool has_joined = is_online && has(attributes, "join", "member");
     if (has(attributes, "expected", "down") && !has_joined)
         return NODE_DOWN;

@@ -77,6 +77,16 @@ def test_a_daemon_is_found_without_its_pid_file(site):
     assert agent(site, "enqserver", "stop") == 0 and not site.pid("n1", "enqserver")
 
 
+@both
+def test_a_daemon_is_watched_and_stopped_while_its_user_cannot_be_looked_up(site, program):
+    assert agent(site, program, "start") == 0
+    site.shell("n1", "cp /etc/passwd /etc/passwd.kept; sed -i /^enq:/d /etc/passwd")
+    codes = [agent(site, program, action, RECURRING)
+             for action in ("monitor", "stop", "monitor", "start")]
+    site.on("n1", "mv", "/etc/passwd.kept", "/etc/passwd")
+    assert codes == [0, 0, 7, 5] and not site.pid("n1", program)
+
+
 def test_a_crash_differs_from_a_stop(site):
     assert service(site, "enqreplicator", "start") == 0
     assert service(site, "enqreplicator", "status") == 0

@@ -23,6 +23,28 @@ def no_record(cluster):
     cluster.admin("cibadmin", "--delete", "--xpath", "//*[@id='enq-99']", expect=None)
 
 
+@pytest.mark.short
+@pytest.mark.nodes(2)
+def test_placement_goes_by_the_nodes_names_where_the_hosts_have_others(cluster):
+    def flagged(flag):
+        return [node for node in cluster.nodes if "1" == cluster.admin(
+            "crm_attribute", "--quiet", "--node", node, "--name", f"enq-00-{flag}").stdout.strip()]
+
+    assert cluster.on("n1", "hostname").stdout.strip() != "n1"
+    assert flagged("server") == [node for node in cluster.nodes if cluster.pid(node, "enqserver")]
+    assert flagged("replica") == cluster.other_nodes(*flagged("server"))
+
+
+@pytest.mark.short
+@pytest.mark.nodes(2)
+def test_each_node_is_asked_for_its_own_copy(cluster):
+    """Fails if cibadmin ever ignores --node, on which the safety of a partition rests."""
+    cluster.signal("n2", "pacemaker-based", "STOP")
+    asked = cluster.on("n1", PROBE, expect=None)
+    cluster.signal("n2", "pacemaker-based", "CONT")
+    assert "node n2 does not answer" in asked.stdout
+
+
 @pytest.mark.nodes(3)
 def test_of_racing_swaps_exactly_one_wins(cluster, no_record):
     current = "none"

@@ -15,6 +15,7 @@ profile=${OCF_RESKEY_profile:-/etc/enq/enq.pfl}
 user=${OCF_RESKEY_user:-enq}
 patience_s=${OCF_RESKEY_patience:-$patience_s}
 timeout_s=$((${OCF_RESKEY_CRM_meta_timeout:-30000} / 1000))
+# The record's attributes go by Pacemaker's name for the node, which need not be the host's.
 node=${OCF_RESKEY_CRM_meta_on_node:-}
 
 validate_more() { :; }
