@@ -72,7 +72,8 @@ typedef struct {
     ArbiterKind arbiter;
     const char *etcd_endpoints; // Comma-separated URLs.
     const char *etcd_key;
-    TlsFiles etcd_tls; // Each may be NULL.
+    const char *etcd_credentials; // A file with NAME:PASSWORD.
+    TlsFiles etcd_tls;            // Each may be NULL.
 
     EffectiveSetting *settings;
     size_t setting_count;

@@ -195,6 +195,8 @@ const Setting settings[] = {
      "etcd's URLs, comma-separated", .may_be_empty = true, .is_servers = true},
     {{"enq/etcd/key"}, read_text, FIELD(etcd_key),
      "The record's key in etcd", .derived_default = instance_etcd_key, .is_servers = true},
+    {{"enq/etcd/credentials"}, read_path, FIELD(etcd_credentials),
+     "A file with NAME:PASSWORD, for etcd's users", .may_be_empty = true, .is_servers = true},
     {{"enq/etcd/ca"}, read_path, FIELD(etcd_tls.ca),
      "The certificate of etcd's authority", .may_be_empty = true, .is_servers = true},
     {{"enq/etcd/cert"}, read_path, FIELD(etcd_tls.cert),

@@ -1,6 +1,9 @@
 // Socket addresses.
 #pragma once
 
+#include "common/base/limits.h"
+
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -9,8 +12,32 @@
 #define REPLICATOR_SOCKET_NAME "replicator.sock"
 
 enum {
-    ADDRESS_TEXT_BYTES = 64
+    ADDRESS_TEXT_BYTES = 64,
+    NAME_ADDRESSES_MAX = 16,
+    LOOKUPS_MAX = 64,
+    LOOKUP_INTERVAL_MS = 500,
+    PRIMARY_SEARCH_DIALS_MAX = 16,
 };
+
+// An IP address with its port.
+typedef union {
+    struct sockaddr_in6 v6;
+    struct sockaddr_in v4;
+    struct sockaddr any;
+} Address;
+
+typedef struct {
+    Address items[NAME_ADDRESSES_MAX];
+    size_t count;
+} Addresses;
+
+// False unless `text` is an IP address. Asks no name server.
+bool address_parse(const char *text, uint16_t port, Address *address);
+Address address_from(const struct sockaddr *address);
+socklen_t address_len(const Address *address);
+void address_set_port(Address *address, uint16_t port);
+// Its index, or else the count.
+size_t addresses_find(const Addresses *addresses, const Address *address);
 
 bool address_is_loopback(const struct sockaddr *address);
 // "127.0.0.1:3200" or "[::1]:3200"; "local" for a Unix socket.

@@ -23,6 +23,8 @@ int socket_new(int family) {
     int created = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (created < 0 || family == AF_UNIX)
         return created;
+    if (family == AF_INET6) // So that "::" takes IPv4 too, whatever net.ipv6.bindv6only says.
+        set_option(created, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     set_option(created, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(created, SOL_SOCKET, SO_REUSEADDR, 1);
     set_option(created, SOL_SOCKET, SO_KEEPALIVE, 1);

@@ -64,7 +64,7 @@ static void check_before_disowning(Ctl *ctl, const Survey *survey, const HostSta
 static void disown(Ctl *ctl, const HostStatus *host, uint64_t epoch) {
     Enq__Disown request = ENQ__DISOWN__INIT;
     request.epoch = epoch;
-    enq_client *client = ctl_observe(ctl, host->address);
+    enq_client *client = ctl_observe(ctl, host);
     enq_result result = cluster_call(
         client, (Enq__ClusterRequest){.command_case = ENQ__CLUSTER_REQUEST__COMMAND_DISOWN,
                                       .disown = &request});

@@ -28,7 +28,7 @@ static int run_migrate(Ctl *ctl) {
         ctl_fail(ctl, exit_code_of_survey(&survey), enq_result_name(survey_result(&survey)), "%s",
                  survey_problem(&survey));
     const HostStatus *holder = survey.serving;
-    enq_client *client = ctl_observe(ctl, holder->address);
+    enq_client *client = ctl_observe(ctl, holder);
     Enq__Park park = ENQ__PARK__INIT;
     ctl_check(ctl, cluster_call(client, (Enq__ClusterRequest){
                                             .command_case = ENQ__CLUSTER_REQUEST__COMMAND_PARK,

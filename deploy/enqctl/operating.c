@@ -66,7 +66,7 @@ Change change_failed(Ctl *ctl, enq_result result, const char *message) {
 
 Change change_on_host(Ctl *ctl, const HostStatus *host, Enq__ClusterRequest command) {
     uint64_t start_us = steady_us();
-    enq_client *client = ctl_observe(ctl, host->address);
+    enq_client *client = ctl_observe(ctl, host);
     enq_result result = cluster_call(client, command);
     Change change = change_failed(ctl, result, last_message(result));
     enq_close(client, 0);

@@ -4,8 +4,6 @@
 #include "deploy/enqctl/frame/output.h"
 #include "deploy/enqctl/setup_files.h"
 
-#include <netdb.h>
-
 #define HOSTS_KEY "enq/serverhost"
 #define ADDRESSES_KEY "setup/addresses"
 
@@ -53,12 +51,11 @@ static const char *join_hosts(Ctl *ctl, const HostList *hosts) {
 
 // Whether `host` is an IP address, and if so whether on loopback.
 static bool is_address(const char *host, bool *is_loopback) {
-    struct addrinfo *address = NULL;
+    Address address;
     *is_loopback = strcasecmp(host, "localhost") == 0;
-    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &address) != 0)
+    if (!address_parse(host, 0, &address))
         return false;
-    *is_loopback = address_is_loopback(address->ai_addr);
-    freeaddrinfo(address);
+    *is_loopback = address_is_loopback(&address.any);
     return true;
 }
 
@@ -182,7 +179,7 @@ static const char *listen_address(const ClusterPlan *plan, const char *host) {
     bool is_loopback = false;
     if ((is_address(host, &is_loopback) && plan->addresses.count == 0) || is_loopback)
         return host;
-    return strchr(host, ':') ? "::" : "0.0.0.0";
+    return "::"; // Every address, of IPv4 too.
 }
 
 void write_own_profile(Ctl *ctl, const ClusterPlan *plan, const char *host, const char *folder) {

@@ -1,4 +1,4 @@
-// A thread of its own talks to etcd, so that neither a name lookup nor TLS delays a request.
+// A thread of its own talks to etcd, so that TLS delays no request.
 #include "enqserver/arbiter/etcd.h"
 
 #include "common/base/memory.h"
@@ -76,7 +76,7 @@ Arbiter *etcd_arbiter_new(uv_loop_t *loop, const Config *config, ArbiterAnswer a
     etcd->key = config->etcd_key;
     etcd->answer = answer;
     etcd->context = context;
-    etcd->client = etcd_client_new(&endpoints, &config->etcd_tls);
+    etcd->client = etcd_client_new(&endpoints, config);
     etcd->answered.data = etcd;
     REQUIRE(uv_async_init(loop, &etcd->answered, deliver_answer) == 0);
     REQUIRE(uv_thread_create(&etcd->thread, talk_to_etcd, etcd) == 0);

@@ -8,7 +8,8 @@
 
 typedef struct EtcdClient EtcdClient;
 
-EtcdClient *etcd_client_new(const EtcdEndpoints *endpoints, const TlsFiles *tls);
+// `config` must outlive it.
+EtcdClient *etcd_client_new(const EtcdEndpoints *endpoints, const Config *config);
 void etcd_client_free(EtcdClient *client);
 
 // Starts a call; the last one must have been answered.

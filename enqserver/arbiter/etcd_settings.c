@@ -1,14 +1,15 @@
 #include "enqserver/arbiter/etcd_settings.h"
 
+#include "common/base/host_port.h"
 #include "common/base/text.h"
 #include "common/net/address.h"
+#include "enqserver/arbiter/etcd_login.h"
 
 #include <curl/curl.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <uv.h>
 
 #define ETCD_CLIENT_PORT "2379"
 
@@ -22,10 +23,11 @@ static bool refuse(const char *key, const char *value, const char *cause) {
 }
 
 static bool is_loopback(const char *host) {
-    struct sockaddr_in address;
-    return strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
-           (uv_ip4_addr(host, 0, &address) == 0 &&
-            address_is_loopback((struct sockaddr *)&address));
+    HostPort parts;
+    Address address;
+    return strcasecmp(host, "localhost") == 0 ||
+           (host_port_split(host, &parts) && address_parse(parts.host, 0, &address) &&
+            address_is_loopback(&address.any));
 }
 
 typedef struct {
@@ -71,19 +73,35 @@ static const char *fault_of(const Config *config, const UrlParts *url) {
     return NULL;
 }
 
+static EtcdEndpoint endpoint_of(const UrlParts *url) {
+    const char *port = url->port ? url->port : ETCD_CLIENT_PORT;
+    EtcdEndpoint endpoint = {.port = (uint16_t)strtoul(port, NULL, 10)};
+    snprintf(endpoint.url, sizeof endpoint.url, "%s://%s:%s", url->scheme, url->host, port);
+    HostPort parts = {0};
+    host_port_split(url->host, &parts);
+    memcpy(endpoint.host, parts.host, sizeof endpoint.host);
+    return endpoint;
+}
+
 static bool add_endpoint(const Config *config, const char *text, EtcdEndpoints *endpoints) {
     UrlParts url = url_parts_of(text);
     const char *fault = endpoints->count == ETCD_ENDPOINTS_MAX ? "there are too many endpoints"
                                                                : fault_of(config, &url);
     if (!fault)
-        snprintf(endpoints->urls[endpoints->count++], ETCD_URL_BYTES, "%s://%s:%s", url.scheme,
-                 url.host, url.port ? url.port : ETCD_CLIENT_PORT);
+        endpoints->items[endpoints->count++] = endpoint_of(&url);
     url_parts_free(&url);
     return !fault || refuse("enq/etcd/endpoints", text, fault);
 }
 
 static bool is_readable(const char *key, const char *path) {
     return !path || access(path, R_OK) == 0 || refuse(key, path, strerror(errno));
+}
+
+static bool has_credentials(const char *path) {
+    const char *problem = NULL;
+    if (path)
+        free(etcd_login_request(path, &problem));
+    return !problem || refuse("enq/etcd/credentials", path, problem);
 }
 
 bool etcd_settings_read(const Config *config, EtcdEndpoints *endpoints) {
@@ -97,5 +115,6 @@ bool etcd_settings_read(const Config *config, EtcdEndpoints *endpoints) {
         return refuse("enq/etcd/endpoints", config->etcd_endpoints, "expected at least one URL");
     return good && is_readable("enq/etcd/ca", config->etcd_tls.ca) &&
            is_readable("enq/etcd/cert", config->etcd_tls.cert) &&
-           is_readable("enq/etcd/cert_key", config->etcd_tls.key);
+           is_readable("enq/etcd/cert_key", config->etcd_tls.key) &&
+           has_credentials(config->etcd_credentials);
 }

@@ -8,7 +8,13 @@ enum {
 };
 
 typedef struct {
-    char urls[ETCD_ENDPOINTS_MAX][ETCD_URL_BYTES]; // SCHEME://HOST:PORT
+    char url[ETCD_URL_BYTES]; // SCHEME://HOST:PORT
+    char host[HOST_BYTES_MAX + 1];
+    uint16_t port;
+} EtcdEndpoint;
+
+typedef struct {
+    EtcdEndpoint items[ETCD_ENDPOINTS_MAX];
     size_t count;
 } EtcdEndpoints;
 

@@ -10,8 +10,27 @@
 #include <stdlib.h>
 
 enum {
-    HTTP_OK = 200,
-    DETAIL_BYTES_MAX = 200,
+    DETAIL_BYTES_MAX = 200
+};
+
+// etcd's words for the refusals that an operator can mend. Their codes differ between versions.
+static const struct {
+    const char *words, *cause;
+    bool needs_login;
+} refusals[] = {
+    {"404 page not found", "its JSON gateway is off: set enable-grpc-gateway to true", false},
+    {"database space exceeded",
+     "it is out of space (NOSPACE): compact and defragment it, then disarm the alarm", false},
+    {"permission denied", "the user's role must be allowed to read and write enq/etcd/key", false},
+    {"authentication failed", "it refuses the user or password in enq/etcd/credentials", false},
+    {"CommonName of client",
+     "with users and roles, its gateway takes only a certificate without a common name: issue "
+     "enq/etcd/cert anew, and set enq/etcd/credentials",
+     false},
+    {"user name is empty", "it has users and roles: set enq/etcd/credentials", true},
+    {"invalid auth token", "it refuses its own token", true},
+    {"revision of auth store is old", "it refuses its own token", true},
+    {"revision in header is old", "it refuses its own token", true},
 };
 
 static json_t *base64_of(const char *text) {
@@ -38,8 +57,18 @@ static char *body_of(json_t *txn) {
     return body;
 }
 
+static json_t *put_of(const char *key, Record record) {
+    return json_pack("{s:{s:o, s:o}}", "request_put", "key", base64_of(key), "value",
+                     value_of(record));
+}
+
+// etcd checks its quota and the user's permission for both branches. No revision is below 0, so the
+// one that writes is never taken.
 char *etcd_txn_read(const char *key) {
-    return body_of(json_pack("{s:[o]}", "success", range_of(key)));
+    json_t *never = json_pack("{s:o, s:s, s:s, s:s}", "key", base64_of(key), "result", "LESS",
+                              "target", "CREATE", "create_revision", "0");
+    return body_of(json_pack("{s:[o], s:[o], s:[o]}", "compare", never, "success",
+                             put_of(key, (Record){0}), "failure", range_of(key)));
 }
 
 static json_t *comparison_with(const char *key, Record expected) {
@@ -50,10 +79,9 @@ static json_t *comparison_with(const char *key, Record expected) {
 }
 
 char *etcd_txn_swap(const char *key, Record expected, Record wanted) {
-    json_t *put = json_pack("{s:{s:o, s:o}}", "request_put", "key", base64_of(key), "value",
-                            value_of(wanted));
     return body_of(json_pack("{s:[o], s:[o, o], s:[o]}", "compare", comparison_with(key, expected),
-                             "success", put, range_of(key), "failure", range_of(key)));
+                             "success", put_of(key, wanted), range_of(key), "failure",
+                             range_of(key)));
 }
 
 EtcdAnswer etcd_problem(const char *subject, Bytes detail) {
@@ -97,14 +125,28 @@ static EtcdAnswer answer_of_reply(const json_t *reply, Bytes body) {
     return answer;
 }
 
-EtcdAnswer etcd_txn_answer(long http_status, Bytes body) {
+EtcdAnswer etcd_refusal(long http_status, Bytes body) {
+    for (size_t index = 0; body.len > 0 && index < ARRAY_COUNT(refusals); index++) {
+        if (!memmem(body.data, body.len, refusals[index].words, strlen(refusals[index].words)))
+            continue;
+        EtcdAnswer answer = {.needs_login = refusals[index].needs_login};
+        snprintf(answer.problem, sizeof answer.problem, "%s", refusals[index].cause);
+        return answer;
+    }
     json_t *reply = json_loadb((const char *)body.data, body.len, 0, NULL);
     const char *message = json_string_value(json_object_get(reply, "message"));
     char status[32];
     snprintf(status, sizeof status, "HTTP status %ld", http_status);
-    EtcdAnswer answer = http_status == HTTP_OK
-                            ? answer_of_reply(reply, body)
-                            : etcd_problem(status, message ? bytes_of_string(message) : body);
+    EtcdAnswer answer = etcd_problem(status, message ? bytes_of_string(message) : body);
+    json_decref(reply);
+    return answer;
+}
+
+EtcdAnswer etcd_txn_answer(long http_status, Bytes body) {
+    if (http_status != HTTP_OK)
+        return etcd_refusal(http_status, body);
+    json_t *reply = json_loadb((const char *)body.data, body.len, 0, NULL);
+    EtcdAnswer answer = answer_of_reply(reply, body);
     json_decref(reply);
     return answer;
 }

@@ -5,6 +5,7 @@ arbiter_dependencies = [
 arbiters = declare_dependency(
   link_with: static_library('arbiters',
     'arbiters.c', 'cib.c', 'cib_admin.c', 'cib_record.c', 'cib_xml.c', 'etcd.c', 'etcd_client.c',
-    'etcd_settings.c', 'etcd_txn.c', 'record_text.c',
+    'etcd_login.c', 'etcd_member.c', 'etcd_request.c', 'etcd_settings.c',
+    'etcd_txn.c', 'record_text.c',
     dependencies: arbiter_dependencies),
   dependencies: arbiter_dependencies)

@@ -1,8 +1,8 @@
 #include "enqserver/daemon/ports.h"
 
 #include "common/base/memory.h"
-#include "common/net/address.h"
 #include "common/net/listener.h"
+#include "common/net/name.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -17,24 +17,16 @@ enum {
     KERNEL_UNSENT_BYTES_MAX = 256 * KIB,
 };
 
-static void set_port(const struct addrinfo *address, uint32_t port) {
-    if (address->ai_family == AF_INET)
-        ((struct sockaddr_in *)address->ai_addr)->sin_port = htons((uint16_t)port);
-    else
-        ((struct sockaddr_in6 *)address->ai_addr)->sin6_port = htons((uint16_t)port);
-}
-
-static int listen_on(const Daemon *daemon, const struct addrinfo *address, const char *port_key,
-                     uint32_t port) {
-    set_port(address, port);
-    daemon_require_security(daemon, "enq/listen", address->ai_addr);
+static int listen_on(const Daemon *daemon, Address address, const char *port_key, uint32_t port) {
+    address_set_port(&address, (uint16_t)port);
+    daemon_require_security(daemon, "enq/listen", &address.any);
     for (int waited_ms = 0;; waited_ms += PREDECESSOR_POLL_MS) {
-        int socket = socket_listen(address->ai_addr, address->ai_addrlen), error = errno;
+        int socket = socket_listen(&address.any, address_len(&address)), error = errno;
         if (socket >= 0)
             return socket;
         if (error != EADDRINUSE || waited_ms >= PREDECESSOR_WAIT_MS) {
             char text[ADDRESS_TEXT_BYTES];
-            address_format(address->ai_addr, text);
+            address_format(&address.any, text);
             daemon_exit(daemon, EXIT_FAILURE, "cannot listen on %s (enq/listen, %s): %s", text,
                         port_key, strerror(error));
         }
@@ -44,18 +36,12 @@ static int listen_on(const Daemon *daemon, const struct addrinfo *address, const
 
 Ports ports_open(const Daemon *daemon) {
     const Config *config = daemon->config;
-    struct addrinfo *address = NULL;
-    int error =
-        getaddrinfo(config->listen, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &address);
-    if (error)
-        daemon_exit(daemon, EXIT_BAD_SETTING, "enq/listen: cannot resolve %s: %s", config->listen,
-                    gai_strerror(error));
+    Address address = name_await_for_listening(daemon->kind->name, config->listen, 0);
     Ports ports = {listen_on(daemon, address, "enq/serverport", config->server_port), -1};
     setsockopt(ports.clients, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){KERNEL_UNSENT_BYTES_MAX},
                sizeof(int));
     if (config->replication == REPLICATION_TCP)
         ports.peers = listen_on(daemon, address, "enq/replicatorport", config->replicator_port);
-    freeaddrinfo(address);
     return ports;
 }
 

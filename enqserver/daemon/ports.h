@@ -8,7 +8,7 @@ typedef struct {
     int peers; // -1 with a store.
 } Ports;
 
-// Binds enq/listen, or exits.
+// Binds enq/listen, or exits. It waits for as long as that is a name without an address.
 Ports ports_open(const Daemon *daemon);
 
 typedef struct {

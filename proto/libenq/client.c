@@ -66,7 +66,7 @@ static enq_result find_hosts(Connections *connections, const enq_options *option
         raw->socket_path
             ? hosts_local(raw->socket_path, &connections->endpoints, &connections->endpoint_count)
             : hosts_parse(is_set(options->hosts) ? options->hosts : "127.0.0.1",
-                          options->port ? options->port : DEFAULT_PORT, since_boot_us(),
+                          options->port ? options->port : DEFAULT_PORT, raw->first_address,
                           &connections->endpoints, &connections->endpoint_count);
     return problem ? reply_because(ENQ_INVALID, "%s", problem) : ENQ_OK;
 }

@@ -3,6 +3,7 @@
 #include "common/base/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 enum {
     READ_BYTES = 16 * KIB,
     ERROR_TEXT_BYTES = 128,
+    // An address gets this long to accept the connection, if there is another to try.
+    NEXT_ADDRESS_US = 250 * 1000,
 };
 
 _Static_assert(DIALLED_MAX <= 32, "`unflushed` has a bit for each connection");
@@ -64,7 +67,11 @@ static void fail_with_tls(Connections *connections, Connection *connection) {
     char text[ERROR_TEXT_BYTES + TLS_PROBLEM_BYTES];
     snprintf(text, sizeof text, "%s%s%s", tls_problem(connection->tls),
              *connections->tls_problem ? ", and we " : "", connections->tls_problem);
-    fail(connections, connection, text, tls_was_refused(connection->tls));
+    // A name may also lead to a stranger, so each of its addresses gets a turn.
+    Endpoint *endpoint = endpoint_of(connections, connection);
+    fail(connections, connection, text,
+         tls_was_refused(connection->tls) &&
+             ++endpoint->tls_refusals >= endpoint->name.addresses.count);
 }
 
 // ---- Certificates ----
@@ -97,10 +104,16 @@ static void review_connections(Connections *connections) {
 // ---- Connecting ----
 
 static bool start_connecting(Connections *connections, Connection *connection) {
-    Endpoint *endpoint = endpoint_of(connections, connection);
-    socklen_t len = 0;
-    connection->address = endpoint->next_address++;
-    const struct sockaddr *address = endpoint_address(endpoint, connection->address, &len);
+    const Endpoint *endpoint = endpoint_of(connections, connection);
+    const struct sockaddr *address = (const struct sockaddr *)&endpoint->local;
+    socklen_t len = sizeof endpoint->local;
+    if (!endpoint->local.sun_family) {
+        const Addresses *addresses = &endpoint->name.addresses;
+        connection->address = addresses->items[connection->address_index++ % addresses->count];
+        address = &connection->address.any;
+        len = address_len(&connection->address);
+    }
+    connection->dialled_us = connections->now_us;
     connection->socket = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (connection->socket < 0)
         return false;
@@ -109,19 +122,51 @@ static bool start_connecting(Connections *connections, Connection *connection) {
     return connect(connection->socket, address, len) == 0 || errno == EINPROGRESS;
 }
 
+static void fail_at_flush(Connections *connections, Connection *connection) {
+    close_socket(connections, connection);
+    connection->phase = CONNECTION_STILLBORN;
+    connections->unflushed |= 1U << number_of(connections, connection);
+}
+
 static void try_next_address(Connections *connections, Connection *connection) {
     while (connection->addresses_left > 0) {
         connection->addresses_left--;
+        close_socket(connections, connection);
         if (start_connecting(connections, connection)) {
             connection->phase = CONNECTION_CONNECTING;
             watch(connections, connection, ENQ_WRITABLE);
             return;
         }
         connection->error = errno;
-        close_socket(connections, connection);
     }
-    connection->phase = CONNECTION_STILLBORN;
-    connections->unflushed |= 1U << number_of(connections, connection);
+    fail_at_flush(connections, connection);
+}
+
+// Each dial begins with another address, since they may lead to different servers.
+static void try_each_address(Connections *connections, Connection *connection) {
+    Endpoint *endpoint = endpoint_of(connections, connection);
+    connection->error = 0;
+    connection->address_index = endpoint->next_address++;
+    connection->addresses_left = endpoint->local.sun_family ? 1 : endpoint->name.addresses.count;
+    try_next_address(connections, connection);
+}
+
+static void await_lookup(Connections *connections, Connection *connection, const Lookup *lookup) {
+    connection->socket = fcntl(lookup_descriptor(lookup), F_DUPFD_CLOEXEC, 0);
+    connection->phase = CONNECTION_RESOLVING;
+    if (connection->socket >= 0) {
+        watch(connections, connection, ENQ_READABLE);
+    } else {
+        connection->error = errno;
+        fail_at_flush(connections, connection);
+    }
+}
+
+static void finish_resolving(Connections *connections, Connection *connection) {
+    Name *name = &endpoint_of(connections, connection)->name;
+    name_refresh(name);
+    if (name->addresses.count > 0 || name->problem)
+        try_each_address(connections, connection);
 }
 
 static void open_connection(Connections *connections, Connection *connection) {
@@ -146,12 +191,11 @@ static void finish_connecting(Connections *connections, Connection *connection) 
     getsockopt(connection->socket, SOL_SOCKET, SO_ERROR, &connection->error,
                &(socklen_t){sizeof(int)});
     if (connection->error) {
-        close_socket(connections, connection);
         try_next_address(connections, connection);
         return;
     }
     Endpoint *endpoint = endpoint_of(connections, connection);
-    endpoint->next_address = connection->address;
+    endpoint->next_address = connection->address_index;
     if (!connections->tls) {
         open_connection(connections, connection);
         return;
@@ -159,7 +203,7 @@ static void finish_connecting(Connections *connections, Connection *connection) 
     if (!*connections->tls_problem || is_time_to_check_files(connections))
         refresh_certificates(connections);
     connection->phase = CONNECTION_SHAKING_HANDS;
-    connection->tls = tls_stream_dial(connections->tls, connection->socket, endpoint->name);
+    connection->tls = tls_stream_dial(connections->tls, connection->socket, endpoint->name.host);
     if (connection->tls)
         shake_hands(connections, connection);
     else
@@ -175,6 +219,7 @@ static void read_connection(Connections *connections, Connection *connection) {
         ssize_t got = connection->tls ? tls_read(connection->tls, space, capacity)
                                       : recv(connection->socket, space, capacity, 0);
         if (got > 0) {
+            endpoint_of(connections, connection)->tls_refusals = 0;
             connection->in.len += (size_t)got;
             size_t used =
                 client_core_received(connections->core, number_of(connections, connection),
@@ -221,7 +266,8 @@ void server_connections_flush(Connections *connections) {
         else if (connection->phase == CONNECTION_STILLBORN && connection->error)
             fail_with_error(connections, connection, connection->error);
         else if (connection->phase == CONNECTION_STILLBORN)
-            fail(connections, connection, "the name is not known", true);
+            fail(connections, connection,
+                 name_why_unknown(&endpoint_of(connections, connection)->name), false);
     }
 }
 
@@ -231,7 +277,9 @@ void server_connections_ready(Connections *connections, int socket, int events) 
         connection++;
     if (connection == end)
         return;
-    if (connection->phase == CONNECTION_CONNECTING) {
+    if (connection->phase == CONNECTION_RESOLVING) {
+        finish_resolving(connections, connection);
+    } else if (connection->phase == CONNECTION_CONNECTING) {
         if (events & ENQ_WRITABLE)
             finish_connecting(connections, connection);
     } else if (connection->phase == CONNECTION_SHAKING_HANDS) {
@@ -252,10 +300,36 @@ static void dial_effect(ClientDriver *driver, unsigned number) {
     Connections *connections = (Connections *)driver;
     Connection *connection = &connections->all[number];
     Endpoint *endpoint = endpoint_of(connections, connection);
-    connection->error = 0;
-    connection->addresses_left = endpoint_refresh(endpoint, connections->now_us);
-    endpoint->next_address %= MAX_OF(connection->addresses_left, 1);
-    try_next_address(connections, connection);
+    if (!endpoint->local.sun_family)
+        name_refresh(&endpoint->name);
+    if (endpoint->name.addresses.count == 0 && endpoint->name.lookup)
+        await_lookup(connections, connection, endpoint->name.lookup);
+    else
+        try_each_address(connections, connection);
+}
+
+static const char *hurry_effect(ClientDriver *driver, unsigned number) {
+    Connections *connections = (Connections *)driver;
+    Connection *connection = &connections->all[number];
+    Endpoint *endpoint = endpoint_of(connections, connection);
+    Name *name = &endpoint->name;
+    if (connection->phase == CONNECTION_RESOLVING)
+        return name_why_unknown(name);
+    if (connection->phase == CONNECTION_STILLBORN || endpoint->local.sun_family)
+        return NULL;
+    name_refresh(name);
+    bool has_moved =
+        addresses_find(&name->addresses, &connection->address) == name->addresses.count;
+    if (has_moved && connection->phase == CONNECTION_OPEN) {
+        connection->error = EREMCHG; // Its Hello has left, so the core must start over.
+        fail_at_flush(connections, connection);
+    } else if (has_moved) {
+        try_each_address(connections, connection);
+    } else if (connection->phase == CONNECTION_CONNECTING && connection->addresses_left > 0 &&
+               connections->now_us - connection->dialled_us >= NEXT_ADDRESS_US) {
+        try_next_address(connections, connection);
+    }
+    return NULL;
 }
 
 static void send_effect(ClientDriver *driver, unsigned number, Bytes frame) {
@@ -273,11 +347,12 @@ static bool name_host_effect(ClientDriver *driver, unsigned host, const char *ad
     Connections *connections = (Connections *)driver;
     connections->endpoint_count = MAX_OF(connections->endpoint_count, host + 1);
     connections->count = connections->endpoint_count * CONNECTIONS_PER_HOST;
-    return endpoint_learn(&connections->endpoints[host], address, connections->now_us);
+    return endpoint_learn(&connections->endpoints[host], address);
 }
 
 void server_connections_init(Connections *connections) {
-    connections->driver = (ClientDriver){dial_effect, send_effect, close_effect, name_host_effect};
+    connections->driver =
+        (ClientDriver){dial_effect, send_effect, close_effect, name_host_effect, hurry_effect};
     connections->endpoints = grow_zeroed(connections->endpoints, connections->endpoint_count,
                                          SERVER_HOSTS_MAX, sizeof(Endpoint));
     connections->count = connections->endpoint_count * CONNECTIONS_PER_HOST;

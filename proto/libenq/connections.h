@@ -12,6 +12,7 @@ enum {
 typedef enum {
     CONNECTION_CLOSED,
     CONNECTION_STILLBORN, // The dial failed at once, and the core has yet to hear of it.
+    CONNECTION_RESOLVING, // Its `socket` is a copy of the look-up's descriptor.
     CONNECTION_CONNECTING,
     CONNECTION_SHAKING_HANDS,
     CONNECTION_OPEN,
@@ -22,7 +23,9 @@ typedef struct {
     int socket;  // -1 without one.
     int watched; // ENQ_READABLE and ENQ_WRITABLE.
     int error;   // Of the last dial; 0 if the host had no address.
-    unsigned address, addresses_left;
+    Address address;
+    unsigned address_index, addresses_left;
+    uint64_t dialled_us; // That address.
     TlsStream *tls;
     Buffer in, out;
     size_t out_sent;

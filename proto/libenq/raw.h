@@ -18,6 +18,8 @@ typedef struct {
     // answer to the Hello of each reconnection, after which a subscription must be renewed: it is
     // the one without `detail->inspect`.
     bool unasked;
+    // Which of a name's addresses is dialled first. It wraps around.
+    unsigned first_address;
 } RawOptions;
 
 enq_result raw_open(const enq_options *options, const RawOptions *raw, enq_client **opened);

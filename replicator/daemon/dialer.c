@@ -12,7 +12,6 @@ enum {
     PAUSE_AFTER_REJECTION_MS = 1000,
     STEADY_LINK_MS = 100, // After a link that lasted this long, the next dial is at once.
     CONNECT_MS_MIN = 250,
-    LOOKUP_INTERVAL_MS = 1000,
 };
 
 static void begin_round(uv_timer_t *timer);
@@ -28,40 +27,13 @@ static void note_problem(Dialer *dialer, const char *problem) {
         return;
     snprintf(dialer->last_problem, sizeof dialer->last_problem, "%s", problem);
     platform_log(&dialer->daemon->platform, LOG_TOPIC_CLIENTS, LOG_WARNING_LEVEL,
-                 "no link to %s port %s: %s", dialer->host, dialer->port, problem);
-}
-
-// ---- Names ----
-
-static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *found) {
-    Dialer *dialer = OWNER_OF(lookup, Dialer, lookup);
-    dialer->is_looking_up = false;
-    dialer->looked_up_ms = uv_now(lookup->loop);
-    if (dialer->is_closing) {
-        uv_freeaddrinfo(found);
-    } else if (status < 0) {
-        note_problem(dialer, uv_strerror(status));
-    } else {
-        uv_freeaddrinfo(dialer->found);
-        dialer->found = found;
-    }
-}
-
-// Dialling goes on meanwhile with the addresses that it has, so a slow name server delays nothing.
-static void look_up(Dialer *dialer) {
-    static const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    dialer->is_looking_up = uv_getaddrinfo(uv_of(dialer), &dialer->lookup, on_looked_up,
-                                           dialer->host, dialer->port, &hints) == 0;
+                 "no link to %s port %u: %s", dialer->name.host, dialer->name.port, problem);
 }
 
 void dialer_check_host(const Daemon *daemon, const char *host) {
-    char port[8];
-    snprintf(port, sizeof port, "%u", daemon->config->replicator_port);
-    struct addrinfo *address = NULL;
-    if (getaddrinfo(host, port, &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &address) != 0)
-        return;
-    daemon_require_security(daemon, "enq/serverhost", address->ai_addr);
-    freeaddrinfo(address);
+    Address address;
+    if (address_parse(host, (uint16_t)daemon->config->replicator_port, &address))
+        daemon_require_security(daemon, "enq/serverhost", &address.any);
 }
 
 // ---- The link ----
@@ -78,6 +50,7 @@ static void announce(Connection *connection) {
 static void on_frame(Connection *connection, Bytes payload) {
     Dialer *dialer = OWNER_OF(connection, Dialer, connection);
     dialer->last_problem[0] = '\0';
+    dialer->has_heard = true;
     replicator_frame(dialer->replicator, dialer->index, payload);
 }
 
@@ -98,12 +71,12 @@ static void on_broken(Connection *connection, const char *problem) {
 
 static void on_released(Connection *connection) {
     Dialer *dialer = OWNER_OF(connection, Dialer, connection);
-    if (dialer->is_linked) {
-        dialer->next_address = NULL;
+    if (dialer->has_heard) {
+        dialer->next_address = dialer->addresses.count;
         if (uv_now(uv_of(dialer)) - dialer->linked_ms >= STEADY_LINK_MS)
             dialer->pause_ms = 0;
     }
-    dialer->is_linked = false;
+    dialer->is_linked = dialer->has_heard = false;
     try_next_address(dialer);
 }
 
@@ -120,7 +93,8 @@ static void open_link(Dialer *dialer, int socket) {
                                             .broken = on_broken,
                                             .released = on_released};
     Daemon *daemon = dialer->daemon;
-    connection_dial(&dialer->connection, &daemon->loop, socket, daemon->tls, dialer->host, &events);
+    connection_dial(&dialer->connection, &daemon->loop, socket, daemon->tls, dialer->name.host,
+                    &events);
     if (daemon->tls)
         uv_timer_start(&dialer->timer, on_handshake_late, HANDSHAKE_MS_MAX, 0);
     else
@@ -176,16 +150,16 @@ static void on_connect_late(uv_timer_t *timer) {
 }
 
 // False if it failed at once.
-static bool begin_attempt(Dialer *dialer, const struct addrinfo *address) {
-    if (!daemon_may_use_address(dialer->daemon, address->ai_addr)) {
+static bool begin_attempt(Dialer *dialer, const Address *address) {
+    if (!daemon_may_use_address(dialer->daemon, &address->any)) {
         dialer->all_refused = false;
         note_problem(dialer, "it is beyond loopback, which needs certificates (`enqctl setup`, "
                              "enq/tls/dir) or enq/security = none");
         return false;
     }
-    int socket = socket_new(address->ai_family);
+    int socket = socket_new(address->any.sa_family);
     if (socket < 0 ||
-        (connect(socket, address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS)) {
+        (connect(socket, &address->any, address_len(address)) != 0 && errno != EINPROGRESS)) {
         note_failure(dialer, errno);
         if (socket >= 0)
             close(socket);
@@ -213,36 +187,28 @@ static void end_round(Dialer *dialer) {
 static void try_next_address(Dialer *dialer) {
     if (dialer->is_closing)
         return;
-    while (dialer->next_address) {
-        const struct addrinfo *address = dialer->next_address;
-        dialer->next_address = address->ai_next;
-        if (begin_attempt(dialer, address))
+    while (dialer->next_address < dialer->addresses.count)
+        if (begin_attempt(dialer, &dialer->addresses.items[dialer->next_address++]))
             return;
-    }
     end_round(dialer);
 }
 
 static void begin_round(uv_timer_t *timer) {
     Dialer *dialer = OWNER_OF(timer, Dialer, timer);
-    if (dialer->found) {
-        uv_freeaddrinfo(dialer->addresses);
-        dialer->addresses = dialer->found;
-        dialer->found = NULL;
-    }
-    if (!dialer->is_looking_up && uv_now(timer->loop) - dialer->looked_up_ms >= LOOKUP_INTERVAL_MS)
-        look_up(dialer);
-    dialer->next_address = dialer->addresses;
-    dialer->all_refused = dialer->addresses != NULL;
+    name_refresh(&dialer->name);
+    dialer->addresses = dialer->name.addresses;
+    dialer->next_address = 0;
+    dialer->all_refused = dialer->addresses.count > 0;
+    if (dialer->addresses.count == 0 && (dialer->name.problem || dialer->pause_ms == PAUSE_MS_MAX))
+        note_problem(dialer, name_why_unknown(&dialer->name));
     try_next_address(dialer);
 }
 
 void dialer_start(Dialer *dialer, Daemon *daemon, Replicator *replicator, size_t index,
                   const char *host) {
-    *dialer = (Dialer){
-        .daemon = daemon, .replicator = replicator, .index = index, .host = host, .socket = -1};
-    snprintf(dialer->port, sizeof dialer->port, "%u", daemon->config->replicator_port);
+    *dialer = (Dialer){.daemon = daemon, .replicator = replicator, .index = index, .socket = -1};
+    name_init(&dialer->name, host, (uint16_t)daemon->config->replicator_port);
     uv_timer_init(uv_of(dialer), &dialer->timer);
-    look_up(dialer);
     end_round(dialer);
 }
 
@@ -254,6 +220,5 @@ void dialer_close(Dialer *dialer) {
         close(dialer->socket);
     }
     uv_close((uv_handle_t *)&dialer->timer, NULL);
-    uv_freeaddrinfo(dialer->found);
-    uv_freeaddrinfo(dialer->addresses);
+    name_clear(&dialer->name);
 }

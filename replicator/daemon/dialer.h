@@ -3,23 +3,18 @@
 
 #include "common/daemon/daemon.h"
 #include "common/net/connection.h"
+#include "common/net/name.h"
 #include "replicator/core/replicator.h"
 
 typedef struct {
     Daemon *daemon;
     Replicator *replicator;
     size_t index; // Of the host.
-    const char *host;
-    char port[8];
+    Name name;
 
-    uv_getaddrinfo_t lookup;
-    bool is_looking_up;
-    uint64_t looked_up_ms;
-    struct addrinfo *found;     // The latest answer, not yet in use.
-    struct addrinfo *addresses; // In use.
-
-    // One round tries each address once.
-    const struct addrinfo *next_address;
+    // One round tries each address once, until one leads to a server.
+    Addresses addresses;
+    size_t next_address;
     bool all_refused;
     uint64_t pause_ms; // Before the next round.
     uv_timer_t timer;  // That pause, or the deadline of an attempt.
@@ -28,6 +23,7 @@ typedef struct {
     uv_poll_t connecting;
     Connection connection;
     bool is_linked; // The core knows the connection.
+    bool has_heard; // A frame, on this link.
     uint64_t linked_ms;
     bool is_closing;
     char last_problem[TLS_PROBLEM_BYTES];

@@ -8,7 +8,7 @@ RECORD_KEY = "/enq/00/record"
 
 
 def make_certificates(folder, addresses):
-    """Writes ca, member and client, each as .pem and .key."""
+    """Writes ca, member, client and named (it has a common name), each as .pem and .key."""
     folder.mkdir()
 
     def issue(name, *options):
@@ -19,15 +19,17 @@ def make_certificates(folder, addresses):
     signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:false"]
     issue("ca")
     issue("client", *signed)
+    issue("named", *signed, "-subj", "/CN=enq")
     names = ",".join(f"IP:{address}" for address in addresses)
-    issue("member", *signed, "-addext", f"subjectAltName={names}")
+    issue("member", *signed, "-addext", f"subjectAltName={names},DNS:etcd")
     return folder
 
 
 class Etcd:
     """One member at each address. `enter` gives the command that runs a program at an address."""
 
-    def __init__(self, cluster, addresses, enter=lambda address: [], name="etcd", tls=None):
+    def __init__(self, cluster, addresses, enter=lambda address: [], name="etcd", tls=None,
+                 options=()):
         self.enter = enter
         self.tls = tls or make_certificates(cluster.folder / f"{name}-tls", cluster.hosts)
         self.urls = {address: f"https://{address}:2379" for address in addresses}
@@ -39,7 +41,7 @@ class Etcd:
             "--listen-peer-urls", f"http://{address}:2380", "--initial-cluster", peers,
             "--initial-advertise-peer-urls", f"http://{address}:2380",
             "--cert-file", self.tls / "member.pem", "--key-file", self.tls / "member.key",
-            "--client-cert-auth", "--trusted-ca-file", self.tls / "ca.pem",
+            "--client-cert-auth", "--trusted-ca-file", self.tls / "ca.pem", *options,
         ]) for address, url in self.urls.items()}
 
     @property

@@ -11,6 +11,7 @@ import pytest
 
 from etcd_members import Etcd, make_certificates
 from harness import Cluster, run, wait_until
+from names import Names, thread_count
 
 pytestmark = pytest.mark.skipif(not shutil.which("etcd"), reason="etcd is not installed")
 
@@ -34,9 +35,17 @@ def etcd(shared, cluster):
     return shared[1]
 
 
-def wait_for_problem(cluster, words):
+def own_etcd(cluster, *options):
+    cluster.use_hosts(1)
+    etcd = Etcd(cluster, cluster.hosts, options=options)
+    etcd.wait_healthy()
+    cluster.settings.update(etcd.settings)
+    return etcd
+
+
+def wait_for_problem(cluster, words, serving=False):
     wait_until(lambda: words in cluster.status().get("arbiter_problem", ""), repr(words))
-    assert not cluster.status()["serving"]
+    assert cluster.status()["serving"] == serving
 
 
 def test_the_record_is_text_and_neither_a_silent_member_nor_a_proxy_matters(cluster, etcd):
@@ -70,7 +79,7 @@ class ForgetfulRelay(http.server.BaseHTTPRequestHandler):
         response = member.getresponse()
         reply = response.read()
         member.close()
-        if not (self.server.forgets and b"request_put" in request):
+        if not (self.server.forgets and b"EQUAL" in request):
             self.send_response(response.status)
             self.end_headers()
             self.wfile.write(reply)
@@ -139,6 +148,95 @@ def test_members_of_different_clusters_are_refused(cluster, shared, etcd):
     other.wait_healthy()
     cluster.server({"enq/etcd/endpoints": ",".join([*etcd.urls.values(), *other.urls.values()])})
     wait_for_problem(cluster, "different etcd clusters")
+
+
+def test_a_gateway_that_is_off_is_named(cluster):
+    own_etcd(cluster, "--enable-grpc-gateway=false")
+    cluster.server()
+    wait_for_problem(cluster, "set enable-grpc-gateway to true")
+
+
+def enable_users(etcd):
+    """Returns a function that runs etcdctl as root."""
+    for line in ("user add root:top", "user add enq:first-secret", "role add enq",
+                 "role grant-permission enq readwrite /enq/00/record", "user grant-role enq enq",
+                 "auth enable"):
+        etcd.ctl(*line.split())
+    return lambda line, **options: etcd.ctl("--user", "root:top", *line.split(), **options)
+
+
+def test_users_and_roles(cluster):
+    etcd = own_etcd(cluster, "--bcrypt-cost", "4")
+    credentials = cluster.folder / "credentials"
+    credentials.write_bytes(b"\xef\xbb\xbfenq:first-secret\r\n")
+    server = cluster.server({"enq/etcd/credentials": credentials})
+    cluster.replicator()
+    cluster.wait_serving()
+
+    as_root = enable_users(etcd)
+    as_root("role grant-permission enq read /enq/00/record")
+    wait_for_problem(cluster, "must be allowed to read and write", serving=True)
+    as_root("role grant-permission enq readwrite /enq/00/record")
+    as_root("user passwd enq --interactive=false", input="second:secret\n")
+    wait_for_problem(cluster, "refuses the user or password", serving=True)
+    credentials.write_text("enq:second:secret")
+    wait_until(lambda: not cluster.status()["arbiter_problem"], "the new password to count")
+    assert "secret" not in server.log()
+
+    server.settings["enq/etcd/credentials"] = None
+    server.restart()
+    wait_for_problem(cluster, "it has users and roles: set enq/etcd/credentials")
+    server.settings.update({"enq/etcd/cert": etcd.tls / "named.pem",
+                            "enq/etcd/cert_key": etcd.tls / "named.key"})
+    server.restart()
+    wait_for_problem(cluster, "without a common name")
+
+
+def test_a_token_that_is_no_longer_valid_is_replaced_unnoticed(cluster):
+    key = cluster.folder / "jwt.key"
+    run(["openssl", "ecparam", "-genkey", "-noout", "-name", "prime256v1", "-out", key])
+    as_root = enable_users(own_etcd(cluster, "--bcrypt-cost", "4", "--auth-token",
+                                    f"jwt,priv-key={key},sign-method=ES256,ttl=2s"))
+    (cluster.folder / "credentials").write_text("enq:first-secret\n")
+    server = cluster.server({"enq/etcd/credentials": cluster.folder / "credentials"})
+    cluster.replicator()
+    cluster.wait_serving()
+    as_root("role add other")  # A token names the revision of all users and roles.
+    cluster.replicator({"enq/hostname": "elsewhere"}).wait_for_log("now the replica")
+    assert "its own token" not in server.log()
+
+
+def test_a_member_is_followed_to_a_new_address(cluster, etcd):
+    names = Names(cluster.folder / "names")
+    cluster.server({"enq/etcd/endpoints": "https://etcd"}, wrapper=names.wrapper)
+    cluster.replicator()
+    wait_for_problem(cluster, "the name is not known")
+    names.set(etcd=cluster.address(8))
+    wait_for_problem(cluster, "connect")
+    names.set(etcd=" ".join([cluster.address(9), *etcd.urls]))
+    cluster.wait_serving()
+
+
+def test_a_resolver_that_hangs_costs_one_thread_a_member(cluster, etcd):
+    names = Names(cluster.folder / "names")
+    names.hang()
+    server = cluster.server({"enq/etcd/endpoints": "https://a,https://b,https://c"},
+                            wrapper=names.wrapper)
+    wait_for_problem(cluster, "the name server has not answered")
+    assert thread_count(server) < 20
+    assert server.stop() == 0
+
+
+@pytest.mark.parametrize("content", [b"secret", b"enq:", b"enq:secret\nmore", b"enq:\xffsecret",
+                                     b"enq:" + b"secret" * 200],
+                         ids=["no name", "no password", "two lines", "not UTF-8", "too long"])
+def test_bad_credentials_are_refused_and_not_quoted(cluster, content):
+    (cluster.folder / "credentials").write_bytes(content)
+    server = cluster.server({"enq/arbiter": "etcd",
+                             "enq/etcd/endpoints": f"https://{cluster.address(9)}",
+                             "enq/etcd/credentials": cluster.folder / "credentials"})
+    assert server.wait() == 2
+    assert "enq/etcd/credentials" in server.log() and "secret" not in server.log()
 
 
 @pytest.mark.parametrize("setting, cause", [

@@ -24,11 +24,35 @@ enq_client *ctl_connect(Ctl *ctl, const enq_options *options) {
     return client;
 }
 
-enq_client *ctl_observe(Ctl *ctl, const char *address) {
-    enq_options options = ctl_client_options(ctl);
-    options.hosts = address;
+static bool is_standby(enq_client *client) {
+    Enq__ClusterRequest question = {.command_case = ENQ__CLUSTER_REQUEST__COMMAND_STATUS,
+                                    .status = &(Enq__StatusRequest)ENQ__STATUS_REQUEST__INIT};
+    cluster_call(client, question);
+    const Enq__ClusterReply *answer = raw_last_reply()->detail->cluster;
+    return answer && answer->status && !answer->status->primary;
+}
+
+enq_result observe_primary(enq_options options, RawOptions raw, enq_client **client) {
+    raw.observe = true;
+    for (raw.first_address = 0;; raw.first_address++) {
+        enq_result result = raw_open(&options, &raw, client);
+        if (result || !is_standby(*client) || raw.first_address + 1 == PRIMARY_SEARCH_DIALS_MAX)
+            return result;
+        enq_close(*client, 0);
+    }
+}
+
+enq_result host_observe(const HostStatus *host, enq_options options, RawOptions raw,
+                        enq_client **client) {
+    options.hosts = host->address;
+    raw.observe = true;
+    return host->status->primary ? observe_primary(options, raw, client)
+                                 : raw_open(&options, &raw, client);
+}
+
+enq_client *ctl_observe(Ctl *ctl, const HostStatus *host) {
     enq_client *client = NULL;
-    ctl_check(ctl, raw_open(&options, &(RawOptions){.observe = true}, &client));
+    ctl_check(ctl, host_observe(host, ctl_client_options(ctl), (RawOptions){0}, &client));
     return client;
 }
 
@@ -37,7 +61,7 @@ enq_client *ctl_observe_serving(Ctl *ctl) {
     if (!survey_await_serving(ctl, 0, ctl->timeout_ms, &survey))
         ctl_fail(ctl, EXIT_UNREACHABLE, enq_result_name(survey_result(&survey)), "%s",
                  survey_problem(&survey));
-    enq_client *client = ctl_observe(ctl, survey.serving->address);
+    enq_client *client = ctl_observe(ctl, survey.serving);
     survey_free(&survey);
     return client;
 }

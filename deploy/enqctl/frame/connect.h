@@ -8,9 +8,8 @@
 enq_options ctl_client_options(const Ctl *ctl);
 // A client with a session, which follows the serving server. `options` may be NULL.
 enq_client *ctl_connect(Ctl *ctl, const enq_options *options);
-// A client without a session, for one server (HOST:PORT) in any role.
-enq_client *ctl_observe(Ctl *ctl, const char *address);
-// The same for the server that serves, waiting up to the timeout for there to be one.
+// A client without a session for the server that serves, waiting up to the timeout for there to be
+// one.
 enq_client *ctl_observe_serving(Ctl *ctl);
 // A client for the replicator's socket in the state directory.
 enq_client *ctl_observe_replica(Ctl *ctl);
@@ -23,6 +22,15 @@ typedef struct {
     Enq__Status *status; // NULL if it did not answer.
     const char *problem; // Why it did not.
 } HostStatus;
+
+// A client without a session, for a host that has answered.
+enq_client *ctl_observe(Ctl *ctl, const HostStatus *host);
+// The same, but it returns a failure. `options.hosts` and `raw.observe` are set here.
+enq_result host_observe(const HostStatus *host, enq_options options, RawOptions raw,
+                        enq_client **client);
+// One host may be a load balancer, or a name of several servers. This dials `options.hosts` anew
+// while a standby answers, a limited number of times. The last status is in raw_last_reply.
+enq_result observe_primary(enq_options options, RawOptions raw, enq_client **client);
 
 // What every host says of itself at one moment.
 typedef struct {

@@ -35,31 +35,34 @@ static bool knows_more(const Enq__Status *a, const Enq__Status *b) {
     return a->primary && !b->primary;
 }
 
-static void take_answer(Member *member, const enq_reply *reply) {
-    Question *question = (Question *)member;
-    Survey *survey = question->survey;
-    HostStatus *host = question->host;
-    if (reply->kind != ENQ_ANSWER)
-        return;
-    const Enq__ClusterReply *answer = raw_last_reply()->detail->cluster;
-    if (!answer || !answer->status) {
-        host->problem = keep_text(survey, last_message(reply->result));
-        return;
-    }
+static void keep_status(Survey *survey, HostStatus *host, const Enq__Status *status) {
     Buffer packed = {0};
-    message_append(&packed, &answer->status->base);
+    message_append(&packed, &status->base);
     host->status = frame_decode(&enq__status__descriptor,
                                 arena_copy(&survey->arena, buffer_bytes(&packed)), &survey->arena);
     buffer_free(&packed);
     REQUIRE(host->status != NULL);
-    survey->answered++;
     if (!survey->best || knows_more(host->status, survey->best->status))
         survey->best = host;
     if (survey->best->status->serving)
         survey->serving = survey->best;
 }
 
-static void ask(ClientLoop *loop, Question *question, enq_options options) {
+static void take_answer(Member *member, const enq_reply *reply) {
+    Question *question = (Question *)member;
+    Survey *survey = question->survey;
+    if (reply->kind != ENQ_ANSWER)
+        return;
+    const Enq__ClusterReply *answer = raw_last_reply()->detail->cluster;
+    if (!answer || !answer->status) {
+        question->host->problem = keep_text(survey, last_message(reply->result));
+        return;
+    }
+    survey->answered++;
+    keep_status(survey, question->host, answer->status);
+}
+
+static void ask(ClientLoop *loop, Question *question, enq_options options, unsigned round) {
     Enq__StatusRequest status = ENQ__STATUS_REQUEST__INIT;
     Enq__ClusterRequest command = ENQ__CLUSTER_REQUEST__INIT;
     Enq__Request request = ENQ__REQUEST__INIT;
@@ -69,8 +72,8 @@ static void ask(ClientLoop *loop, Question *question, enq_options options) {
     request.cluster = &command;
 
     options.hosts = question->host->address;
-    enq_result result =
-        client_loop_add(loop, &question->member, options, (RawOptions){.observe = true});
+    enq_result result = client_loop_add(loop, &question->member, options,
+                                        (RawOptions){.observe = true, .first_address = round});
     if (result == ENQ_OK)
         result = raw_start(question->member.client, &request, 1, NULL);
     if (result != ENQ_OK)
@@ -84,8 +87,9 @@ static bool is_complete(const Survey *survey) {
     return true;
 }
 
+// Each round begins with another of a name's addresses.
 static void take_within(const Ctl *ctl, SurveyPatience patience, uint32_t timeout_ms,
-                        Survey *survey) {
+                        unsigned round, Survey *survey) {
     const HostList *list = &ctl->config->hosts;
     *survey = (Survey){.count = list->count};
     enq_options options = ctl_client_options(ctl);
@@ -98,7 +102,7 @@ static void take_within(const Ctl *ctl, SurveyPatience patience, uint32_t timeou
         host->name = list->names[i];
         host_port_format(host->address, sizeof host->address, host->name, list->ports[i]);
         questions[i] = (Question){.member.on_reply = take_answer, .survey = survey, .host = host};
-        ask(&loop, &questions[i], options);
+        ask(&loop, &questions[i], options, round);
     }
     uint64_t deadline_us = NEVER; // Until one serves, each question has its own timeout.
     while (!is_complete(survey) && loop.now_us < deadline_us) {
@@ -112,9 +116,26 @@ static void take_within(const Ctl *ctl, SurveyPatience patience, uint32_t timeou
             survey->hosts[i].problem = "no answer yet";
 }
 
+static void seek_primary_behind_standbys(const Ctl *ctl, uint32_t timeout_ms, Survey *survey) {
+    enq_options options = ctl_client_options(ctl);
+    options.timeout_ms = timeout_ms;
+    for (HostStatus *host = survey->hosts; host < survey->hosts + survey->count; host++) {
+        enq_client *client = NULL;
+        options.hosts = host->address;
+        if (!host->status || survey->best->status->primary ||
+            observe_primary(options, (RawOptions){0}, &client) != ENQ_OK)
+            continue;
+        const Enq__ClusterReply *answer = raw_last_reply()->detail->cluster;
+        if (answer && answer->status && answer->status->primary)
+            keep_status(survey, host, answer->status);
+        enq_close(client, 0);
+    }
+}
+
 void survey_take(const Ctl *ctl, SurveyPatience patience, Survey *survey) {
     uint32_t timeout_ms = option_given(ctl, "--timeout") ? ctl->timeout_ms : SURVEY_MS_DEFAULT;
-    take_within(ctl, patience, timeout_ms, survey);
+    take_within(ctl, patience, timeout_ms, 0, survey);
+    seek_primary_behind_standbys(ctl, timeout_ms, survey);
 }
 
 void survey_free(Survey *survey) {
@@ -123,10 +144,11 @@ void survey_free(Survey *survey) {
 
 bool survey_await_serving(const Ctl *ctl, uint64_t epoch, uint32_t timeout_ms, Survey *survey) {
     uint64_t start_us = steady_us();
-    for (uint64_t spent_ms = 0;;) {
+    uint64_t spent_ms = 0;
+    for (unsigned round = 0;; round++) {
         uint64_t round_ms =
             MAX_OF(FIRST_AWAITING_SURVEY_MS, MIN_OF(spent_ms, timeout_ms - spent_ms));
-        take_within(ctl, SURVEY_UNTIL_SERVING, (uint32_t)round_ms, survey);
+        take_within(ctl, SURVEY_UNTIL_SERVING, (uint32_t)round_ms, round, survey);
         if (survey->serving && survey->serving->status->epoch > epoch)
             return true;
         spent_ms = (steady_us() - start_us) / US_PER_MS + RESURVEY_MS;

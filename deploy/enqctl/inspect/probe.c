@@ -1,9 +1,9 @@
 // The checks of `enqctl doctor` that make connections of their own.
+#include "common/net/name.h"
 #include "deploy/enqctl/frame/process.h"
 #include "deploy/enqctl/inspect/findings.h"
 #include "deploy/enqctl/inspect/show.h"
 
-#include <netdb.h>
 #include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
@@ -75,29 +75,30 @@ static void judge_certificate(Findings *findings, const char *whose, const TlsId
 }
 
 // A blocking socket whose every call times out, or -1.
-static int dial(const char *host, const char *port) {
-    struct addrinfo *addresses = NULL;
-    if (getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses) != 0)
-        return -1;
+static int dial(const char *host, uint32_t port) {
+    Name name;
+    name_init(&name, host, (uint16_t)port);
+    name_await(&name, DIAL_S * 1000);
     int connected = -1;
-    for (const struct addrinfo *at = addresses; at && connected < 0; at = at->ai_next) {
-        int candidate = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    for (size_t index = 0; index < name.addresses.count && connected < 0; index++) {
+        const Address *at = &name.addresses.items[index];
+        int candidate = socket(at->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
         struct timeval patience = {.tv_sec = DIAL_S};
         setsockopt(candidate, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
         setsockopt(candidate, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-        if (connect(candidate, at->ai_addr, at->ai_addrlen) == 0)
+        if (connect(candidate, &at->any, address_len(at)) == 0)
             connected = candidate;
         else
             close(candidate);
     }
-    freeaddrinfo(addresses);
+    name_clear(&name);
     return connected;
 }
 
 // A host that cannot be reached has a finding already.
 static void check_server_certificate(Findings *findings, TlsContext *context, const char *host,
                                      uint32_t port) {
-    int socket = dial(host, ctl_format(findings->ctl, "%u", port));
+    int socket = dial(host, port);
     if (socket < 0)
         return;
     TlsStream *stream = tls_stream_dial(context, socket, host);

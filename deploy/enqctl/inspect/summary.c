@@ -12,11 +12,10 @@ void summary_take(const Ctl *ctl, uint32_t interval_s, Summary *summary) {
     if (!summary->survey.best)
         return;
     enq_options options = ctl_client_options(ctl);
-    options.hosts = summary->survey.best->address;
     options.timeout_ms = option_given(ctl, "--timeout") ? ctl->timeout_ms : ANSWER_MS_DEFAULT;
     Enq__StatsRequest request = ENQ__STATS_REQUEST__INIT;
     request.interval_s = interval_s;
-    if (raw_open(&options, &(RawOptions){.observe = true}, &summary->client) != ENQ_OK ||
+    if (host_observe(summary->survey.best, options, (RawOptions){0}, &summary->client) != ENQ_OK ||
         inspect_call(summary->client, INSPECT(STATS, stats, &request)) != ENQ_OK)
         return;
     summary->stats = message_copy(&inspect_reply()->stats->base, &summary->survey.arena);

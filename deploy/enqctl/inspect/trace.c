@@ -83,16 +83,14 @@ static void print_stream(Trace *trace, enq_client *client) {
     }
 }
 
-static enq_result trace_on(Trace *trace, const char *address) {
+static enq_result trace_on(Trace *trace, const HostStatus *host) {
     enq_options options = ctl_client_options(trace->ctl);
-    options.hosts = address;
     enq_client *client = NULL;
-    ctl_check(trace->ctl,
-              raw_open(&options, &(RawOptions){.observe = true, .unasked = true}, &client));
+    ctl_check(trace->ctl, host_observe(host, options, (RawOptions){.unasked = true}, &client));
     enq_result result = inspect_call(client, INSPECT(TRACE, trace, &trace->request));
     if (exit_code_of(result) != EXIT_UNREACHABLE) {
         ctl_check(trace->ctl, result);
-        ctl_note(trace->ctl, "tracing %s", address);
+        ctl_note(trace->ctl, "tracing %s", host->address);
         print_stream(trace, client);
     }
     enq_close(client, 0);
@@ -113,8 +111,7 @@ static int run_trace(Ctl *ctl) {
         if (!survey_await_serving(ctl, 0, ctl->timeout_ms, &survey) && !stop_signal())
             ctl_fail(ctl, EXIT_UNREACHABLE, survey.best ? "not_serving" : "unreachable", "%s",
                      survey_problem(&survey));
-        if (survey.serving && trace_on(&trace, survey.serving->address) == ENQ_OK &&
-            goes_on(&trace))
+        if (survey.serving && trace_on(&trace, survey.serving) == ENQ_OK && goes_on(&trace))
             ctl_note(ctl, "the stream broke off; requests are missing here");
         survey_free(&survey);
     }

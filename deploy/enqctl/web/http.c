@@ -158,7 +158,7 @@ static enum MHD_Result handle(void *site, struct MHD_Connection *connection, con
 struct MHD_Daemon *http_start(Site *site, const struct sockaddr *address,
                               char bound[ADDRESS_TEXT_BYTES]) {
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
-                     (address->sa_family == AF_INET6 ? MHD_USE_IPv6 : 0);
+                     (address->sa_family == AF_INET6 ? MHD_USE_DUAL_STACK : 0);
     // clang-format off
     struct MHD_Daemon *daemon = MHD_start_daemon(flags, 0, NULL, NULL, handle, site,
         MHD_OPTION_SOCK_ADDR, address,

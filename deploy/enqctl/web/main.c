@@ -1,10 +1,10 @@
 // enqctl-web, which `enqctl web` runs.
 #include "common/base/host_port.h"
+#include "common/net/name.h"
 #include "deploy/enqctl/frame/process.h"
 #include "deploy/enqctl/web/web.h"
 
 #include <errno.h>
-#include <netdb.h>
 
 enum {
     SIGNAL_CHECK_MS = 100
@@ -12,19 +12,14 @@ enum {
 
 extern const Command web_command;
 
-// Sets *host, without brackets. Free the result with freeaddrinfo.
-static struct addrinfo *resolve(Ctl *ctl, const char *listen, const char **host) {
+// Sets *host, without brackets.
+static Address resolve(Ctl *ctl, const char *listen, const char **host) {
     HostPort parts;
     if (!host_port_split(listen, &parts) || !parts.port)
         ctl_fail_usage(ctl, "--listen must be HOST:PORT, not '%s'", listen);
-    parse_number(ctl, "the port of --listen", parts.port, 0, UINT16_MAX);
+    uint16_t port = (uint16_t)parse_number(ctl, "the port of --listen", parts.port, 0, UINT16_MAX);
     *host = *parts.host ? ctl_format(ctl, "%s", parts.host) : "127.0.0.1";
-    struct addrinfo *found = NULL;
-    int error =
-        getaddrinfo(*host, parts.port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (error)
-        ctl_fail_usage(ctl, "cannot listen on %s: %s", listen, gai_strerror(error));
-    return found;
+    return name_await_for_listening(ctl->program_name, *host, port);
 }
 
 static void announce(Ctl *ctl, const char *address) {
@@ -38,8 +33,9 @@ static void announce(Ctl *ctl, const char *address) {
 
 static struct MHD_Daemon *open_site(Ctl *ctl, Site *site) {
     const char *listen = option_text(ctl, "--listen", "127.0.0.1:8032"), *host;
-    struct addrinfo *address = resolve(ctl, listen, &host);
-    if (!address_is_loopback(address->ai_addr) && !option_given(ctl, "--expose") &&
+    Address address = resolve(ctl, listen, &host);
+    catch_stop_signals();
+    if (!address_is_loopback(&address.any) && !option_given(ctl, "--expose") &&
         ctl->config->security != SECURITY_NONE)
         ctl_fail_usage(ctl,
                        "%s is beyond loopback, and this site has no TLS and no password; add "
@@ -48,10 +44,9 @@ static struct MHD_Daemon *open_site(Ctl *ctl, Site *site) {
     site->allowed_hosts = ctl_format(ctl, "localhost,127.0.0.1,[::1],%s,%s,%s", host,
                                      ctl->config->hostname, option_text(ctl, "--allow-host", ""));
     char bound[ADDRESS_TEXT_BYTES];
-    struct MHD_Daemon *daemon = http_start(site, address->ai_addr, bound);
+    struct MHD_Daemon *daemon = http_start(site, &address.any, bound);
     if (!daemon)
         ctl_fail_usage(ctl, "cannot listen on %s: %s", listen, strerror(errno));
-    freeaddrinfo(address);
     announce(ctl, bound);
     return daemon;
 }
@@ -66,7 +61,6 @@ static bool exposes_only_metrics(Ctl *ctl) {
 static int run_web(Ctl *ctl) {
     Site site = {ctl, history_new(), .only_metrics = exposes_only_metrics(ctl)};
     json_object_seed(0); // Before there are threads.
-    catch_stop_signals();
     struct MHD_Daemon *daemon = open_site(ctl, &site);
     for (uint64_t due_us = 0; !stop_signal(); sleep_ms(SIGNAL_CHECK_MS)) {
         if (site.only_metrics || steady_us() < due_us)

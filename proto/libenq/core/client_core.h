@@ -34,6 +34,9 @@ struct ClientDriver {
     // Host number `host`, which has no connection, is from now on `address`: HOST:PORT as a server
     // gave it. False if that is malformed. NULL if the driver can dial only the settings' hosts.
     bool (*name_host)(ClientDriver *driver, unsigned host, const char *address);
+    // The search still waits on this connection, so the driver may try another of the host's
+    // addresses. Returns what holds it up, if it knows, or NULL. May itself be NULL.
+    const char *(*hurry)(ClientDriver *driver, unsigned connection);
 };
 
 typedef struct {

@@ -70,6 +70,7 @@ typedef struct {
     uint64_t hello_id, hello_sent_us, hello_round;
     uint64_t due_us;
     uint32_t patience_us;
+    bool is_listed; // The cluster has named it, so it is one server, and no proxy or alias.
     bool failed, rejected, is_of_other_cluster;
     char problem[PROBLEM_BYTES];
 } Host;
@@ -105,10 +106,11 @@ struct ClientCore {
 
     int connection; // The one that calls go to.
     bool has_connected, searching;
-    uint64_t search_began_us;
+    uint64_t search_began_us, hurry_at_us;
     uint64_t round, last_round, round_ends_us; // See Hello.round.
     Host *hosts;                               // Those of the settings first.
     unsigned host_count;
+    bool has_host_list;  // From the cluster.
     uint32_t cluster_id; // 0 until it belongs to one.
 
     ClientSession session;

@@ -72,4 +72,8 @@ void known_hosts_learn(ClientCore *core, const Enq__Reply *reply, bool is_from_s
     for (size_t i = 0; i < list->n_addresses; i++)
         if (!is_known(core, list->addresses[i]) && add(core, list->addresses[i]))
             core->cluster_id = list->cluster_id;
+    core->has_host_list = list->n_addresses > 0;
+    EACH_HOST (host, core) {
+        host->is_listed = is_listed(list, host->name);
+    }
 }

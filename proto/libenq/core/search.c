@@ -26,6 +26,7 @@ void search_include(ClientCore *core, Host *host) {
 void search_begin(ClientCore *core) {
     core->searching = true;
     core->search_began_us = core->now_us;
+    core->hurry_at_us = core->now_us + HURRY_US;
     EACH_HOST (host, core) {
         search_include(core, host);
     }
@@ -185,6 +186,30 @@ static void check_cluster_remains(ClientCore *core) {
     search_begin(core);
 }
 
+// A host that the cluster does not name may be a load balancer, or a name of several servers. If it
+// has led to a standby, the next connection may lead to the primary.
+static bool may_lead_elsewhere(const ClientCore *core, const Host *host) {
+    return learns_hosts(core) && !host->is_listed;
+}
+
+static void stand_by(ClientCore *core, Host *host) {
+    host->phase = HOST_STANDING_BY;
+    host->due_us = core->now_us + STANDBY_GREETING_US;
+    if (may_lead_elsewhere(core, host) && core->has_host_list && !host->is_of_other_cluster) {
+        retry_later(core, host);
+        host->due_us = MAX_OF(host->due_us, core->now_us + DETOUR_US_MIN);
+    }
+}
+
+// A client that reaches the servers themselves spares the standbys its handshakes.
+static bool reaches_listed_host(const ClientCore *core) {
+    EACH_HOST (host, core) {
+        if (host->is_listed && host->phase == HOST_STANDING_BY && !host->is_of_other_cluster)
+            return true;
+    }
+    return false;
+}
+
 static void take_hello_answer(ClientCore *core, Host *host, Received received) {
     const Enq__Reply *reply = received.reply;
     const char *cause = reply->detail ? reply->detail->message : "";
@@ -195,10 +220,9 @@ static void take_hello_answer(ClientCore *core, Host *host, Received received) {
     if (reply->result == ENQ__RESULT__OK) {
         take_welcome(core, host, received);
     } else if (reply->result == ENQ__RESULT__NOT_SERVING) {
-        host->phase = HOST_STANDING_BY;
-        host->due_us = core->now_us + STANDBY_GREETING_US;
         note(host, "not serving", cause);
         known_hosts_learn(core, reply, false);
+        stand_by(core, host);
         check_cluster_remains(core);
     } else if (reply->result == ENQ__RESULT__SESSION_LOST && has_session) {
         session_lose(core);
@@ -221,13 +245,28 @@ void search_received(ClientCore *core, Host *host, Received received) {
         known_hosts_learn(core, reply, false);
 }
 
+static void hurry(ClientCore *core) {
+    core->hurry_at_us = core->now_us + HURRY_US;
+    EACH_HOST (host, core) {
+        const char *cause =
+            host->phase == HOST_CLOSED ? NULL : core->driver->hurry(core->driver, host->connection);
+        if (cause)
+            note(host, cause, "");
+    }
+}
+
 void search_run_timers(ClientCore *core) {
     if (!core->searching)
         return;
     EACH_HOST (host, core) {
         if (host->due_us > core->now_us)
             continue;
-        if (host->phase == HOST_GREETED) {
+        if (host->phase == HOST_STANDING_BY && may_lead_elsewhere(core, host)) {
+            host->due_us = host->hello_sent_us + STANDBY_GREETING_US;
+            if (host->due_us > core->now_us && reaches_listed_host(core))
+                continue;
+            search_close_attempt(core, host);
+        } else if (host->phase == HOST_GREETED) {
             search_close_attempt(core, host);
             note(host, "no answer", "");
             host->patience_us = MIN_OF(host->patience_us * 2, PATIENCE_US_MAX);
@@ -236,12 +275,16 @@ void search_run_timers(ClientCore *core) {
             core->driver->dial(core->driver, host->connection);
         greet(core, host);
     }
+    if (core->driver->hurry && core->now_us >= core->hurry_at_us)
+        hurry(core);
 }
 
 uint64_t search_due_us(const ClientCore *core) {
     uint64_t due_us = NEVER;
     if (!core->searching)
         return due_us;
+    if (core->driver->hurry)
+        due_us = core->hurry_at_us;
     EACH_HOST (host, core) {
         due_us = MIN_OF(due_us, host->due_us);
     }

@@ -25,6 +25,9 @@ enum {
     PATIENCE_US_MAX = 4000 * 1000,
     // Shows whether the connection to a standby still works.
     STANDBY_GREETING_US = 1000 * 1000,
+    // A standby behind a proxy is left after this at the earliest, so that its hosts answer first.
+    DETOUR_US_MIN = 20 * 1000,
+    HURRY_US = 100 * 1000,
 
     QUARANTINE_RETRY_US_MIN = 10 * 1000,
 };

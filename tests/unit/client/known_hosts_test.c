@@ -42,6 +42,21 @@ Test(new_client, takes_no_welcome_from_a_stranger_once_it_has_learned_a_host) {
     cr_assert_eq(client_core_status(core).state, ENQ_CONNECTING);
 }
 
+Test(new_client, leaves_a_standby_behind_a_proxy_and_dials_the_proxy_again) {
+    refuse_hello(A, HOSTS(CLUSTER_ID, "b:1"));
+    pass_ms(20);
+    EXPECT_TRACE("close 0, dial 0, 0<hello");
+}
+
+Test(new_client, dials_a_proxy_seldom_while_it_reaches_a_standby_directly) {
+    refuse_hello(A, HOSTS(CLUSTER_ID, "b:1"));
+    refuse_hello(B, HOSTS(CLUSTER_ID, "b:1"));
+    pass_ms(999);
+    EXPECT_TRACE("");
+    pass_ms(1);
+    EXPECT_TRACE("close 0, dial 0, 0<hello, 2<hello");
+}
+
 Test(known_hosts, a_new_host_is_tried_in_the_next_search) {
     deliver(A, (Enq__Reply){0}, &HOSTS(CLUSTER_ID, "malformed", "c:1"));
     EXPECT_TRACE("host 2 is malformed, host 2 is c:1");

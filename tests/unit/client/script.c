@@ -81,7 +81,7 @@ static bool name_host(ClientDriver *driver, unsigned host, const char *address) 
 }
 
 void script_begin(ClientSettings settings) {
-    static ClientDriver driver = {dial, send_frame, close_connection, name_host};
+    static ClientDriver driver = {dial, send_frame, close_connection, name_host, NULL};
     now_us = 1000 * US_PER_MS;
     core = client_core_new(&settings, &driver, now_us);
 }
