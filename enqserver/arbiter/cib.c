@@ -10,6 +10,7 @@ enum {
     POLL_MS = 10000,
     // Each try starts processes, and the wait for fencing may be long.
     PAUSE_AFTER_PROBLEM_MS = 100,
+    PAUSE_AFTER_REFUSAL_MS = 1000, // Pacemaker logs each one.
 };
 
 typedef struct {
@@ -24,15 +25,15 @@ typedef struct {
     CibRecord cib;
     Record expected, wanted; // A read wants nothing.
     char replica_host[HOST_BYTES_MAX + 1];
-    bool has_problem;
+    bool tries_write, has_problem;
 } CibArbiter;
 
 static void do_call(uv_work_t *work) {
     CibArbiter *self = work->data;
     if (self->has_problem)
-        uv_sleep(PAUSE_AFTER_PROBLEM_MS);
+        uv_sleep(self->cib.doubts_writes ? PAUSE_AFTER_REFUSAL_MS : PAUSE_AFTER_PROBLEM_MS);
     if (self->wanted.epoch == 0)
-        self->has_problem = !cib_record_read(&self->cib);
+        self->has_problem = !cib_record_read(&self->cib, self->tries_write);
     else
         self->has_problem =
             !cib_record_swap(&self->cib, self->expected, self->wanted, self->replica_host);
@@ -41,7 +42,7 @@ static void do_call(uv_work_t *work) {
 static void end_call(uv_work_t *work, int status) {
     (void)status;
     CibArbiter *self = work->data;
-    self->is_busy = false;
+    self->is_busy = self->tries_write = false;
     if (self->is_freed)
         free(self);
     else if (!self->has_problem)
@@ -64,13 +65,18 @@ static void read_record(Arbiter *arbiter) {
     swap(arbiter, (Record){0}, (Record){0}, NULL);
 }
 
+static void try_write(Arbiter *arbiter) {
+    ((CibArbiter *)arbiter)->tries_write = true;
+    read_record(arbiter);
+}
+
 Arbiter *cib_arbiter_new(uv_loop_t *loop, const Config *config, ArbiterAnswer answer,
                          void *context) {
     CibArbiter *self = allocate_zeroed(sizeof *self);
     self->arbiter = (Arbiter){.read = read_record,
+                              .try_write = try_write,
                               .swap = swap,
                               .poll_ms = POLL_MS,
-
                               .starts_servers = true};
     self->loop = loop;
     self->answer = answer;

@@ -1,5 +1,7 @@
 #include "enqserver/arbiter/cib_record.h"
 
+#include "common/base/clock.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -70,10 +72,8 @@ static bool survey(CibRecord *cib) {
     return all_nodes_agree(cib);
 }
 
-// Replaces the record of the last survey, unless it has changed since.
-static bool replace(CibRecord *cib, Record wanted, const char *replica_host) {
-    char *condition = cib_unchanged_condition(cib->name, &cib->view);
-    char *update = cib_update(cib->name, &cib->view, wanted, replica_host, cib->server_host);
+// Frees `update`.
+static CibOutcome modify(CibRecord *cib, const char *condition, char *update) {
     const char *arguments[] = {
         "cibadmin", "--modify", "--xpath", condition, "--xml-text", update, NULL,
     };
@@ -82,6 +82,15 @@ static bool replace(CibRecord *cib, Record wanted, const char *replica_host) {
         cib_command_finish(cib_command_start(arguments, LOCAL_TIMEOUT_MS), &output, &cib->problem);
     buffer_free(&output);
     free(update);
+    cib->doubts_writes = outcome == CIB_FAILED;
+    return outcome;
+}
+
+// Replaces the record of the last survey, unless it has changed since.
+static bool replace(CibRecord *cib, Record wanted, const char *replica_host) {
+    char *condition = cib_unchanged_condition(cib->name, &cib->view);
+    CibOutcome outcome = modify(
+        cib, condition, cib_update(cib->name, &cib->view, wanted, replica_host, cib->server_host));
     free(condition);
     if (outcome != CIB_DONE)
         return outcome == CIB_NO_MATCH && survey(cib);
@@ -92,8 +101,11 @@ static bool replace(CibRecord *cib, Record wanted, const char *replica_host) {
 
 // Loading an old configuration takes the record back with it. Pacemaker runs one server at a time,
 // so this one knows the latest record, and puts it back.
-bool cib_record_read(CibRecord *cib) {
+bool cib_record_read(CibRecord *cib, bool tries_write) {
     if (!survey(cib))
+        return false;
+    if ((tries_write || cib->doubts_writes) &&
+        modify(cib, "/cib", cib_trial_update(cib->name, steady_us())) != CIB_DONE)
         return false;
     Record found = cib->view.record;
     bool went_back = found.epoch <= cib->written.epoch && !record_equal(found, cib->written);
@@ -101,7 +113,7 @@ bool cib_record_read(CibRecord *cib) {
 }
 
 bool cib_record_swap(CibRecord *cib, Record expected, Record wanted, const char *replica_host) {
-    if (!cib_record_read(cib))
+    if (!cib_record_read(cib, false))
         return false;
     if (record_equal(cib->view.record, expected) && !replace(cib, wanted, replica_host))
         return false;

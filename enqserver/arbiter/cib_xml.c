@@ -3,6 +3,7 @@
 #include "common/base/memory.h"
 
 #include <expat.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -152,4 +153,11 @@ char *cib_update(const char *name, const CibView *view, Record wanted, const cha
     fputs("</nodes></configuration></cib>", xml);
     REQUIRE(fclose(xml) == 0);
     return text;
+}
+
+char *cib_trial_update(const char *name, uint64_t number) {
+    return formatted("<cib><configuration><crm_config><cluster_property_set id='%s'>"
+                     "<nvpair id='%s-trial' name='%s-trial' value='%" PRIu64 "'/>"
+                     "</cluster_property_set></crm_config></configuration></cib>",
+                     name, name, name, number);
 }

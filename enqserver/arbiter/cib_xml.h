@@ -1,6 +1,7 @@
 // What enq reads from the CIB and writes to it. `name` is that of the instance, such as "enq-00":
 //
 //     cluster property  enq-00-record   the record
+//     cluster property  enq-00-trial    any number, written to see whether writes are allowed
 //     node attribute    enq-00-replica  1 on the recorded replica's node, else 0
 //     node attribute    enq-00-server   1 on the node of the server that wrote the record, else 0
 #pragma once
@@ -37,3 +38,5 @@ char *cib_unchanged_condition(const char *name, const CibView *view);
 // The XML to merge into the root.
 char *cib_update(const char *name, const CibView *view, Record wanted, const char *replica_host,
                  const char *server_host);
+// The same for a trial. Pacemaker checks permission only if `number` is a new one.
+char *cib_trial_update(const char *name, uint64_t number);

@@ -72,7 +72,8 @@ Arbiter *etcd_arbiter_new(uv_loop_t *loop, const Config *config, ArbiterAnswer a
     if (!etcd_settings_read(config, &endpoints))
         return NULL;
     EtcdArbiter *etcd = allocate_zeroed(sizeof *etcd);
-    etcd->arbiter = (Arbiter){.read = read_record, .swap = swap_record, .poll_ms = POLL_MS};
+    etcd->arbiter = (Arbiter){
+        .read = read_record, .try_write = read_record, .swap = swap_record, .poll_ms = POLL_MS};
     etcd->key = config->etcd_key;
     etcd->answer = answer;
     etcd->context = context;

@@ -11,7 +11,7 @@ enum {
 static void end(Adoption *adoption) {
     adoption->stage = ADOPTION_NONE;
     adoption->recovers = adoption->old_is_dead = false;
-    adoption->spare = 0;
+    adoption->spare = adoption->feeds->successor = 0;
     adoption->order = (Order){0};
     decide_soon(adoption->context);
 }
@@ -65,6 +65,12 @@ static void adopt(Adoption *adoption, Peer *spare, const char *why) {
     LOG(adoption->context, ROLE, INFO, "adopting the spare on %s: %s", spare->view.host, why);
     prepare(adoption, spare, adoption->node->state->record.table_id,
             adoption->authority->record.replica == 0, (Enq__Prepare)ENQ__PREPARE__INIT);
+}
+
+static bool may_hold_batches(Adoption *adoption) {
+    const Peer *replica = replica_peer(adoption->peers);
+    return !node_leads(adoption->node) || !replica || peer_is_silent(adoption->peers, replica) ||
+           authority_proves_writable(adoption->authority);
 }
 
 static const char *why_not_now(const Adoption *adoption) {
@@ -226,10 +232,10 @@ static void choose(Adoption *adoption) {
     }
     if (problem)
         give_up(adoption, problem);
-    else if (spare)
+    else if (spare && may_hold_batches(adoption))
         adopt(adoption, spare, "an operator asks for it");
-    else if (now_us(adoption->context) >= adoption->deadline_us ||
-             !order_is_awaited(adoption->node, adoption->order))
+    else if (!spare && (now_us(adoption->context) >= adoption->deadline_us ||
+                        !order_is_awaited(adoption->node, adoption->order)))
         give_up(adoption, adoption->spare ? "that replicator is not a connected spare"
                                           : "no spare is connected: start another enqreplicator");
 }
@@ -252,7 +258,7 @@ static void adopt_if_needed(Adoption *adoption) {
     const char *why = spare ? placement_why_replace(adoption->peers, spare) : NULL;
     if (spare && !why && now_us(adoption->context) >= adoption->rests_until_us)
         why = placement_why_part(adoption->peers, spare);
-    if (why)
+    if (why && may_hold_batches(adoption))
         adopt(adoption, spare, why);
 }
 
@@ -288,6 +294,23 @@ static ChangeStatus await_retirement(Adoption *adoption) {
     return CHANGE_PENDING;
 }
 
+static void go_on_if_in_doubt(Adoption *adoption) {
+    if (!authority_is_in_doubt(adoption->authority) || !node_leads(adoption->node) ||
+        adoption->wanted.replica == 0)
+        return;
+    LOG(adoption->context, ROLE, WARNING,
+        "the record may name the replica or its successor, so both must acknowledge each change");
+    adoption->stage = ADOPTION_IN_DOUBT;
+    adoption->feeds->successor = adoption->spare;
+}
+
+bool adoption_stops_service(const Adoption *adoption) {
+    if (adoption->stage != ADOPTION_IN_DOUBT)
+        return adoption_has_begun(adoption) && authority_is_in_doubt(adoption->authority);
+    const Peer *spare = peer_named(adoption->peers, adoption->spare);
+    return !spare || !spare->feed.in_sync || peer_is_silent(adoption->peers, spare);
+}
+
 static void resume(Adoption *adoption) {
     LOG(adoption->context, ROLE, INFO,
         "the record names replicator %016" PRIx64 " in epoch %" PRIu64, adoption->wanted.replica,
@@ -318,10 +341,12 @@ void adoption_decide(Adoption *adoption) {
         choose(adoption);
     if (adoption->stage == ADOPTION_PREPARING)
         await_preparation(adoption);
+    if (adoption->stage == ADOPTION_SWAPPING)
+        go_on_if_in_doubt(adoption);
     ChangeStatus outcome = CHANGE_PENDING;
     if (adoption->stage == ADOPTION_RETIRING)
         outcome = await_retirement(adoption);
-    else if (adoption->stage == ADOPTION_SWAPPING)
+    else if (adoption->stage >= ADOPTION_SWAPPING)
         outcome = authority_take_outcome(adoption->authority);
     if (outcome == CHANGE_DONE)
         resume(adoption);

@@ -1,6 +1,10 @@
 // Changing the replica: hold the batches, prepare a spare that is in sync, change the record, and
 // go on in a new epoch. Accepting a loss takes the same steps, with a table that the replicator
 // makes. Parking the table is the adoption of nobody.
+//
+// An arbiter that fails must not stop a primary whose replica answers. So it is tried before the
+// batches are held. If it fails after that, the record may name either replicator, and the old
+// epoch goes on with the acknowledgements of both.
 #pragma once
 
 #include "enqserver/replication/feeds.h"
@@ -12,6 +16,7 @@ typedef enum {
     ADOPTION_PREPARING, // From here on no batch leaves, so the spare stays in sync.
     ADOPTION_RETIRING,  // Without an arbiter: the old replica is asked to stand down.
     ADOPTION_SWAPPING,
+    ADOPTION_IN_DOUBT, // The swap is repeated, and the batches leave again.
 } AdoptionStage;
 
 typedef struct {
@@ -40,9 +45,16 @@ typedef struct {
     Order finished;          // Answered once the server serves again.
 } Adoption;
 
-static inline bool adoption_holds_batches(const Adoption *adoption) {
+static inline bool adoption_has_begun(const Adoption *adoption) {
     return adoption->stage >= ADOPTION_PREPARING;
 }
+
+static inline bool adoption_holds_batches(const Adoption *adoption) {
+    return adoption_has_begun(adoption) && adoption->stage != ADOPTION_IN_DOUBT;
+}
+
+// Whether replies wait for an arbiter that has failed.
+bool adoption_stops_service(const Adoption *adoption);
 
 // The operator's commands. Each returns why it refuses, or NULL.
 const char *adoption_order(Adoption *adoption, Order order, const Enq__Adopt *request);

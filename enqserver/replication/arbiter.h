@@ -8,6 +8,8 @@ typedef struct Arbiter Arbiter;
 struct Arbiter {
     // A linearizable read.
     void (*read)(Arbiter *arbiter);
+    // A read that also fails if a swap would. It may cost more.
+    void (*try_write)(Arbiter *arbiter);
     // Atomically writes `wanted` if the record is `expected` (zero: if there is none). The answer
     // is the record afterwards, either way. After a problem the core repeats the same call.
     // `replica_host` is the machine of wanted.replica, for a cluster manager's placement.

@@ -111,6 +111,16 @@ bool authority_table_is_parked(const Authority *authority) {
     return state && record_is_parked(state->record, authority->record, authority->unfinished);
 }
 
+bool authority_proves_writable(Authority *authority) {
+    if (authority->arbiter && authority->trial == TRIAL_NONE)
+        authority->trial = TRIAL_WANTED;
+    return !authority->arbiter || authority->trial == TRIAL_PASSED;
+}
+
+bool authority_is_in_doubt(const Authority *authority) {
+    return authority->swap_unresolved && !authority->reachable;
+}
+
 bool authority_allows(const Authority *authority, RecordChange change) {
     Record record = authority->record, wanted = change.wanted;
     if (wanted.epoch <= record.epoch)
@@ -182,11 +192,16 @@ uint64_t authority_decide(Authority *authority) {
     Arbiter *arbiter = authority->arbiter;
     if (!arbiter || authority->call_outstanding)
         return NEVER;
-    if (now_us(authority->context) < authority->call_at_us)
+    bool tries = authority->trial == TRIAL_WANTED && authority_is_sound(authority) &&
+                 !authority->swap_unresolved;
+    authority->trial = tries ? TRIAL_RUNNING : TRIAL_NONE;
+    if (!tries && now_us(authority->context) < authority->call_at_us)
         return authority->call_at_us;
     authority->call_outstanding = true;
     if (authority->swap_unresolved)
         arbiter->swap(arbiter, authority->seen, authority->change.wanted, authority->replica_host);
+    else if (tries)
+        arbiter->try_write(arbiter);
     else if (must_fill_arbiter(authority))
         arbiter->swap(arbiter, authority->seen, authority->record, "");
     else
@@ -205,9 +220,12 @@ static void report_regression(Authority *authority, Record current) {
 
 void authority_arbiter_answered(Authority *authority, Record current, const char *problem) {
     bool was_sound = authority_is_sound(authority);
-    bool was_reachable = authority->reachable;
+    bool was_reachable = authority->reachable || !authority->has_answered;
+    authority->has_answered = true;
     authority->call_outstanding = false;
     authority->reachable = !problem;
+    if (authority->trial == TRIAL_RUNNING)
+        authority->trial = problem ? TRIAL_NONE : TRIAL_PASSED;
     authority->call_at_us = now_us(authority->context) + authority->arbiter->poll_ms * US_PER_MS;
     decide_soon(authority->context);
     if (problem) {

@@ -26,6 +26,13 @@ typedef struct {
     Record given_up; // For CHANGE_RECOVER.
 } RecordChange;
 
+typedef enum {
+    TRIAL_NONE,
+    TRIAL_WANTED,
+    TRIAL_RUNNING,
+    TRIAL_PASSED, // For one pass.
+} WriteTrial;
+
 typedef struct {
     Context *context;
     const Node *node;
@@ -47,8 +54,10 @@ typedef struct {
     Record seen;      // The arbiter's last answer.
     bool call_outstanding;
     bool swap_unresolved;
+    WriteTrial trial;
     uint64_t call_at_us;
     char problem[REASON_BYTES]; // Empty if the arbiter can be relied on.
+    bool has_answered; // Even if only with a problem.
     bool reachable;
 } Authority;
 
@@ -69,6 +78,11 @@ bool authority_is_sound(const Authority *authority);
 bool authority_table_is_current(const Authority *authority);
 // As record_is_parked, for the table that this server holds.
 bool authority_table_is_parked(const Authority *authority);
+
+// Whether the arbiter has shown just now that it takes writes. If not, it is asked to.
+bool authority_proves_writable(Authority *authority);
+// The arbiter has failed to say whether it has made the change that is under way.
+bool authority_is_in_doubt(const Authority *authority);
 
 bool authority_allows(const Authority *authority, RecordChange change);
 void authority_begin_change(Authority *authority, RecordChange change, const char *replica_host);

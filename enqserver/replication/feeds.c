@@ -18,14 +18,19 @@ static bool spares_wait(const Feeds *feeds) {
     return replica && !replica->view.leaving && now_us(feeds->context) < feeds->quiet_until_us;
 }
 
+static bool is_successor(const Feeds *feeds, const Peer *peer) {
+    return feeds->successor != 0 && peer->view.identity == feeds->successor;
+}
+
 static bool is_wanted(const Feeds *feeds, const Peer *peer) {
     if (peer->view.identity == 0 || !authority_table_is_current(feeds->authority))
         return false;
     uint64_t epoch = feeds->node->state->record.epoch;
     if (peer_is_replica(feeds->peers, peer))
         return node_leads(feeds->node) && peer->view.is_replica && peer->view.granted == epoch;
-    return !feeds->context->stopping && !peer->view.is_replica && peer->view.active <= epoch &&
-           now_us(feeds->context) >= peer->refused_until_us && !spares_wait(feeds);
+    return (!feeds->context->stopping || is_successor(feeds, peer)) && !peer->view.is_replica &&
+           peer->view.active <= epoch && now_us(feeds->context) >= peer->refused_until_us &&
+           !spares_wait(feeds);
 }
 
 static void start(Feeds *feeds, Peer *peer, bool may_resume) {
@@ -67,7 +72,8 @@ static void send_batches(Feeds *feeds, Peer *peer) {
     Feed *feed = &peer->feed;
     Platform *platform = feeds->context->files.platform;
     // No reply waits for a warm spare, so it is not worth a write for each batch.
-    bool is_warm_spare = feed->backed_up > 0 && !peer_is_replica(feeds->peers, peer);
+    bool is_warm_spare =
+        feed->backed_up > 0 && !peer_is_replica(feeds->peers, peer) && !is_successor(feeds, peer);
     while (feed->sent < feeds->node->state->batch) {
         // What a replica has missed may be too much to copy in one pass.
         if (feed->is_catching_up &&
@@ -102,6 +108,21 @@ bool feeds_continue_snapshots(Feeds *feeds) {
     return busy;
 }
 
+// A change counts once it is on each replicator that the record may name.
+static void release_replies(Feeds *feeds, const Peer *peer) {
+    const Feed *feed = &peer->feed;
+    const Peer *other = feeds->successor ? peer_named(feeds->peers, feeds->successor) : peer;
+    if (node_leads(feeds->node) && peer_is_replica(feeds->peers, peer) && peer->view.is_replica &&
+        record_equal(feed->table, feeds->authority->record) && feed->in_sync && other &&
+        other->feed.in_sync) {
+        uint64_t batch = MIN_OF(feed->acknowledged, other->feed.acknowledged);
+        backlog_drop_through(&feeds->backlog, batch);
+        feeds->outbox->commit->covered_lease_ms =
+            MIN_OF(feed->covered_lease_ms, other->feed.covered_lease_ms);
+        outbox_acknowledged(feeds->outbox, batch, MIN_OF(feed->backed_up, other->feed.backed_up));
+    }
+}
+
 const char *feeds_on_ack(Feeds *feeds, Peer *peer, const Enq__Ack *ack) {
     Feed *feed = &peer->feed;
     // Otherwise it answers an earlier stream on this link.
@@ -117,11 +138,9 @@ const char *feeds_on_ack(Feeds *feeds, Peer *peer, const Enq__Ack *ack) {
         decide_soon(feeds->context);
     feed->acknowledged = ack->batch;
     feed->backed_up = ack->backed_up;
-    if (node_leads(feeds->node) && peer_is_replica(feeds->peers, peer) && peer->view.is_replica &&
-        record_equal(feed->table, feeds->authority->record)) {
-        backlog_drop_through(&feeds->backlog, ack->batch);
-        feeds->outbox->commit->covered_lease_ms = ack->longest_lease_ms;
-        outbox_acknowledged(feeds->outbox, ack->batch, ack->backed_up);
-    }
+    feed->covered_lease_ms = ack->longest_lease_ms;
+    const Peer *replica = is_successor(feeds, peer) ? replica_peer(feeds->peers) : peer;
+    if (replica)
+        release_replies(feeds, replica);
     return NULL;
 }

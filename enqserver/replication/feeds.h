@@ -15,6 +15,7 @@ typedef struct {
     Backlog backlog;
     uint64_t epoch; // The last in which this server has led.
     uint64_t quiet_until_us;
+    uint64_t successor; // A spare that the record may name by now, or 0.
 } Feeds;
 
 void feed_stop(Peer *peer);

@@ -47,6 +47,7 @@ typedef struct {
     uint64_t sent;
     uint64_t acknowledged;
     uint64_t backed_up;
+    uint32_t covered_lease_ms;
     bool is_catching_up; // It resumes, and has not been sent all that it missed.
     bool in_sync;        // It has acknowledged since its snapshot.
     uint64_t in_sync_since_us;

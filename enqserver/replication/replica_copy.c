@@ -30,8 +30,9 @@ static void decide(ReplicaCopy *self, bool ping) {
     const Peer *replica = replica_peer(&self->peers);
     connections_update_roster(self->roles->connections, self->authority.record.table_id,
                               replica ? replica->view.hosts : NULL);
-    role_update_serving(self->roles,
-                        replica && replica->feed.in_sync && !peer_is_silent(&self->peers, replica));
+    role_update_serving(self->roles, replica && replica->feed.in_sync &&
+                                         !peer_is_silent(&self->peers, replica) &&
+                                         !adoption_stops_service(&self->adoption));
     uint64_t next_us = replica
                            ? timer_next_us(&context->timer, replica->channel.heard_us,
                                            channel_timeout_us(&replica->channel, &context->timer))
@@ -102,11 +103,11 @@ static const char *verify(ReplicaCopy *self, Order order) {
 static const char *switch_over(ReplicaCopy *self, Order order) {
     const Peer *replica = replica_peer(&self->peers);
     bool has_standby = replica && replica->view.standbys > 0;
+    if (!authority_is_sound(&self->authority))
+        return self->authority.problem;
     if (self->adoption.stage != ADOPTION_NONE ||
         (!has_standby && now_us(self->context) < self->adoption.settles_at_us))
         return put_off(self, order);
-    if (!authority_is_sound(&self->authority))
-        return self->authority.problem;
     if (replica && replica->view.disk_problem[0])
         return replica->view.disk_problem;
     if (!has_standby)
@@ -142,7 +143,7 @@ static bool may_save(const SecondCopy *copy) {
     const ReplicaCopy *self = (const ReplicaCopy *)copy;
     return state_dir_is_idle(self->authority.dir) &&
            (now_us(self->context) >= self->roles->drain_until_us ||
-            (self->node->role == ROLE_STANDBY && !adoption_holds_batches(&self->adoption)));
+            (self->node->role == ROLE_STANDBY && !adoption_has_begun(&self->adoption)));
 }
 
 // The table is saved even if the replica has it too: the replica may not outlast the stop.

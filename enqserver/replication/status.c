@@ -76,6 +76,10 @@ const char *status_why_not_serving(const Reporter *reporter) {
         return why_no_replica(reporter);
     if (peer_is_silent(reporter->peers, replica))
         return "the replica is silent";
+    if (authority_is_in_doubt(reporter->authority))
+        return say(reporter,
+                   "the record may name the replica's successor, which is not in sync, and %s",
+                   reporter->authority->problem);
     return replica->view.disk_problem[0] ? replica_disk_problem(reporter, replica)
                                          : "the replica is copying the table";
 }

@@ -13,7 +13,7 @@ bool views_asks(const Views *views, const Peer *peer) {
 
 static uint64_t grant_held_from(const Views *views, const Peer *peer) {
     Record held = {0};
-    if (adoption_holds_batches(views->adoption) && peer->view.identity == views->adoption->spare)
+    if (adoption_has_begun(views->adoption) && peer->view.identity == views->adoption->spare)
         held = views->adoption->recovers ? held : views->adoption->wanted;
     else if (node_leads(views->node))
         held = views->node->state->record;
@@ -51,7 +51,7 @@ void views_send(const Views *views, bool ping) {
         view.grant_seen = peer->grant_seen;
         view.asks = views_asks(views, peer);
         view.has_spare = placement_has_spare_for(views->peers, peer) ||
-                         (adoption_holds_batches(views->adoption) && !views->adoption->recovers);
+                         (adoption_has_begun(views->adoption) && !views->adoption->recovers);
         view.streams_seen = peer->streams_seen;
         view.warmth = warm_copy_warmth(views->warm, peer);
         channel_send_view(&peer->channel, PEER_MESSAGE(SERVER, server, &view), ping);

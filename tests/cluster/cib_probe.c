@@ -16,7 +16,7 @@ int main(int argc, char **argv) {
     static CibRecord cib;
     cib_record_init(&cib, 99, "elsewhere");
     if (argc == 4 ? !cib_record_swap(&cib, record_of(argv[1]), record_of(argv[2]), argv[3])
-                  : !cib_record_read(&cib)) {
+                  : !cib_record_read(&cib, false)) {
         puts(cib.problem.text);
         return 1;
     }

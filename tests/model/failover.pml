@@ -34,7 +34,7 @@ mtype:Rule = {
     level_the_spare, inherit_the_table, hold_while_adopting, retire_the_old,
     confirm_after_restart, advance_the_record, hold_while_in_doubt,
     check_the_warm_copy, never_refill_from_warm,
-    stay_while_prepared, tell_the_successor
+    stay_while_prepared, tell_the_successor, spare_acknowledges_in_doubt
 };
 #define RULE(name) (removed != name)
 #define SAME_DEPLOYMENT true
@@ -132,8 +132,13 @@ inline take_over() {
     drop(S.grant); S.grant_keeps_table = false
 }
 
+/* While the arbiter may or may not have made a swap, the prepared spare acknowledges too. */
+#define SPARE replicator[1 - r]
+#define SPARE_FOLLOWS (S.has_arbiter && S.adopting.epoch > 0 && S.adopting.replica == 1 - r && \
+    (!RULE(spare_acknowledges_in_doubt) || (!SPARE.is_replica && \
+     SPARE.last_active <= S.table.epoch && SPARE.may_have_retired == 0)))
 #define MAY_ACKNOWLEDGE (S.primary && SAME(S.table, S.record) && S.table.replica == r && \
-    (S.adopting.epoch == 0 || !RULE(hold_while_adopting)) && \
+    (S.adopting.epoch == 0 || SPARE_FOLLOWS || !RULE(hold_while_adopting)) && \
     (DISK_IS_KNOWN || !RULE(hold_while_in_doubt)) && \
     R.is_replica && (R.granted == S.table.epoch || !RULE(fence)))
 inline acknowledge_a_change() {
@@ -149,6 +154,8 @@ inline acknowledge_a_change() {
     i = 0;
     S.table.complete = true;
     copy_table(R.copy, S.table);
+    when(SPARE_FOLLOWS && RULE(spare_acknowledges_in_doubt),
+         drop(SPARE.saved); copy_table(SPARE.copy, S.table));
     server_crashed = false; replicator_crashed = false
 }
 

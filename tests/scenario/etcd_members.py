@@ -17,7 +17,7 @@ def make_certificates(folder, addresses):
              "-out", f"{name}.pem", *options], cwd=folder)
 
     signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:false"]
-    issue("ca")
+    issue("ca", "-addext", "keyUsage=keyCertSign")
     issue("client", *signed)
     issue("named", *signed, "-subj", "/CN=enq")
     names = ",".join(f"IP:{address}" for address in addresses)

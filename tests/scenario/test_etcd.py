@@ -126,7 +126,7 @@ def test_a_standby_without_any_record_waits_and_says_why(cluster, etcd):
 def test_each_side_checks_the_certificate_of_the_other(cluster, etcd):
     server = cluster.server({"enq/etcd/cert": None, "enq/etcd/cert_key": None})
     cluster.replicator()
-    wait_for_problem(cluster, "bad certificate")
+    wait_for_problem(cluster, " alert ")  # Its words differ between TLS 1.2 and 1.3.
     stranger = make_certificates(cluster.folder / "stranger", cluster.hosts)
     server.settings.update({**etcd.settings, "enq/etcd/ca": stranger / "ca.pem"})
     server.restart()
@@ -148,6 +148,23 @@ def test_members_of_different_clusters_are_refused(cluster, shared, etcd):
     other.wait_healthy()
     cluster.server({"enq/etcd/endpoints": ",".join([*etcd.urls.values(), *other.urls.values()])})
     wait_for_problem(cluster, "different etcd clusters")
+
+
+def test_a_primary_goes_on_answering_while_etcd_is_out_of_space(cluster):
+    etcd = own_etcd(cluster, "--quota-backend-bytes", "500000")
+    cluster.server()
+    cluster.replicator()
+    cluster.wait_serving()
+    assert "space exceeded" in etcd.ctl("put", "big", input="x" * 600000, expect=1).stderr
+    spare = cluster.replicator({"enq/hostname": "elsewhere"})
+    spare.wait_for_log("the copy is whole")
+    assert "NOSPACE" in cluster.ctl("replica", "adopt", expect=1).stderr
+    wait_for_problem(cluster, "NOSPACE", serving=True)
+    assert "NOT SAFE: the arbiter is unavailable" in cluster.ctl("status", expect=None).stdout
+    cluster.ctl("lock", "VBAK", "1", "--owner", "ann")
+    etcd.ctl("alarm", "disarm")
+    spare.wait_for_log("now the replica")
+    assert len(cluster.locks()) == 1
 
 
 def test_a_gateway_that_is_off_is_named(cluster):

@@ -23,6 +23,9 @@ BUGS: dict[str, list[Edit]] = {
              "&& peer_is_replica(feeds->peers, peer) && peer->view.is_replica && "
              "record_equal(feed->table, feeds->authority->record)",
              "")],
+    "successor-left-behind": [
+        Edit("enqserver/replication/adoption.c",
+             "adoption->feeds->successor = adoption->spare;", "")],
     "old-epoch-still-acknowledged": [
         Edit("replicator/core/following.c", "if (!is_grantee(replicator, host, table))", "if (0)"),
         Edit("enqserver/replication/feeds.c", "&& peer->view.granted == epoch", ""),

@@ -26,18 +26,60 @@ STORY(arbiter, a_healthy_pair_serves_through_an_outage) {
     EXPECT(!operator_switch_over(HOST_A));
 }
 
-STORY(arbiter, nothing_is_acknowledged_while_the_outcome_of_a_swap_is_unknown) {
+STORY(arbiter, no_adoption_begins_while_the_arbiter_takes_no_writes) {
+    given_a_serving_pair(DEPLOYMENT_PACEMAKER, 1);
+    given_a_spare(REPLICATOR(B));
+    authority.refuses_writes = true;
+    EXPECT(!operator_adopt(HOST_A, 0));
+    EXPECT(!has_logged(SERVER(A), "adopting the spare"));
+    process_kill(REPLICATOR(B));
+    lock("order");
+}
+
+// The spare is on B. Returns a lock that was granted since the swap was sent.
+static Owner *given_a_swap_in_doubt(bool takes_effect) {
     given_a_serving_pair(DEPLOYMENT_PACEMAKER, 1);
     given_a_spare(REPLICATOR(B));
     freeze_when_it_logs(REPLICATOR(B), "ready to become the replica");
     operator_start_adoption(HOST_A);
     EXPECT_WITHIN(LONG_US, is_paused(REPLICATOR(B)));
-    network_cut(ARBITER_MACHINE, HOST_A);
+    if (takes_effect)
+        network_cut(ARBITER_MACHINE, HOST_A);
+    authority.refuses_writes = !takes_effect;
     process_resume(REPLICATOR(B));
-    Owner *owner = ask_for_lock(CLIENT, "order");
-    EXPECT_FOR(LONG_US, owner->pending);
-    EXPECT(authority.record.replica == identity_of(REPLICATOR(B)));
+    EXPECT_WITHIN(LONG_US, has_logged(SERVER(A), "both must acknowledge"));
+    EXPECT(takes_effect == (authority.record.replica == identity_of(REPLICATOR(B))));
+    return lock("order");
+}
+
+STORY(arbiter, service_goes_on_while_the_outcome_of_a_swap_is_unknown) {
+    Owner *held = given_a_swap_in_doubt(one_in(2));
+    EXPECT_FOR(LONG_US, serving_host() == HOST_A);
+    EXPECT(!status_of(HOST_A)->failover_safe);
+    EXPECT(hands_over(lock("invoice")));
     network_repair_all();
+    authority.refuses_writes = false;
+    EXPECT_WITHIN(LONG_US, is_replica(REPLICATOR(B)));
+    EXPECT(is_held(held));
+}
+
+STORY(arbiter, what_is_granted_in_doubt_survives_whichever_way_the_swap_went) {
+    Owner *held = given_a_swap_in_doubt(one_in(2));
+    process_kill(SERVER(A));
+    network_repair_all();
+    authority.refuses_writes = false;
+    process_start(SERVER(A));
+    EXPECT(is_held(held));
+}
+
+STORY(arbiter, nothing_is_acknowledged_in_doubt_unless_both_replicators_have_it) {
+    given_a_swap_in_doubt(one_in(2));
+    Process *missing = one_in(2) ? REPLICATOR(B) : REPLICATOR(C);
+    process_pause(missing);
+    Owner *owner = ask_for_lock(CLIENT, "invoice");
+    EXPECT_FOR(2 * TIMEOUT_US, owner->pending);
+    EXPECT(!status_of(HOST_A)->serving);
+    process_resume(missing);
     EXPECT_WITHIN(LONG_US, owner->count == 1);
 }
 

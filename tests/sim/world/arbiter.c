@@ -15,7 +15,7 @@ enum {
 typedef struct {
     ArbiterClient *client;
     unsigned life; // Of the process that called.
-    bool is_swap, finished;
+    bool is_swap, is_trial, finished;
     Record expected, wanted, answer;
     const char *problem;
 } Call;
@@ -65,6 +65,10 @@ static void answer_arrives(void *subject) {
 
 static void take_effect(void *subject) {
     Call *call = subject;
+    if (authority.refuses_writes && (call->is_swap || call->is_trial)) {
+        finish(call, "the arbiter is full");
+        return;
+    }
     if (call->is_swap) {
         bool matches = record_equal(authority.record, call->expected);
         if (matches)
@@ -99,6 +103,10 @@ static void read_record(Arbiter *arbiter) {
     place((ArbiterClient *)arbiter, (Call){0});
 }
 
+static void try_write(Arbiter *arbiter) {
+    place((ArbiterClient *)arbiter, (Call){.is_trial = true});
+}
+
 static void swap_record(Arbiter *arbiter, Record expected, Record wanted, const char *host) {
     (void)host;
     ArbiterClient *client = (ArbiterClient *)arbiter;
@@ -110,7 +118,10 @@ static void swap_record(Arbiter *arbiter, Record expected, Record wanted, const 
 void arbiter_client_reset(ArbiterClient *client, Process *process,
                           void (*answered)(Process *, Record, const char *)) {
     *client = (ArbiterClient){
-        .arbiter = {.read = read_record, .swap = swap_record, .poll_ms = 1000},
+        .arbiter = {.read = read_record,
+                    .try_write = try_write,
+                    .swap = swap_record,
+                    .poll_ms = 1000},
         .process = process,
         .answered = answered,
     };

@@ -8,6 +8,7 @@ typedef struct {
     Record record;
     unsigned lost_one_in;    // How often a call's answer is lost; 0 for never.
     unsigned delayed_one_in; // How often a call takes effect only after its caller gave up.
+    bool refuses_writes;
 } Authority;
 
 extern Authority authority;
