@@ -82,8 +82,13 @@ static void end_all_in_child(void) {
     unlock();
 }
 
-static void watch_for_forks(void) {
+static void install_fork_handlers(void) {
     pthread_atfork(lock, unlock, end_all_in_child);
+}
+
+void lookup_watch_for_forks(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, install_fork_handlers);
 }
 
 static Lookup *start_in(Lookup **place, const char *host) {
@@ -104,8 +109,7 @@ static Lookup *start_in(Lookup **place, const char *host) {
 }
 
 Lookup *lookup_start(const char *host) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_for_forks);
+    lookup_watch_for_forks();
     lock();
     Lookup *lookup = NULL, **vacant = NULL;
     for (Lookup **place = running; place < running + LOOKUPS_MAX; place++) {

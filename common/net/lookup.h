@@ -20,3 +20,7 @@ const LookupResult *lookup_result(const Lookup *lookup);
 int lookup_descriptor(const Lookup *lookup);
 // At any time.
 void lookup_release(Lookup *lookup);
+
+// Call it before installing a fork handler that takes a mutex under which look-ups are started. The
+// fork then takes the two mutexes in the same order as everyone else.
+void lookup_watch_for_forks(void);

@@ -41,10 +41,12 @@ static Bytes default_host(Arena *arena) {
     return keep_as_ascii(arena, text);
 }
 
-static Bytes default_process(Arena *arena) {
+void client_label_process(enq_client *client) {
+    if (!client->labels_its_process)
+        return;
     char text[LABEL_BYTES_MAX];
     snprintf(text, sizeof text, "%.64s[%d]", program_invocation_short_name, (int)getpid());
-    return keep_as_ascii(arena, text);
+    client->labels.process = keep_as_ascii(&client->kept, text);
 }
 
 static void keep_labels(enq_client *client, const enq_labels *given) {
@@ -56,8 +58,9 @@ static void keep_labels(enq_client *client, const enq_labels *given) {
     labels->object = arena_copy(arena, labels->object);
     labels->user = labels->user.len ? arena_copy(arena, labels->user) : default_user(arena);
     labels->host = labels->host.len ? arena_copy(arena, labels->host) : default_host(arena);
-    labels->process =
-        labels->process.len ? arena_copy(arena, labels->process) : default_process(arena);
+    labels->process = arena_copy(arena, labels->process);
+    client->labels_its_process = labels->process.len == 0;
+    client_label_process(client);
 }
 
 static enq_result find_hosts(Connections *connections, const enq_options *options,
@@ -78,6 +81,7 @@ static enq_result load_certificates(Connections *connections, const enq_options 
         return ENQ_OK;
     if (given < 3)
         return reply_because(ENQ_INVALID, "TLS needs a CA, a certificate and a key");
+    process_prepare_tls();
     char problem[TLS_PROBLEM_BYTES];
     connections->tls = tls_context_new(&files, ACCESS_CLIENT, problem);
     return connections->tls ? ENQ_OK : reply_because(ENQ_INVALID, "%s", problem);
@@ -90,6 +94,7 @@ static enq_result start(enq_client *client, const enq_options *options, const Ra
         client->host_names[i] = connections->endpoints[i].label;
     client->timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
     client->is_observer = raw->observe || raw->socket_path;
+    client->closes_at_exit = options->flags & ENQ_CLOSE_AT_EXIT;
     keep_labels(client, &options->labels);
     ClientSettings settings = {.host_count = connections->endpoint_count,
                                .host_names = client->host_names,
@@ -97,7 +102,11 @@ static enq_result start(enq_client *client, const enq_options *options, const Ra
                                .labels = &client->labels,
                                .observe = client->is_observer,
                                .fail_fast = raw->fail_fast,
-                               .unasked = raw->unasked};
+                               .unasked = raw->unasked,
+                               .one_session = raw->one_session,
+                               .cluster_id = options->cluster_id,
+                               .on_doubt = options->on_doubt,
+                               .doubt_context = options->doubt_context};
     client->core = connections->core =
         client_core_new(&settings, &connections->driver, since_boot_us());
     errno = pump_start(client);
@@ -131,22 +140,29 @@ enq_result raw_open(const enq_options *options, const RawOptions *raw, enq_clien
         result = load_certificates(&client->connections, options);
     if (!result)
         result = start(client, options, raw);
-    if (result)
+    if (result) {
         free_client(client);
-    else
-        *opened = client;
-    return result;
+        return result;
+    }
+    process_add(client);
+    *opened = client;
+    return ENQ_OK;
 }
 
 enq_result enq_open(const enq_options *options, enq_client **client) {
     return raw_open(options, &(RawOptions){0}, client);
 }
 
-static enq_result say_goodbye(enq_client *client, bool must_wait) {
+enq_result client_say_goodbye(enq_client *client, uint32_t timeout_ms) {
+    if (!pump_enter(client))
+        return reply_unusable();
+    client->timeout_ms = timeout_ms;
+    bool must_wait = client_core_status(client->core).leaves_something;
+    pump_leave(client);
     Enq__Request request = ENQ__REQUEST__INIT;
     request.body_case = ENQ__REQUEST__BODY_GOODBYE;
     enq_call call = 0;
-    enq_result started = start_request(client, &request, 0, 0, &call);
+    enq_result started = raw_start(client, &request, 0, &call);
     if (started || must_wait)
         return finish_call(client, started, &call);
     enq_flush(client);
@@ -156,15 +172,11 @@ static enq_result say_goodbye(enq_client *client, bool must_wait) {
 enq_result enq_close(enq_client *client, uint32_t timeout_ms) {
     if (!client)
         return reply_plainly(ENQ_OK);
-    if (!pump_enter(client)) {
-        pump_disinherit(client);
-        return reply_plainly(ENQ_OK);
-    }
-    client->timeout_ms = timeout_ms;
-    bool must_wait = client_core_status(client->core).leaves_something;
-    pump_leave(client);
+    if (client->is_halted)
+        return reply_unusable();
+    bool has_session = process_remove(client) && !client->is_observer;
     enq_result result =
-        client->is_observer ? reply_plainly(ENQ_OK) : say_goodbye(client, must_wait);
+        has_session ? client_say_goodbye(client, timeout_ms) : reply_plainly(ENQ_OK);
     free_client(client);
     return result;
 }
@@ -179,7 +191,21 @@ static ClientStatus current_status(enq_client *client) {
 }
 
 enq_state enq_session_state(enq_client *client) {
-    return current_status(client).state;
+    ClientStatus status = current_status(client);
+    return status.owners_of_lost_sessions > 0 ? ENQ_LOST : status.state;
+}
+
+enq_state enq_owner_state(enq_client *client, const char *owner) {
+    if (!owner) {
+        ClientStatus status = current_status(client);
+        return status.holding_owners > 0 ? status.state : ENQ_NO_LOCKS;
+    }
+    if (!pump_enter(client))
+        return ENQ_LOST;
+    pump_read_clock(client);
+    enq_state state = client_core_owner_state(client->core, bytes_of_string(owner));
+    pump_leave(client);
+    return state;
 }
 
 RawSession raw_session(enq_client *client) {

@@ -5,7 +5,11 @@
 //
 // Threads: any number of threads may share a client, unless it has a `watch` callback; then one
 // thread uses it at a time. No call may overlap enq_close. A transaction is for one thread at a
-// time. After fork, the child may only close the clients that it inherited.
+// time.
+//
+// A client lasts as long as its process. After a lost session or a fork, the locks that it held are
+// lost, and the next call opens a new session. An owner that has lost a lock fails to lock, hand
+// over or commit, with ENQ_SESSION_LOST or ENQ_NOT_HELD, until it is released.
 //
 // Memory: the library copies what it is given. An enq_reply belongs to the calling thread, and is
 // valid until that thread next calls a function that returns an enq_result or an enq_reply.
@@ -47,7 +51,7 @@ typedef enum enq_result {
     ENQ_LIMIT_EXCEEDED = 23,
     ENQ_INVALID = 30,
     ENQ_UNSUPPORTED_VERSION = 31,
-    ENQ_SESSION_LOST = 32, // Its locks are gone for good. Open a new client.
+    ENQ_SESSION_LOST = 32, // Its locks are gone for good. Release their owners.
     ENQ_NOT_SERVING = 33,
 
     ENQ_UNREACHABLE = 100,     // Timed out, and never sent. Nothing changed.
@@ -73,6 +77,19 @@ enum {
     ENQ_WRITABLE = 2,
 };
 
+typedef enum enq_state {
+    ENQ_CONNECTING, // No session yet.
+    ENQ_SAFE,       // The server cannot have expired the session.
+    ENQ_IN_DOUBT,   // It soon could: stop relying on the locks. Becomes safe or lost.
+    ENQ_LOST,
+    ENQ_NO_LOCKS, // Only from enq_owner_state.
+} enq_state;
+
+enum {
+    // If the client is still open at exit(), its session ends then, and not with its lease.
+    ENQ_CLOSE_AT_EXIT = 1,
+};
+
 typedef struct enq_options {
     size_t size;
     const char *hosts;   // HOST[:PORT][,...], with IPv6 as [::1]:3200. Default 127.0.0.1.
@@ -85,29 +102,35 @@ typedef struct enq_options {
     // `events`, level-triggered, from now on; 0 means stop. It must not call the library.
     void (*watch)(void *context, int fd, int events);
     void *watch_context;
+    // Called for each owner whose locks come into doubt (ENQ_IN_DOUBT), or that loses one
+    // (ENQ_LOST). It runs on the thread that does the I/O, and must not block or call the library.
+    void (*on_doubt)(void *context, const char *owner, enq_state state);
+    void *doubt_context;
+    // Above 0, only this cluster will do: the first eight hex digits of its table id.
+    uint32_t cluster_id;
+    uint32_t flags;
 } enq_options;
 
 // Starts connecting, and waits for nothing but name look-ups. `options` may be NULL.
 enq_result enq_open(const enq_options *options, enq_client **client);
-// One round trip, which shows that a server serves and the session lives.
+// One round trip, which shows that a server serves and the session lives. ENQ_SESSION_LOST while an
+// owner of a lost session is not released.
 enq_result enq_ping(enq_client *client);
 // Ends the session and frees the client. If the session may hold locks, or a call is still being
 // undone, waits up to `timeout_ms` for the server to confirm; without that, the lease ends them.
 enq_result enq_close(enq_client *client, uint32_t timeout_ms);
 
-typedef enum enq_state {
-    ENQ_CONNECTING, // No session yet.
-    ENQ_SAFE,       // The server cannot have expired the session.
-    ENQ_IN_DOUBT,   // It soon could: stop relying on the locks. Becomes safe or lost.
-    ENQ_LOST,
-} enq_state;
-
-// Reads the clock, so it is right even just after a pause.
+// Both read the clock, so they are right even just after a pause.
+// The session's state stays ENQ_LOST while an owner of a lost session is not released.
 enq_state enq_session_state(enq_client *client);
+// The state of the locks that `owner` has taken through this client, and that end with a session.
+// ENQ_LOST if it has lost one. For NULL: ENQ_NO_LOCKS if the current session holds none.
+enq_state enq_owner_state(enq_client *client, const char *owner);
 
 // ---- Replies ----
 
-// An empty slot has the id "" and the count 0.
+// An empty slot has the count 0. `owner` always names a holder: if the dialog slot is empty, it is
+// the update owner. `update_owner` is "" if the update slot is empty.
 typedef struct enq_row {
     const char *name, *argument, *owner, *update_owner;
     enq_labels labels;
@@ -159,6 +182,7 @@ typedef struct enq_reply {
     // These two come with a grant or a renewal, if the owner has a time to live.
     uint32_t time_left_ms;
     uint64_t serial; // Names the owner's latest lock request: see enq_release_after.
+    uint64_t cursor; // Where the next page of `rows` begins, or 0.
 } enq_reply;
 
 // The details of the last enq_result that this thread got. Never NULL.
@@ -186,6 +210,7 @@ enum {
     ENQ_DETACHED = 1,         // Locking: the owners outlive the session.
     ENQ_KEEP_HANDED_OVER = 2, // Releasing: leave handed-over slots alone.
     ENQ_KEEP_TRYING = 4,      // After a timeout, go on in the background instead of undoing.
+    ENQ_DIALOG_ONLY = 8,      // Releasing: leave the update owner with the same id alone.
 };
 
 // Takes all of `locks` or none, then applies `unlocks`. Either list may be empty.
@@ -209,20 +234,22 @@ typedef struct enq_request {
     size_t party_count;
 } enq_request;
 
-// `token` may be NULL.
+// `token` may be NULL. Unlocks alone give ENQ_NOT_HELD if one finds its lock taken away.
 enq_result enq_lock(enq_client *client, const enq_request *request, uint64_t *token);
-// Clears the slots of the owners that are not NULL.
+// Clears the slots of the owners that are not NULL. `owner` alone stands for both owners with its
+// id, as in a lock request, and leaves what is handed over.
 enq_result enq_release(enq_client *client, const char *owner, const char *update_owner,
                        uint32_t flags);
 enq_result enq_hand_over(enq_client *client, const char *update_owner, uint32_t flags);
-// Gives an owner with a time to live at least `ttl_ms` more, or with 0 as much as it last asked
-// for. ENQ_NOT_HELD if it has ended or lost a lock, or has ended since it was granted `token` (or
-// 0).
+// Gives an owner with a time to live at least `ttl_ms` from now, or with 0 what it last asked for.
+// ENQ_NOT_HELD if it has ended or lost a lock; or, unless `token` is 0, has ended since that grant.
 enq_result enq_renew(enq_client *client, const char *owner, uint32_t ttl_ms, uint64_t token);
 // Releases an owner with a time to live after `after_ms`, or with 0 at once. ENQ_REFUSED if the
 // owner has locked again since the reply that had `serial` (or 0).
 enq_result enq_release_after(enq_client *client, const char *owner, uint32_t after_ms,
                              uint64_t serial, uint32_t flags);
+// One round trip, after which it is ENQ_OK only if neither owner has lost a lock. Each may be NULL.
+enq_result enq_check_owners(enq_client *client, const char *owner, const char *update_owner);
 // ENQ_OK if the grant with this token still holds the lock, else ENQ_NOT_HELD.
 enq_result enq_check_token(enq_client *client, const char *name, const char *argument,
                            uint64_t token);
@@ -256,6 +283,11 @@ enq_result enq_start_release_after(enq_client *client, const char *owner, uint32
                                    uint64_t serial, uint32_t flags, uint64_t tag, enq_call *call);
 enq_result enq_start_check_token(enq_client *client, const char *name, const char *argument,
                                  uint64_t token, uint64_t tag, enq_call *call);
+enq_result enq_start_check_owners(enq_client *client, const char *owner, const char *update_owner,
+                                  uint64_t tag, enq_call *call);
+enq_result enq_start_list(enq_client *client, const enq_filter *filter, uint64_t cursor,
+                          uint64_t tag, enq_call *call);
+enq_result enq_start_ping(enq_client *client, uint64_t tag, enq_call *call);
 
 // The call's result; or ENQ_PENDING after `timeout_ms` (-1 for no limit) or a signal.
 enq_result enq_wait(enq_client *client, enq_call call, int timeout_ms);
@@ -266,6 +298,14 @@ const enq_reply *enq_next(enq_client *client, int timeout_ms);
 void enq_cancel(enq_client *client, enq_call call);
 // Gives an uncollected call up, as a timeout does. Returns 0 if there is no such call.
 int enq_abandon(enq_client *client, enq_call call);
+
+// For bindings with tasks that can be cancelled. A call that enq_next has returned can no longer be
+// undone. So they leave it untagged and announce it. enq_next_announced then names it once it has
+// its answer, and the task collects or abandons it. It waits as enq_next does, and returns 0 for
+// nothing. It returns ENQ_NEWS once if events for enq_next have come since it last did.
+#define ENQ_NEWS 1
+void enq_announce(enq_client *client, enq_call call);
+enq_call enq_next_announced(enq_client *client, int timeout_ms);
 
 // Sends what is started. Returns the milliseconds until enq_process is due with an `fd` of -1.
 int enq_flush(enq_client *client);
@@ -294,7 +334,8 @@ enq_result enq_transaction_collect_unlock(enq_transaction *transaction, const en
 enq_result enq_transaction_flush(enq_transaction *transaction, uint32_t wait_ms, uint64_t *token);
 void enq_transaction_discard(enq_transaction *transaction);
 
-// With nothing to update: keeps every lock, and fails unless the session is safe.
+// Both commits fail if a lock was lost, or is still in the container.
+// With nothing to update: keeps every lock.
 enq_result enq_transaction_commit(enq_transaction *transaction);
 // Hands the update owner's locks over, and goes on with a new one. The update task ends by
 // releasing the old one, whose id is put in `handed_over`.
@@ -313,7 +354,7 @@ typedef struct enq_field {
     size_t width;      // In characters.
 } enq_field;
 
-// Joins fixed-width key fields. ENQ_INVALID if one does not fit.
+// Joins fixed-width key fields. ENQ_INVALID if one does not fit, or contains ENQ_WILDCARD.
 enq_result enq_make_argument(const enq_field *fields, size_t count,
                              char argument[ENQ_ARGUMENT_SIZE]);
 

@@ -73,6 +73,8 @@ enq_result enq_make_argument(const enq_field *fields, size_t count,
         if (used > width || strlen(value) > used * UTF8_CHARACTER_BYTES_MAX)
             return reply_because(ENQ_INVALID, "field %zu is longer than its %zu characters", i + 1,
                                  width);
+        if (strstr(value, ENQ_WILDCARD))
+            return reply_because(ENQ_INVALID, "field %zu contains U+FFFF, the wildcard", i + 1);
         characters_left -= width;
         end = stpcpy(end, value);
         for (; used < width; used++)

@@ -8,6 +8,7 @@
 #include "proto/libenq/raw.h"
 
 #include <pthread.h>
+#include <sys/queue.h>
 
 // A thread that sleeps in poll, and can be woken.
 typedef struct {
@@ -16,10 +17,12 @@ typedef struct {
     uint64_t until_us;
 } Poller;
 
+typedef struct Follower Follower;
+
 typedef struct {
     pthread_mutex_t mutex;
-    pthread_cond_t passed; // The leader has made a pass.
-    Poller leader;         // The one caller that polls for all that wait.
+    LIST_HEAD(, Follower) followers; // The callers that wait while another polls.
+    Poller leader;                   // The one caller that polls for all that wait.
     uint64_t led_at_us;
     bool sockets_changed;
     Poller background;
@@ -33,35 +36,52 @@ struct enq_client {
     uint32_t timeout_ms;
     bool is_observer;
     bool is_shared; // It has no `watch` callback, so it has a mutex and a background thread.
-    unsigned forks; // Of this process's ancestry, when the client was opened.
-    Arena scratch;  // For the request being started.
+    bool closes_at_exit;
+    bool is_inherited; // Through a fork, and not used since.
+    bool is_halted;    // The process is exiting, and OpenSSL is gone.
+    unsigned forks;    // That it has been inherited through.
+    LIST_ENTRY(enq_client) in_process;
+    Arena scratch; // For the request being started.
     Sharing sharing;
     Enq__Labels labels;
+    bool labels_its_process; // The label `process` is the default.
     const char *host_names[SERVER_HOSTS_MAX];
     Arena kept;
 };
+
+// client.c
+void client_label_process(enq_client *client);
+// Ends the session. Waits up to `timeout_ms` for the server, if the session leaves something.
+enq_result client_say_goodbye(enq_client *client, uint32_t timeout_ms);
+
+// process.c: the open clients through fork and exit
+// Before OpenSSL is first used.
+void process_prepare_tls(void);
+void process_add(enq_client *client);
+// False if the client is inherited and unused, so it has no session of its own.
+bool process_remove(enq_client *client);
+// In the child: drops what the parent goes on using, and loses the session. The client is entered.
+void process_adopt(enq_client *client);
 
 // pump.c: who does the I/O, and when
 void pump_init(enq_client *client, const enq_options *options);
 // Dials. Returns 0 or an errno.
 int pump_start(enq_client *client);
 void pump_stop(enq_client *client);
-// False, with nothing to leave, if the client was inherited through fork.
+// False, with nothing to leave, if the client cannot work: see reply_unusable.
 bool pump_enter(enq_client *client);
 void pump_leave(enq_client *client);
 void pump_read_clock(enq_client *client);
 // Writes what is queued, and lets whoever polls know of the change.
 void pump_flush(enq_client *client, bool finished_a_call);
-// Does I/O, or lets another caller do it, once. False if `until_us` has come or a signal arrived.
-bool pump_wait(enq_client *client, uint64_t until_us);
+// Does I/O, or lets another caller do it, until client_core_is_ready says so of `awaited`, or
+// `timeout_ms` (-1 for no limit) has passed, or a signal arrives.
+void pump_wait(enq_client *client, enq_call awaited, int timeout_ms);
 int pump_ms_until(const enq_client *client, uint64_t until_us);
-// Closes the child's copies of the descriptors, and touches nothing that the parent relies on.
-void pump_disinherit(enq_client *client);
+// In the child of a fork, which has none of the other threads.
+void pump_forget_threads(enq_client *client);
 
 // requests.c
-// Enters and leaves the client.
-enq_result start_request(enq_client *client, const Enq__Request *request, uint32_t flags,
-                         uint64_t tag, enq_call *call);
 // The result of a blocking call whose start returned `started`.
 enq_result finish_call(enq_client *client, enq_result started, const enq_call *call);
 // Reads a struct that begins with its size, as an older or newer program has built it. Returns it
@@ -79,8 +99,7 @@ const enq_reply *reply_from_event(const ClientEvent *event);
 enq_result reply_plainly(enq_result result);
 __attribute__((format(printf, 2, 3))) enq_result reply_because(enq_result result,
                                                                const char *format, ...);
-enq_result reply_inherited(void);
-void reply_add_rows(Enq__Row *const *messages, size_t count);
+enq_result reply_unusable(void);
 
 // The modes' letters, in the order of enq.Mode.
 #define MODE_LETTERS "ESXORUVWC"

@@ -8,13 +8,14 @@ static Enq__Pattern *pattern_for(const char *text, Enq__Pattern *pattern) {
     return pattern->text.len > 0 ? pattern : NULL;
 }
 
-enq_result enq_list(enq_client *client, const enq_filter *filter, uint64_t *cursor) {
+enq_result enq_start_list(enq_client *client, const enq_filter *filter, uint64_t cursor,
+                          uint64_t tag, enq_call *call) {
     enq_filter copy = {0};
     filter = filter ? READ_SIZED(filter, &copy, user) : &copy;
     if (!filter)
         return reply_because(ENQ_INVALID, "set the filter's size to sizeof(enq_filter)");
     Enq__ListRequest list = ENQ__LIST_REQUEST__INIT;
-    list.cursor = *cursor;
+    list.cursor = cursor;
     Enq__Pattern name, argument, owner, user;
     Enq__Filter wanted = ENQ__FILTER__INIT;
     wanted.name = pattern_for(filter->name, &name);
@@ -31,14 +32,14 @@ enq_result enq_list(enq_client *client, const enq_filter *filter, uint64_t *curs
     Enq__Request request = ENQ__REQUEST__INIT;
     request.body_case = ENQ__REQUEST__BODY_INSPECT;
     request.inspect = &inspect;
+    return raw_start(client, &request, tag, call);
+}
 
-    const Enq__Reply *reply = NULL;
-    enq_result result = raw_call(client, &request, &reply);
-    if (result)
-        return result;
-    const Enq__ListPage *page = reply->detail->inspect ? reply->detail->inspect->list : NULL;
-    *cursor = page ? page->cursor : 0;
-    if (page)
-        reply_add_rows(page->rows, page->n_rows);
-    return ENQ_OK;
+enq_result enq_list(enq_client *client, const enq_filter *filter, uint64_t *cursor) {
+    enq_call call = 0;
+    enq_result result =
+        finish_call(client, enq_start_list(client, filter, *cursor, 0, &call), &call);
+    if (result == ENQ_OK)
+        *cursor = enq_last_reply()->cursor;
+    return result;
 }

@@ -1,13 +1,13 @@
 client_dependencies = [headers['proto/libenq'], common]
 client_core_archive = static_library('client_core',
-  'core/calls.c', 'core/client_core.c', 'core/events.c', 'core/known_hosts.c', 'core/reply_slots.c',
-  'core/search.c', 'core/session.c',
+  'core/calls.c', 'core/client_core.c', 'core/events.c', 'core/holdings.c', 'core/known_hosts.c',
+  'core/losses.c', 'core/holders.c', 'core/reply_slots.c', 'core/search.c', 'core/session.c',
   dependencies: client_dependencies)
 client_core = declare_dependency(link_with: client_core_archive, dependencies: client_dependencies)
 
 libenq_archive = static_library('enq_static',
-  'client.c', 'connections.c', 'helpers.c', 'hosts.c', 'listing.c', 'pump.c', 'replies.c',
-  'requests.c', 'transaction.c', 'waiting.c',
+  'client.c', 'connections.c', 'helpers.c', 'hosts.c', 'listing.c', 'process.c', 'pump.c',
+  'replies.c', 'requests.c', 'transaction.c', 'waiting.c',
   c_args: '-fno-semantic-interposition',
   dependencies: client_core)
 libenq_static = declare_dependency(link_with: libenq_archive, dependencies: client_core)

@@ -1,14 +1,16 @@
 // Who does a client's I/O.
 //
 // A caller that waits does it itself, with no hand-off. If several wait, one leads: it polls, and
-// wakes the rest after each pass. The background thread steps in only when no caller has led for a
-// moment, and steps back as soon as one does. A client in an event loop has no thread and no lock.
+// wakes those whose answers have come. The background thread steps in only when no caller has led
+// for a moment, and steps back as soon as one does. A client in an event loop has no thread and no
+// lock.
 #include "proto/libenq/library.h"
 #include "proto/libenq/threads.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <sys/eventfd.h>
 #include <time.h>
 #include <unistd.h>
@@ -19,15 +21,13 @@ enum {
     NAPS_PER_LEASE = 10,
 };
 
-static unsigned forks;
-
-static void count_fork(void) {
-    forks++;
-}
-
-static void watch_for_forks(void) {
-    pthread_atfork(NULL, NULL, count_fork);
-}
+// It sleeps on a semaphore, because a signal does not end a wait for a condition variable.
+struct Follower {
+    LIST_ENTRY(Follower) in_followers;
+    enq_call awaited;
+    sem_t woken;
+    bool is_woken;
+};
 
 void pump_read_clock(enq_client *client) {
     client->connections.now_us = since_boot_us();
@@ -41,12 +41,21 @@ int pump_ms_until(const enq_client *client, uint64_t until_us) {
     return (int)MIN_OF((until_us - now_us - 1) / US_PER_MS + 1, INT_MAX);
 }
 
-bool pump_enter(enq_client *client) {
-    if (client->forks != forks)
-        return false;
+static void take_mutex(enq_client *client) {
     if (client->is_shared)
         pthread_mutex_lock(&client->sharing.mutex);
-    return true;
+}
+
+bool pump_enter(enq_client *client) {
+    take_mutex(client);
+    if (client->is_inherited && !client->is_halted) {
+        process_adopt(client);
+        client->is_inherited = pump_start(client) != 0;
+    }
+    if (!client->is_inherited && !client->is_halted)
+        return true;
+    pump_leave(client);
+    return false;
 }
 
 void pump_leave(enq_client *client) {
@@ -56,6 +65,21 @@ void pump_leave(enq_client *client) {
 
 static void wake(const Poller *poller) {
     eventfd_write(poller->wake, 1);
+}
+
+static void wake_follower(Follower *follower) {
+    LIST_REMOVE(follower, in_followers);
+    follower->is_woken = true;
+    sem_post(&follower->woken);
+}
+
+static void wake_answered_followers(enq_client *client) {
+    for (Follower *follower = LIST_FIRST(&client->sharing.followers), *next; follower;
+         follower = next) {
+        next = LIST_NEXT(follower, in_followers);
+        if (client_core_is_ready(client->core, follower->awaited))
+            wake_follower(follower);
+    }
 }
 
 void pump_flush(enq_client *client, bool finished_a_call) {
@@ -96,7 +120,7 @@ static bool sleep_in_poll(enq_client *client, PollSet *set, int timeout_ms) {
     bool interrupted = poll(set->fds, set->count, timeout_ms) < 0;
     if (set->fds[0].revents)
         eventfd_read(set->fds[0].fd, &(eventfd_t){0});
-    pump_enter(client);
+    take_mutex(client);
     pump_read_clock(client);
     return !interrupted;
 }
@@ -113,9 +137,10 @@ static bool make_pass(enq_client *client, Poller *poller, uint64_t until_us) {
     poller->until_us = MIN_OF(until_us, due_us);
     poller->is_polling = true;
     bool undisturbed = sleep_in_poll(client, &set, pump_ms_until(client, poller->until_us));
-    if (!poller->is_polling)
-        return true;
+    bool is_dismissed = !poller->is_polling;
     poller->is_polling = false;
+    if (is_dismissed || client->is_halted)
+        return true;
 
     for (nfds_t i = 1; i < set.count; i++) {
         short ready = set.fds[i].revents;
@@ -125,6 +150,7 @@ static bool make_pass(enq_client *client, Poller *poller, uint64_t until_us) {
     }
     client_core_end_pass(client->core);
     server_connections_flush(&client->connections);
+    wake_answered_followers(client);
     return undisturbed;
 }
 
@@ -140,26 +166,41 @@ static bool lead(enq_client *client, uint64_t until_us) {
     dismiss_background(sharing);
     bool undisturbed = make_pass(client, &sharing->leader, until_us);
     sharing->led_at_us = client->connections.now_us;
-    if (client->is_shared)
-        pthread_cond_broadcast(&sharing->passed);
     return undisturbed;
 }
 
-static void follow(enq_client *client, uint64_t until_us) {
-    Sharing *sharing = &client->sharing;
+static bool follow(enq_client *client, enq_call awaited, uint64_t until_us) {
     pump_flush(client, false);
-    uint64_t at_us = steady_us() + pump_ms_until(client, until_us) * US_PER_MS;
-    struct timespec at = timespec_of(at_us);
-    pthread_cond_clockwait(&sharing->passed, &sharing->mutex, CLOCK_MONOTONIC, &at);
+    struct timespec at = timespec_of(steady_us() + pump_ms_until(client, until_us) * US_PER_MS);
+    Follower follower = {.awaited = awaited};
+    sem_init(&follower.woken, 0, 0);
+    LIST_INSERT_HEAD(&client->sharing.followers, &follower, in_followers);
+    pump_leave(client);
+    bool interrupted = sem_clockwait(&follower.woken, CLOCK_MONOTONIC, &at) < 0 && errno == EINTR;
+    take_mutex(client);
+    if (!follower.is_woken)
+        LIST_REMOVE(&follower, in_followers);
+    sem_destroy(&follower.woken);
     pump_read_clock(client);
+    return !interrupted;
 }
 
-bool pump_wait(enq_client *client, uint64_t until_us) {
-    if (client->sharing.leader.is_polling)
-        follow(client, until_us);
-    else if (!lead(client, until_us))
-        return false;
-    return client->connections.now_us < until_us;
+void pump_wait(enq_client *client, enq_call awaited, int timeout_ms) {
+    if (client_core_is_ready(client->core, awaited))
+        return;
+    Sharing *sharing = &client->sharing;
+    const uint64_t *now_us = &client->connections.now_us;
+    pump_read_clock(client);
+    uint64_t until_us = timeout_ms < 0 ? NEVER : *now_us + (uint64_t)timeout_ms * US_PER_MS;
+    bool undisturbed;
+    do
+        undisturbed =
+            sharing->leader.is_polling ? follow(client, awaited, until_us) : lead(client, until_us);
+    while (undisturbed && *now_us < until_us && !client->is_halted &&
+           !client_core_is_ready(client->core, awaited));
+    // Somebody has to poll for those that still wait.
+    if (!sharing->leader.is_polling && !LIST_EMPTY(&sharing->followers))
+        wake_follower(LIST_FIRST(&sharing->followers));
 }
 
 // ---- The background thread ----
@@ -176,8 +217,8 @@ static int nap_ms(const enq_client *client) {
 static void *run_background(void *context) {
     enq_client *client = context;
     Sharing *sharing = &client->sharing;
-    pump_enter(client);
-    while (!sharing->is_stopping) {
+    take_mutex(client);
+    while (!sharing->is_stopping && !client->is_halted) {
         int nap = nap_ms(client);
         if (nap > 0) {
             PollSet set = {.fds = {{.fd = sharing->background.wake, .events = POLLIN}}, .count = 1};
@@ -191,16 +232,23 @@ static void *run_background(void *context) {
 }
 
 void pump_init(enq_client *client, const enq_options *options) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_for_forks);
-    client->forks = forks;
     client->is_shared = !options->watch;
     client->connections.watch = options->watch ? options->watch : note_changed_sockets;
     client->connections.watch_context = options->watch ? options->watch_context : &client->sharing;
-    client->sharing = (Sharing){.mutex = PTHREAD_MUTEX_INITIALIZER,
-                                .passed = PTHREAD_COND_INITIALIZER,
-                                .leader.wake = -1,
-                                .background.wake = -1};
+    client->sharing =
+        (Sharing){.mutex = PTHREAD_MUTEX_INITIALIZER, .leader.wake = -1, .background.wake = -1};
+}
+
+static bool open_poller(Poller *poller) {
+    if (poller->wake < 0)
+        poller->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return poller->wake >= 0;
+}
+
+static void close_poller(Poller *poller) {
+    if (poller->wake >= 0)
+        close(poller->wake);
+    *poller = (Poller){.wake = -1};
 }
 
 int pump_start(enq_client *client) {
@@ -210,40 +258,30 @@ int pump_start(enq_client *client) {
     if (!client->is_shared)
         return 0;
     sharing->led_at_us = client->connections.now_us;
-    sharing->leader.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    sharing->background.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (sharing->leader.wake < 0 || sharing->background.wake < 0)
+    if (!open_poller(&sharing->leader) || !open_poller(&sharing->background))
         return errno;
     int error = thread_start(&sharing->thread, run_background, client);
     sharing->is_running = error == 0;
     return error;
 }
 
-static void close_if_open(int fd) {
-    if (fd >= 0)
-        close(fd);
-}
-
 void pump_stop(enq_client *client) {
     Sharing *sharing = &client->sharing;
     if (sharing->is_running) {
-        pump_enter(client);
+        take_mutex(client);
         sharing->is_stopping = true;
         sharing->background.is_polling = false;
         wake(&sharing->background);
         pump_leave(client);
         pthread_join(sharing->thread, NULL);
     }
-    close_if_open(sharing->leader.wake);
-    close_if_open(sharing->background.wake);
+    pump_forget_threads(client);
 }
 
-// If the fork caught another thread inside the client, nothing in it can be trusted.
-void pump_disinherit(enq_client *client) {
-    if (pthread_mutex_trylock(&client->sharing.mutex) != 0)
-        return;
-    close_if_open(client->sharing.leader.wake);
-    close_if_open(client->sharing.background.wake);
-    for (unsigned i = 0; i < client->connections.count; i++)
-        close_if_open(client->connections.all[i].socket);
+void pump_forget_threads(enq_client *client) {
+    Sharing *sharing = &client->sharing;
+    sharing->is_running = false;
+    LIST_INIT(&sharing->followers);
+    close_poller(&sharing->leader);
+    close_poller(&sharing->background);
 }

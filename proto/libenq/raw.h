@@ -20,6 +20,8 @@ typedef struct {
     bool unasked;
     // Which of a name's addresses is dialled first. It wraps around.
     unsigned first_address;
+    // After a lost session, every call fails with ENQ_SESSION_LOST.
+    bool one_session;
 } RawOptions;
 
 enq_result raw_open(const enq_options *options, const RawOptions *raw, enq_client **opened);

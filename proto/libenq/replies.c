@@ -62,7 +62,7 @@ static const enq_row *row_of(const Enq__Row *message) {
     *row = (enq_row){
         .name = string_of(message->name),
         .argument = string_of(message->argument),
-        .owner = string_of(message->owner),
+        .owner = string_of(message->owner.len > 0 ? message->owner : message->update_owner),
         .update_owner = string_of(message->update_owner),
         .labels = labels_of(message->labels),
         .token = message->token,
@@ -74,6 +74,15 @@ static const enq_row *row_of(const Enq__Row *message) {
         .time_left_ms = message->time_left_ms,
     };
     return row;
+}
+
+static void add_page(enq_reply *reply, const Enq__ListPage *page) {
+    const enq_row **rows = arena_allocate(&last.arena, page->n_rows * sizeof *rows);
+    for (size_t i = 0; i < page->n_rows; i++)
+        rows[i] = row_of(page->rows[i]);
+    reply->rows = rows;
+    reply->row_count = page->n_rows;
+    reply->cursor = page->cursor;
 }
 
 static void add_detail(enq_reply *reply, const Enq__Detail *detail) {
@@ -88,6 +97,8 @@ static void add_detail(enq_reply *reply, const Enq__Detail *detail) {
     reply->retry_after_ms = detail->retry_after_ms;
     if (detail->notice)
         reply->cause = (enq_cause)detail->notice->cause;
+    if (detail->inspect && detail->inspect->list)
+        add_page(reply, detail->inspect->list);
 }
 
 const enq_reply *reply_from_event(const ClientEvent *event) {
@@ -120,14 +131,6 @@ const enq_reply *reply_from_event(const ClientEvent *event) {
     return reply;
 }
 
-void reply_add_rows(Enq__Row *const *messages, size_t count) {
-    const enq_row **rows = arena_allocate(&last.arena, count * sizeof *rows);
-    for (size_t i = 0; i < count; i++)
-        rows[i] = row_of(messages[i]);
-    last.reply.rows = rows;
-    last.reply.row_count = count;
-}
-
 enq_result reply_plainly(enq_result result) {
     return reply_from_event(&(ClientEvent){.result = result})->result;
 }
@@ -144,8 +147,8 @@ enq_result reply_because(enq_result result, const char *format, ...) {
     return result;
 }
 
-enq_result reply_inherited(void) {
-    return reply_because(ENQ_INVALID, "the client belongs to the parent process: open a new one");
+enq_result reply_unusable(void) {
+    return reply_because(ENQ_LIMIT_EXCEEDED, "the process is exiting, or cannot start a thread");
 }
 
 const enq_reply *enq_last_reply(void) {

@@ -22,9 +22,13 @@ Enq__Labels labels_message(const enq_labels *labels) {
     return message;
 }
 
-static enq_result start_entered(enq_client *client, const Enq__Request *request, uint32_t flags,
-                                uint64_t tag, enq_call *call) {
-    CallOptions options = {tag, client->timeout_ms, flags & ENQ_KEEP_TRYING};
+static CallOptions options_of(uint32_t flags, uint64_t tag) {
+    return (CallOptions){.tag = tag, .keep_trying = flags & ENQ_KEEP_TRYING};
+}
+
+static enq_result start_entered(enq_client *client, const Enq__Request *request,
+                                CallOptions options, enq_call *call) {
+    options.timeout_ms = client->timeout_ms;
     enq_call unwanted;
     pump_read_clock(client);
     enq_result result = client_core_start(client->core, request, options, call ? call : &unwanted);
@@ -37,11 +41,11 @@ static enq_result start_entered(enq_client *client, const Enq__Request *request,
     return result;
 }
 
-enq_result start_request(enq_client *client, const Enq__Request *request, uint32_t flags,
-                         uint64_t tag, enq_call *call) {
+static enq_result start_request(enq_client *client, const Enq__Request *request,
+                                CallOptions options, enq_call *call) {
     if (!pump_enter(client))
-        return reply_inherited();
-    enq_result result = start_entered(client, request, flags, tag, call);
+        return reply_unusable();
+    enq_result result = start_entered(client, request, options, call);
     pump_leave(client);
     return result;
 }
@@ -94,7 +98,7 @@ static enq_result start_lock_entered(enq_client *client, const enq_request *want
     Enq__Request request = ENQ__REQUEST__INIT;
     request.body_case = ENQ__REQUEST__BODY_LOCK;
     request.lock = &lock;
-    return start_entered(client, &request, wanted->flags, tag, call);
+    return start_entered(client, &request, options_of(wanted->flags, tag), call);
 }
 
 enq_result enq_start_lock(enq_client *client, const enq_request *request, uint64_t tag,
@@ -104,7 +108,7 @@ enq_result enq_start_lock(enq_client *client, const enq_request *request, uint64
     if (!request)
         return reply_because(ENQ_INVALID, "set the request's size to sizeof(enq_request)");
     if (!pump_enter(client))
-        return reply_inherited();
+        return reply_unusable();
     enq_result result = start_lock_entered(client, request, tag, call);
     pump_leave(client);
     return result;
@@ -115,7 +119,7 @@ static enq_result start_release(enq_client *client, Enq__Release *release, uint3
     Enq__Request request = ENQ__REQUEST__INIT;
     request.body_case = ENQ__REQUEST__BODY_RELEASE;
     request.release = release;
-    return start_request(client, &request, flags, tag, call);
+    return start_request(client, &request, options_of(flags, tag), call);
 }
 
 enq_result enq_start_release(enq_client *client, const char *owner, const char *update_owner,
@@ -124,11 +128,17 @@ enq_result enq_start_release(enq_client *client, const char *owner, const char *
     release.owner = bytes_of_string(owner);
     release.update_owner = bytes_of_string(update_owner);
     release.keep_handed_over = (flags & ENQ_KEEP_HANDED_OVER) != 0;
+    if (release.update_owner.len == 0 && !(flags & ENQ_DIALOG_ONLY)) {
+        release.update_owner = release.owner;
+        release.keep_handed_over = true;
+    }
     return start_release(client, &release, flags, tag, call);
 }
 
 enq_result enq_start_release_after(enq_client *client, const char *owner, uint32_t after_ms,
                                    uint64_t serial, uint32_t flags, uint64_t tag, enq_call *call) {
+    if (after_ms == 0 && serial == 0)
+        return enq_start_release(client, owner, NULL, flags, tag, call);
     Enq__Release release = ENQ__RELEASE__INIT;
     release.owner = bytes_of_string(owner);
     release.after_ms = after_ms;
@@ -145,7 +155,7 @@ enq_result enq_start_renew(enq_client *client, const char *owner, uint32_t ttl_m
     Enq__Request request = ENQ__REQUEST__INIT;
     request.body_case = ENQ__REQUEST__BODY_RENEW;
     request.renew = &renew;
-    return start_request(client, &request, 0, tag, call);
+    return start_request(client, &request, options_of(0, tag), call);
 }
 
 enq_result enq_start_hand_over(enq_client *client, const char *update_owner, uint32_t flags,
@@ -155,7 +165,7 @@ enq_result enq_start_hand_over(enq_client *client, const char *update_owner, uin
     Enq__Request request = ENQ__REQUEST__INIT;
     request.body_case = ENQ__REQUEST__BODY_HAND_OVER;
     request.hand_over = &hand_over;
-    return start_request(client, &request, flags, tag, call);
+    return start_request(client, &request, options_of(flags, tag), call);
 }
 
 enq_result enq_start_check_token(enq_client *client, const char *name, const char *argument,
@@ -167,12 +177,24 @@ enq_result enq_start_check_token(enq_client *client, const char *name, const cha
     Enq__Request request = ENQ__REQUEST__INIT;
     request.body_case = ENQ__REQUEST__BODY_CHECK_TOKEN;
     request.check_token = &check;
-    return start_request(client, &request, 0, tag, call);
+    return start_request(client, &request, options_of(0, tag), call);
+}
+
+static const Enq__Request heartbeat = {.body_case = ENQ__REQUEST__BODY_HEARTBEAT};
+
+enq_result enq_start_check_owners(enq_client *client, const char *owner, const char *update_owner,
+                                  uint64_t tag, enq_call *call) {
+    Bytes checked[] = {bytes_of_string(owner), bytes_of_string(update_owner)};
+    return start_request(client, &heartbeat, (CallOptions){.tag = tag, .checked = checked}, call);
+}
+
+enq_result enq_start_ping(enq_client *client, uint64_t tag, enq_call *call) {
+    return raw_start(client, &heartbeat, tag, call);
 }
 
 enq_result raw_start(enq_client *client, const Enq__Request *request, uint64_t tag,
                      enq_call *call) {
-    return start_request(client, request, 0, tag, call);
+    return start_request(client, request, options_of(0, tag), call);
 }
 
 // ---- Blocking ----
@@ -216,6 +238,12 @@ enq_result enq_check_token(enq_client *client, const char *name, const char *arg
                        &call);
 }
 
+enq_result enq_check_owners(enq_client *client, const char *owner, const char *update_owner) {
+    enq_call call = 0;
+    return finish_call(client, enq_start_check_owners(client, owner, update_owner, 0, &call),
+                       &call);
+}
+
 enq_result raw_call(enq_client *client, const Enq__Request *request, const Enq__Reply **reply) {
     enq_call call = 0;
     enq_result result = finish_call(client, raw_start(client, request, 0, &call), &call);
@@ -225,7 +253,5 @@ enq_result raw_call(enq_client *client, const Enq__Request *request, const Enq__
 }
 
 enq_result enq_ping(enq_client *client) {
-    Enq__Request request = ENQ__REQUEST__INIT;
-    request.body_case = ENQ__REQUEST__BODY_HEARTBEAT;
-    return raw_call(client, &request, NULL);
+    return raw_call(client, &heartbeat, NULL);
 }

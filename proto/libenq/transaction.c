@@ -9,10 +9,29 @@
 
 struct enq_transaction {
     enq_client *client;
+    unsigned forks; // The client's, when it was opened.
     char owner[ENQ_OWNER_SIZE], update_owner[ENQ_OWNER_SIZE];
     Buffer locks, unlocks; // Of enq_entry.
     Arena texts;
 };
+
+// The parent goes on using the same owners, so nothing may be sent in their name.
+static bool is_inherited(const enq_transaction *transaction) {
+    return transaction->forks != transaction->client->forks;
+}
+
+static enq_result refuse_inherited(void) {
+    return reply_because(ENQ_SESSION_LOST, "the transaction belongs to the parent process");
+}
+
+// Releasing an owner of a lost session sends nothing.
+static enq_result close_inherited(const enq_transaction *transaction) {
+    const char *owners[] = {transaction->owner, transaction->update_owner};
+    for (size_t i = 0; i < ARRAY_COUNT(owners); i++)
+        if (enq_owner_state(transaction->client, owners[i]) == ENQ_LOST)
+            enq_release(transaction->client, owners[i], NULL, 0);
+    return reply_plainly(ENQ_OK);
+}
 
 enq_result enq_transaction_open(enq_client *client, const char *owner, enq_transaction **opened) {
     *opened = NULL;
@@ -20,6 +39,7 @@ enq_result enq_transaction_open(enq_client *client, const char *owner, enq_trans
         return reply_because(ENQ_INVALID, "an owner id has at most %d bytes", OWNER_BYTES_MAX);
     enq_transaction *transaction = *opened = allocate_zeroed(sizeof *transaction);
     transaction->client = client;
+    transaction->forks = client->forks;
     if (owner && *owner)
         snprintf(transaction->owner, sizeof transaction->owner, "%s", owner);
     else
@@ -32,8 +52,10 @@ enq_result enq_transaction_close(enq_transaction *transaction) {
     if (!transaction)
         return reply_plainly(ENQ_OK);
     enq_result result =
-        enq_release(transaction->client, transaction->owner, transaction->update_owner,
-                    ENQ_KEEP_HANDED_OVER | ENQ_KEEP_TRYING);
+        is_inherited(transaction)
+            ? close_inherited(transaction)
+            : enq_release(transaction->client, transaction->owner, transaction->update_owner,
+                          ENQ_KEEP_HANDED_OVER | ENQ_KEEP_TRYING);
     buffer_free(&transaction->locks);
     buffer_free(&transaction->unlocks);
     arena_free(&transaction->texts);
@@ -51,6 +73,10 @@ const char *enq_transaction_update_owner(const enq_transaction *transaction) {
 
 static enq_result send_as_owners(enq_transaction *transaction, enq_request request,
                                  uint64_t *token) {
+    if (token)
+        *token = 0;
+    if (is_inherited(transaction))
+        return refuse_inherited();
     request.size = sizeof request;
     request.owner = transaction->owner;
     request.update_owner = transaction->update_owner;
@@ -114,8 +140,11 @@ enq_result enq_transaction_flush(enq_transaction *transaction, uint32_t wait_ms,
 }
 
 enq_result enq_transaction_commit(enq_transaction *transaction) {
-    bool is_safe = enq_session_state(transaction->client) == ENQ_SAFE;
-    return is_safe ? reply_plainly(ENQ_OK) : enq_ping(transaction->client);
+    if (is_inherited(transaction))
+        return refuse_inherited();
+    if (entry_count(&transaction->locks) > 0)
+        return reply_because(ENQ_INVALID, "locks are still in the container: flush or discard it");
+    return enq_check_owners(transaction->client, transaction->owner, transaction->update_owner);
 }
 
 static enq_result replace_update_owner_after(enq_transaction *transaction, enq_result result) {
@@ -127,12 +156,20 @@ static enq_result replace_update_owner_after(enq_transaction *transaction, enq_r
 enq_result enq_transaction_commit_update(enq_transaction *transaction,
                                          char handed_over[ENQ_OWNER_SIZE]) {
     memcpy(handed_over, transaction->update_owner, ENQ_OWNER_SIZE);
+    enq_result checked = enq_transaction_commit(transaction);
+    if (checked == ENQ_OUTCOME_UNKNOWN)
+        return reply_because(ENQ_UNREACHABLE, "nothing is handed over: %s",
+                             enq_last_reply()->message);
+    if (checked != ENQ_OK)
+        return checked;
     return replace_update_owner_after(
         transaction, enq_hand_over(transaction->client, handed_over, ENQ_KEEP_TRYING));
 }
 
 enq_result enq_transaction_rollback(enq_transaction *transaction) {
     enq_transaction_discard(transaction);
+    if (is_inherited(transaction))
+        return refuse_inherited();
     return replace_update_owner_after(
         transaction,
         enq_release(transaction->client, NULL, transaction->update_owner, ENQ_KEEP_TRYING));

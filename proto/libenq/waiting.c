@@ -1,20 +1,13 @@
 // Collecting, cancelling and flushing started calls.
 #include "proto/libenq/library.h"
 
-static uint64_t deadline_after(enq_client *client, int timeout_ms) {
-    pump_read_clock(client);
-    return timeout_ms < 0 ? NEVER : client->connections.now_us + (uint64_t)timeout_ms * US_PER_MS;
-}
-
 enq_result enq_wait(enq_client *client, enq_call call, int timeout_ms) {
     if (!pump_enter(client))
-        return reply_inherited();
+        return reply_unusable();
     ClientEvent answer;
     enq_result taken = client_core_take(client->core, call, &answer);
-    bool may_wait = taken == ENQ_PENDING;
-    uint64_t until_us = may_wait ? deadline_after(client, timeout_ms) : 0;
-    while (may_wait && taken == ENQ_PENDING) {
-        may_wait = pump_wait(client, until_us);
+    if (taken == ENQ_PENDING) {
+        pump_wait(client, call, timeout_ms);
         taken = client_core_take(client->core, call, &answer);
     }
     enq_result result = taken == ENQ_OK ? reply_from_event(&answer)->result : reply_plainly(taken);
@@ -31,20 +24,39 @@ enq_result finish_call(enq_client *client, enq_result started, const enq_call *c
     return result;
 }
 
+// In an event loop, enq_process has done the I/O.
+static void await_news(enq_client *client, enq_call awaited, int timeout_ms) {
+    if (client->is_shared || timeout_ms != 0)
+        pump_wait(client, awaited, timeout_ms);
+}
+
 const enq_reply *enq_next(enq_client *client, int timeout_ms) {
     if (!pump_enter(client))
         return NULL;
+    await_news(client, AWAITS_NEXT, timeout_ms);
     ClientEvent event;
-    bool found = client_core_next(client->core, &event);
-    bool may_wait = !found && (client->is_shared || timeout_ms != 0);
-    uint64_t until_us = may_wait ? deadline_after(client, timeout_ms) : 0;
-    while (may_wait && !found) {
-        may_wait = pump_wait(client, until_us);
-        found = client_core_next(client->core, &event);
-    }
-    const enq_reply *reply = found ? reply_from_event(&event) : NULL;
+    const enq_reply *reply =
+        client_core_next(client->core, &event) ? reply_from_event(&event) : NULL;
     pump_leave(client);
     return reply;
+}
+
+void enq_announce(enq_client *client, enq_call call) {
+    if (!pump_enter(client))
+        return;
+    client_core_announce(client->core, call);
+    if (client->is_shared)
+        pump_flush(client, client_core_is_ready(client->core, call));
+    pump_leave(client);
+}
+
+enq_call enq_next_announced(enq_client *client, int timeout_ms) {
+    if (!pump_enter(client))
+        return 0;
+    await_news(client, AWAITS_ANNOUNCED, timeout_ms);
+    enq_call call = client_core_next_announced(client->core);
+    pump_leave(client);
+    return call;
 }
 
 void enq_cancel(enq_client *client, enq_call call) {

@@ -222,7 +222,7 @@ def test_a_forked_child_cannot_use_or_end_the_session(cluster, connect):
     if (child := os.fork()) == 0:
         status = 1
         try:
-            with pytest.raises(enq.Invalid, match="parent"):
+            with pytest.raises(enq.SessionLost, match="parent"):
                 held.unlock()
             client.close()
             with enq.Client(cluster.host_list) as own:

@@ -3,6 +3,8 @@
 import os
 import re
 
+import pytest
+
 import harness
 
 LIBRARY = harness.program("proto/libenq/libenq.so")
@@ -35,3 +37,15 @@ def test_it_exports_exactly_what_the_header_declares():
 def test_it_has_a_soname_and_needs_no_event_library():
     dynamic = harness.run(["readelf", "-d", LIBRARY]).stdout
     assert "[libenq.so.0]" in dynamic and "libuv" not in dynamic
+
+
+@pytest.mark.parametrize("first_user", ["libenq", "program"])
+def test_a_program_may_return_from_main_during_a_tls_handshake(cluster, first_user):
+    cluster.use_hosts(1)
+    folder = cluster.folder / "setup"
+    cluster.ctl("setup", "--dir", folder, cluster.host_list)
+    cluster.ctl_arguments = [f"enq/tls/dir={folder}/operators/admin"]
+    cluster.start_store({"enq/tls/dir": folder / "hosts" / cluster.host_list})
+    for pause_us in range(9000, 14000, 200):
+        harness.run([harness.program("tests/unit/client/exiting_program"), cluster.host_list,
+                     first_user, pause_us], cwd=folder / "clients/app")

@@ -147,12 +147,15 @@ def test_a_client_stays_with_its_cluster_and_names_the_stranger(cluster):
 def test_a_client_loses_its_session_when_its_whole_cluster_is_built_anew(cluster):
     server = cluster.start_store()
     with enq.Client(cluster.host_list) as client:
-        client.ping()
+        held = client.lock("VBAK", "1")
         server.kill()
         shutil.rmtree(server.state_dir)
         server.start()
         with pytest.raises(enq.SessionLost):
             client.ping()
+        with pytest.raises(enq.SessionLost):
+            held.unlock()
+        client.lock("VBAK", "1").unlock()
 
 
 def test_the_identity_outlasts_an_accepted_loss(cluster):

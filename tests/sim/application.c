@@ -160,15 +160,35 @@ void application_cancel(Application *application, const Owner *owner) {
     process_wake(&application->process);
 }
 
+// The library fails the calls of an owner that has lost a lock. The checker is told what the server
+// would have said, or that nothing was sent.
+static enq_result result_for_checker(const Owner *owner, const ClientEvent *event) {
+    if (event->result == ENQ_OK) {
+        if (!owner->first_caller->over)
+            violation("%s was released without a server, and its session lives", owner->id);
+        return ENQ_SESSION_LOST;
+    }
+    if (event->result != ENQ_NOT_HELD && event->result != ENQ_NO_OPTIMISTIC_LOCK)
+        return event->result;
+    if (owner->mode != 'O' && !owner->released_by_another &&
+        owner->first_caller->notices_missed == 0)
+        violation("%s is treated as if it had lost a lock, which nothing explains", owner->id);
+    return owner->call == CALL_UNLOCK      ? ENQ_OK
+           : owner->call == CALL_HAND_OVER ? ENQ_OUTCOME_UNKNOWN
+                                           : ENQ_UNREACHABLE;
+}
+
 static void take_answer(Application *application, const ClientEvent *event) {
     Errand *errand = &application->errands[event->tag - 1];
     REQUIRE(errand->owner && errand->name == event->call);
     bool runs_on = errand->owner->call != CALL_CHECK_TOKEN || errand->patience.keep_trying;
-    if (event->result == ENQ_OUTCOME_UNKNOWN && runs_on)
-        return; // A late answer follows, or the end of the session.
     const Enq__Reply *reply = frame_decode(&enq__reply__descriptor, event->reply, &arena);
+    if (event->result == ENQ_OUTCOME_UNKNOWN && runs_on &&
+        strcmp(reply->detail->message, UNANSWERED_MESSAGE) != 0)
+        return; // A late answer follows.
+    enq_result result = event->is_local ? result_for_checker(errand->owner, event) : event->result;
     finish(application, errand,
-           (Answer){event->result, event->token, event->count, reply->n_not_held,
+           (Answer){result, event->token, event->count, reply->n_not_held,
                     reply->detail ? reply->detail->holder : NULL});
 }
 
@@ -190,24 +210,47 @@ static void end_session(Process *process) {
     client_core_free(application->core);
 }
 
+// The calls that the library has not ended by now go on in its next session.
+static void move_to_new_session(Application *application) {
+    Tenancy *lost = application->session;
+    application->session = checker_new_session();
+    EACH_ERRAND(errand, application) {
+        Owner *owner = errand->owner;
+        if (!owner)
+            continue;
+        owner->caller = application->session;
+        if (owner->first_caller == lost && !owner->granted_to)
+            owner->first_caller = application->session;
+    }
+}
+
+// Answers come before the other events, but the checker needs the causes of a loss first.
 static void take_events(Application *application) {
     ClientStatus status = client_core_status(application->core);
-    if (status.table_id != 0)
+    if (status.table_id != 0 && status.state != ENQ_LOST)
         checker_welcomed(application->session, status.table_id);
+    static ClientEvent answers[2 * CALLS_IN_FLIGHT_MAX]; // Each call may have a late one too.
+    size_t answer_count = 0;
+    bool is_lost = false;
     for (ClientEvent event; client_core_next(application->core, &event);) {
-        if (event.kind == ENQ_ANSWER || event.kind == ENQ_LATE_ANSWER)
-            take_answer(application, &event);
-        else if (event.kind == ENQ_NOTICE)
+        if (event.tag != 0) {
+            REQUIRE(answer_count < ARRAY_COUNT(answers));
+            event.reply = arena_copy(&arena, event.reply);
+            answers[answer_count++] = event;
+        } else if (event.kind == ENQ_NOTICE) {
             take_notice(application, &event);
-        arena_reset(&arena);
+        }
+        is_lost |= event.kind == ENQ_STATE_CHANGE && event.state == ENQ_LOST;
     }
-    if (status.state != ENQ_LOST)
-        return;
-    TRACE(application->process.name, "has lost its session");
-    checker_session_lost(application->session, application->was_safe);
-    end_session(&application->process);
-    open_session(&application->process);
-    process_wake(&application->process);
+    if (is_lost) {
+        TRACE(application->process.name, "has lost its session");
+        checker_session_lost(application->session, application->was_safe);
+    }
+    for (size_t index = 0; index < answer_count; index++)
+        take_answer(application, &answers[index]);
+    arena_reset(&arena);
+    if (is_lost)
+        move_to_new_session(application);
 }
 
 // ---- The program ----

@@ -50,6 +50,7 @@ enq_result client_loop_add(ClientLoop *loop, Member *member, enq_options options
     member->loop = loop;
     options.watch = watch;
     options.watch_context = member;
+    raw.one_session = true; // A measurement must not go on past a lost session.
     enq_result result = raw_open(&options, &raw, &member->client);
     if (result != ENQ_OK)
         return result;

@@ -18,11 +18,22 @@ static uint64_t wait_left_us(const ClientCore *core, const Call *call) {
     return call->wait_until_us > core->now_us ? call->wait_until_us - core->now_us : 0;
 }
 
+// A session in doubt may have ended, and a heartbeat is finding out. A call that has stayed unsent
+// can then move to the next session, with no question whether it ran.
+static bool is_held_back(ClientCore *core, const Call *call) {
+    if (call->maybe_ran || call->envelope.kind == ENQ__REQUEST__BODY_CLUSTER)
+        return false;
+    core->calls.holds_back |=
+        session_state(core) == ENQ_IN_DOUBT && call->envelope.kind != ENQ__REQUEST__BODY_GOODBYE;
+    return core->calls.holds_back;
+}
+
 static void send_call(ClientCore *core, Call *call) {
-    if (core->connection == NO_CONNECTION || call->resume_us)
+    if (core->connection == NO_CONNECTION || call->resume_us || is_held_back(core, call))
         return;
     Envelope *envelope = &call->envelope;
     envelope->wait_ms = (uint32_t)((wait_left_us(core, call) + US_PER_MS - 1) / US_PER_MS);
+    envelope->waited_us = envelope->wait_ms ? core->now_us - call->started_us : 0;
     if (call->replies_due++ == 0)
         call->sent_us = core->now_us;
     if (!call->is_prompt && (envelope->wait_ms == 0 || envelope->give_up)) {
@@ -57,15 +68,24 @@ static void stop(Calls *calls, Call *call) {
 
 static void finish(ClientCore *core, Call *call, Received received) {
     stop(&core->calls, call);
+    holdings_settle(core, call, received.reply);
     reply_slots_answer(core, call, received);
     reply_slots_recycle_if_over(&core->calls, call);
 }
 
-static void finish_locally(ClientCore *core, Call *call, enq_result result, const char *message) {
+static void finish_locally(ClientCore *core, Call *call, OwnAnswer answer) {
     stop(&core->calls, call);
-    reply_slots_answer_locally(core, call, result, message);
+    holdings_settle(core, call, &(Enq__Reply){.result = (Enq__Result)answer.result});
+    reply_slots_answer_locally(core, call, answer, NULL);
     reply_slots_recycle_if_over(&core->calls, call);
 }
+
+// The body may finish `call`.
+#define EACH_RUNNING(call, core)                                                                   \
+    for (Call * (call) = TAILQ_FIRST(&(core)->calls.running), *following;                          \
+         (call) && (following = TAILQ_NEXT(call, in_running), true); (call) = following)
+
+// ---- Starting ----
 
 static bool is_command(const Enq__Request *request) {
     return request->body_case == ENQ__REQUEST__BODY_CLUSTER &&
@@ -80,55 +100,92 @@ static void describe_call(ClientCore *core, Call *call, const Enq__Request *requ
     call->name = call->envelope.id = next_id(core, call->envelope.slot);
     call->envelope.kind = request->body_case;
     call->envelope.give_up = ENQ__GIVE_UP__GO_ON;
-    call->maybe_ran = false;
+    call->maybe_ran = call->is_overtaken = false;
     call->resume_us = 0;
+    call->started_us = core->now_us;
     call->wait_until_us = wait_us ? core->now_us + wait_us : 0;
     call->deadline_us = core->now_us + wait_us + call->options.timeout_ms * US_PER_MS;
     call->is_command = is_command(request);
-
-    bool is_sessionless = lock && (lock->detached || lock->ttl_ms > 0);
-    core->session.may_hold_locks |= lock && lock->n_locks > 0 && !is_sessionless;
-    // A session that never took a lock of its own can only be unlocking detached owners.
-    call->outlasts = call->is_command || request->body_case == ENQ__REQUEST__BODY_HAND_OVER ||
-                     is_sessionless || (changes_locks(call) && !core->session.may_hold_locks);
+    holdings_describe(call, request);
 }
 
-enq_result client_core_start(ClientCore *core, const Enq__Request *request, CallOptions options,
-                             enq_call *name) {
-    if (core->session.lost)
-        return ENQ_SESSION_LOST;
+static const OwnAnswer OVERTAKEN = {ENQ_CANCELLED, "its owner was released or handed over"};
+
+// The server cancels an owner's waiters, but it does not know of those that sit out a quarantine.
+static void overtake_waiters(ClientCore *core, const Call *ending) {
+    EACH_RUNNING(call, core) {
+        if (!call->wait_until_us || !holdings_share_an_owner(call, ending))
+            continue;
+        call->is_overtaken = true;
+        if (!call->maybe_ran)
+            finish_locally(core, call, OVERTAKEN);
+    }
+}
+
+// True if the call is over without having been sent.
+static bool ends_at_home(ClientCore *core, Call *call) {
+    OwnAnswer answer = core->owners.with_loss ? losses_judge_request(core, call) : NO_OWN_ANSWER;
+    if (!answer.message && core->owners.count >= LIBRARY_OWNERS_MAX &&
+        call->effect.asks_for_locks && !call->effect.is_sessionless)
+        answer = (OwnAnswer){ENQ_LIMIT_EXCEEDED, "too many owners of this client are not released"};
+    if (answer.message)
+        finish_locally(core, call, answer);
+    return answer.message != NULL;
+}
+
+// NULL with the cause in `*problem`.
+static Call *prepare(ClientCore *core, const Enq__Request *request, CallOptions options,
+                     enq_result *problem) {
     Call *call = reply_slots_claim(&core->calls);
+    *problem = call ? ENQ_INVALID : ENQ_LIMIT_EXCEEDED;
     if (!call)
-        return ENQ_LIMIT_EXCEEDED;
+        return NULL;
     codec_pack_body(&call->body, request);
     if (call->body.len > CLIENT_FRAME_BYTES_MAX - ENVELOPE_BYTES_MAX) {
         buffer_free(&call->body);
         reply_slots_unclaim(&core->calls, call);
-        return ENQ_INVALID;
+        return NULL;
     }
     call->options = options;
     describe_call(core, call, request);
     run(&core->calls, call);
-    send_call(core, call);
+    return call;
+}
+
+enq_result client_core_start(ClientCore *core, const Enq__Request *request, CallOptions options,
+                             enq_call *name) {
+    Enq__Request__BodyCase kind = request->body_case;
+    if (core->session.lost && (core->settings.one_session || kind == ENQ__REQUEST__BODY_GOODBYE))
+        return ENQ_SESSION_LOST;
+    enq_result problem;
+    Call *call = prepare(core, request, options, &problem);
+    if (!call)
+        return problem;
     *name = call->name;
+    if (core->calls.waiting_count > 0 &&
+        (kind == ENQ__REQUEST__BODY_RELEASE || kind == ENQ__REQUEST__BODY_HAND_OVER))
+        overtake_waiters(core, call);
+    if (ends_at_home(core, call))
+        return ENQ_OK;
+    if (core->session.lost)
+        session_begin_anew(core);
+    send_call(core, call);
     return ENQ_OK;
 }
 
-void calls_send_all(ClientCore *core) {
-    for (Call *call = TAILQ_FIRST(&core->calls.running); call; call = TAILQ_NEXT(call, in_running))
-        send_call(core, call);
+void calls_send_unsent(ClientCore *core) {
+    core->calls.holds_back = false;
+    EACH_RUNNING(call, core) {
+        if (call->replies_due == 0)
+            send_call(core, call);
+    }
 }
-
-// The body may finish `call`.
-#define EACH_RUNNING(call, core)                                                                   \
-    for (Call * (call) = TAILQ_FIRST(&(core)->calls.running), *following;                          \
-         (call) && (following = TAILQ_NEXT(call, in_running), true); (call) = following)
 
 void calls_forget_connection(ClientCore *core) {
     EACH_RUNNING(call, core) {
         expect_nothing(&core->calls, call);
         if (call->is_command && call->maybe_ran)
-            finish_locally(core, call, ENQ_OUTCOME_UNKNOWN, "the connection broke");
+            finish_locally(core, call, (OwnAnswer){ENQ_OUTCOME_UNKNOWN, "the connection broke"});
     }
 }
 
@@ -152,6 +209,58 @@ static void resume(ClientCore *core, Call *call) {
     send_call(core, call);
 }
 
+// The caller is told that its hand-over failed, so no update task will release the locks. The owner
+// keeps its loss, because this release names nobody in the books.
+static void release_handed_over(ClientCore *core, const OwnerId *owner) {
+    Enq__Release release = ENQ__RELEASE__INIT;
+    release.update_owner = bytes_of(owner->text, owner->len);
+    Enq__Request request = {.body_case = ENQ__REQUEST__BODY_RELEASE, .release = &release};
+    enq_result problem;
+    Call *call = prepare(core, &request, (CallOptions){.keep_trying = true}, &problem);
+    if (!call)
+        return;
+    call->effect.other.len = 0;
+    call->deadline_us = NEVER;
+    reply_slots_unclaim(&core->calls, call);
+    send_call(core, call);
+}
+
+// The server has done as asked, but the owner had lost a lock by then.
+static void finish_with_loss(ClientCore *core, Call *call, const Enq__Reply *reply,
+                             OwnAnswer failure) {
+    stop(&core->calls, call);
+    if (call->envelope.kind == ENQ__REQUEST__BODY_HAND_OVER)
+        release_handed_over(core, call->effect.update_owner);
+    else
+        holdings_settle(core, call, reply);
+    reply_slots_answer_locally(core, call, failure, reply);
+    reply_slots_recycle_if_over(&core->calls, call);
+}
+
+static bool is_session_grant(const Call *call, uint64_t token) {
+    return token != 0 && !call->effect.is_sessionless;
+}
+
+static void succeed(ClientCore *core, Call *call, Received received) {
+    // The grant has lain unread for so long that it may be gone. Its second answer will tell.
+    if (is_session_grant(call, received.reply->token) && session_state(core) != ENQ_SAFE &&
+        call->envelope.give_up != ENQ__GIVE_UP__UNDO) {
+        send_call(core, call);
+        return;
+    }
+    OwnAnswer failure =
+        core->owners.with_loss ? losses_judge_success(core, call, received.reply) : NO_OWN_ANSWER;
+    bool said_goodbye = call->envelope.kind == ENQ__REQUEST__BODY_GOODBYE;
+    if (failure.message)
+        finish_with_loss(core, call, received.reply, failure);
+    else
+        finish(core, call, received);
+    if (said_goodbye) {
+        core->settings.one_session = true;
+        session_lose(core);
+    }
+}
+
 static void answer(ClientCore *core, Call *call, Received received) {
     Enq__Result result = received.reply->result;
     if (result < ENQ__RESULT__INVALID && proves_service(call))
@@ -160,15 +269,15 @@ static void answer(ClientCore *core, Call *call, Received received) {
     // A grant that crossed a give-up on the wire is not the last word.
     if (--call->replies_due > 0 && result == ENQ__RESULT__OK)
         return;
-    if (result == ENQ__RESULT__QUARANTINED && !call->envelope.give_up &&
-        wait_left_us(core, call) > 0) {
+    if (result == ENQ__RESULT__OK)
+        succeed(core, call, received);
+    else if (result != ENQ__RESULT__QUARANTINED || call->envelope.give_up ||
+             wait_left_us(core, call) == 0)
+        finish(core, call, received);
+    else if (call->is_overtaken)
+        finish_locally(core, call, OVERTAKEN);
+    else
         sit_out_quarantine(core, call, received.reply);
-        return;
-    }
-    bool said_goodbye = call->envelope.kind == ENQ__REQUEST__BODY_GOODBYE && !result;
-    finish(core, call, received);
-    if (said_goodbye)
-        session_lose(core);
 }
 
 bool calls_received(ClientCore *core, Received received) {
@@ -201,7 +310,7 @@ void client_core_cancel(ClientCore *core, enq_call name) {
     if (!call || call->answered)
         return;
     if (!call->maybe_ran) {
-        finish_locally(core, call, ENQ_CANCELLED, "cancelled");
+        finish_locally(core, call, (OwnAnswer){ENQ_CANCELLED, "cancelled"});
     } else if (changes_locks(call)) {
         uint64_t deadline_us = core->now_us + call->options.timeout_ms * US_PER_MS;
         call->deadline_us = MIN_OF(call->deadline_us, deadline_us);
@@ -221,13 +330,24 @@ static void let_go(ClientCore *core, Call *call) {
         stop(&core->calls, call);
 }
 
+static bool has_uncollected_grant(const Call *call) {
+    return call->claimed && !call->running && call->answer.result == ENQ_OK &&
+           call->answer.token != 0;
+}
+
 bool client_core_abandon(ClientCore *core, enq_call name) {
     Call *call = reply_slots_find_claimed(&core->calls, name);
     if (!call)
         return false;
-    bool is_granted = !call->running && call->answer.result == ENQ_OK && call->answer.token != 0;
-    if (is_granted && !call->options.keep_trying && !core->session.lost)
-        run(&core->calls, call);
+    if (has_uncollected_grant(call) && !call->options.keep_trying) {
+        if (call->maybe_ran) {
+            holdings_take_back(core, call);
+            run(&core->calls, call);
+        } else { // Only the session that got it could have undone it.
+            call->answer.kind = ENQ_LATE_ANSWER;
+            events_push(&core->events, call->answer);
+        }
+    }
     if (call->running)
         let_go(core, call);
     reply_slots_unclaim(&core->calls, call);
@@ -243,8 +363,8 @@ static void time_out(ClientCore *core, Call *call) {
     buffer_append(&text, opening, strlen(opening));
     search_describe(core, &text);
     buffer_append(&text, "", 1);
-    reply_slots_answer_locally(core, call, is_unknown ? ENQ_OUTCOME_UNKNOWN : ENQ_UNREACHABLE,
-                               (const char *)text.data);
+    OwnAnswer answer = {is_unknown ? ENQ_OUTCOME_UNKNOWN : ENQ_UNREACHABLE, (char *)text.data};
+    reply_slots_answer_locally(core, call, answer, NULL);
     buffer_free(&text);
     let_go(core, call);
 }
@@ -278,14 +398,46 @@ void calls_refuse_all(ClientCore *core, Received refusal) {
     }
 }
 
-void calls_end_with_session(ClientCore *core) {
+// ---- The end of a session ----
+
+static const OwnAnswer SESSION_ENDED = {ENQ_SESSION_LOST, SESSION_LOST_MESSAGE};
+
+static void void_uncollected_grants(ClientCore *core) {
+    for (uint32_t slot = 0; slot < core->calls.reply_slot_count; slot++) {
+        Call *call = core->calls.by_reply_slot[slot];
+        if (!has_uncollected_grant(call))
+            continue;
+        call->maybe_ran = false;
+        if (is_session_grant(call, call->answer.token)) {
+            holdings_take_back(core, call);
+            reply_slots_correct(core, call, SESSION_ENDED);
+        }
+    }
+}
+
+// Whether its effect does not end with the session.
+static bool outlasts(const ClientCore *core, const Call *call) {
+    if (call->is_command || call->effect.is_sessionless ||
+        call->envelope.kind == ENQ__REQUEST__BODY_HAND_OVER)
+        return true;
+    NamedHolders named = holdings_named_by(core, call);
+    return changes_locks(call) && !call->effect.asks_for_locks && !named.dialog && !named.update;
+}
+
+void calls_end_with_session(ClientCore *core, bool keeps_unsent) {
+    void_uncollected_grants(core);
+    losses_hit_all(core, LOSS_SESSION);
     EACH_RUNNING(call, core) {
-        if (call->maybe_ran && call->envelope.kind == ENQ__REQUEST__BODY_GOODBYE)
-            finish_locally(core, call, ENQ_OK, "");
-        else if (call->maybe_ran && call->outlasts)
-            finish_locally(core, call, ENQ_OUTCOME_UNKNOWN,
-                           "the session was lost before the answer came");
+        expect_nothing(&core->calls, call);
+        bool is_goodbye = call->envelope.kind == ENQ__REQUEST__BODY_GOODBYE;
+        bool is_first = call == TAILQ_FIRST(&core->calls.running);
+        if (call->maybe_ran && is_goodbye)
+            finish_locally(core, call, (OwnAnswer){ENQ_OK, ""});
+        else if (call->maybe_ran && outlasts(core, call))
+            finish_locally(core, call, (OwnAnswer){ENQ_OUTCOME_UNKNOWN, UNANSWERED_MESSAGE});
+        else if (call->maybe_ran || !keeps_unsent || (is_goodbye && is_first))
+            finish_locally(core, call, SESSION_ENDED);
         else
-            finish_locally(core, call, ENQ_SESSION_LOST, SESSION_LOST_MESSAGE);
+            ends_at_home(core, call);
     }
 }

@@ -11,6 +11,7 @@ ClientCore *client_core_new(const ClientSettings *settings, ClientDriver *driver
     core->driver = driver;
     core->now_us = now_us;
     core->connection = NO_CONNECTION;
+    core->cluster_id = settings->cluster_id;
     known_hosts_init(core);
     reply_slots_init(&core->calls);
     events_init(&core->events);
@@ -20,6 +21,7 @@ ClientCore *client_core_new(const ClientSettings *settings, ClientDriver *driver
 
 void client_core_free(ClientCore *core) {
     reply_slots_free(&core->calls);
+    holders_free(&core->owners);
     events_free(&core->events);
     buffer_free(&core->session.key);
     buffer_free(&core->frame);
@@ -41,10 +43,10 @@ uint64_t client_core_due_us(const ClientCore *core) {
 }
 
 uint64_t client_core_end_pass(ClientCore *core) {
-    core->wants_pass = false;
     calls_run_timers(core);
     session_run_timers(core);
     search_run_timers(core);
+    core->wants_pass = false;
     return client_core_due_us(core);
 }
 
@@ -84,8 +86,8 @@ static bool route(ClientCore *core, unsigned connection, Bytes payload) {
     Received received = {.reply = &plain};
     if (!codec_unpack_plain_reply(payload, &plain)) {
         arena_reset(&core->arena);
-        received =
-            (Received){frame_decode(&enq__reply__descriptor, payload, &core->arena), payload};
+        received.reply = frame_decode(&enq__reply__descriptor, payload, &core->arena);
+        received.rich = payload;
     }
     if (!received.reply)
         return false;
@@ -117,7 +119,10 @@ size_t client_core_received(ClientCore *core, unsigned connection, Bytes input) 
 ClientStatus client_core_status(const ClientCore *core) {
     const ClientSession *session = &core->session;
     bool is_busy = !TAILQ_EMPTY(&core->calls.running) && !core->settings.observe;
+    uint32_t holding_owners = core->owners.count - core->owners.with_lost_session;
     return (ClientStatus){
+        .holding_owners = holding_owners,
+        .owners_of_lost_sessions = core->owners.with_lost_session,
         .state = session_state(core),
         .connection = core->connection,
         .session = session->number,
@@ -125,6 +130,6 @@ ClientStatus client_core_status(const ClientCore *core) {
         .table_id = session->table_id,
         .epoch = session->epoch,
         .renewed_us = session->renewed_us,
-        .leaves_something = is_busy || (session->may_hold_locks && session->key.len > 0),
+        .leaves_something = is_busy || holding_owners > 0,
     };
 }

@@ -11,7 +11,8 @@
 #include "proto/client.pb-c.h"
 #include "proto/libenq/enq.h"
 
-#define SESSION_LOST_MESSAGE "the server no longer knows this session, and its locks are gone"
+#define SESSION_LOST_MESSAGE "the session has ended, and its locks are gone"
+#define UNANSWERED_MESSAGE "the session was lost before the answer came"
 
 typedef struct ClientCore ClientCore;
 
@@ -41,10 +42,13 @@ struct ClientDriver {
 
 typedef struct {
     unsigned host_count;
-    const char *const *host_names;    // HOST:PORT, or NULL. Must outlive the core.
-    uint32_t lease_ms;                // 0 for the server's default.
-    const Enq__Labels *labels;        // Or NULL. Must outlive the core.
-    bool observe, fail_fast, unasked; // See raw.h.
+    const char *const *host_names;                 // HOST:PORT, or NULL. Must outlive the core.
+    uint32_t lease_ms;                             // 0 for the server's default.
+    const Enq__Labels *labels;                     // Or NULL. Must outlive the core.
+    bool observe, fail_fast, unasked, one_session; // See raw.h.
+    uint32_t cluster_id;                           // See enq.h, also for the callback.
+    void (*on_doubt)(void *context, const char *owner, enq_state state);
+    void *doubt_context;
 } ClientSettings;
 
 // The time is on a clock that counts suspend. The first pass dials.
@@ -68,16 +72,20 @@ void client_core_secured(ClientCore *core, unsigned connection);
 void client_core_broke(ClientCore *core, unsigned connection, const char *problem);
 // The same, for a cause that trying again will not cure, such as a bad certificate.
 void client_core_rejected(ClientCore *core, unsigned connection, const char *problem);
+// This is now the child of a fork. The session and the calls under way stay with the parent.
+void client_core_forked(ClientCore *core);
 
 typedef struct {
     uint64_t tag;        // 0 to collect with client_core_take, else with client_core_next.
     uint32_t timeout_ms; // Beyond the request's wait_ms.
     bool keep_trying;    // See ENQ_KEEP_TRYING.
+    // For a heartbeat: NULL, or two owners. It then fails if one of these has lost a lock.
+    const Bytes *checked;
 } CallOptions;
 
-// Copies the request's body, which is anything but a Hello; a Goodbye ends the session. Fails with
-// ENQ_SESSION_LOST, ENQ_LIMIT_EXCEEDED (no reply slot is free) or ENQ_INVALID (too long for a
-// frame).
+// Copies the request's body, which is anything but a Hello; a Goodbye ends the last session. Fails
+// with ENQ_SESSION_LOST (and no other will follow), ENQ_LIMIT_EXCEEDED (no reply slot is free) or
+// ENQ_INVALID (too long for a frame).
 enq_result client_core_start(ClientCore *core, const Enq__Request *request, CallOptions options,
                              enq_call *name);
 void client_core_cancel(ClientCore *core, enq_call name);
@@ -92,6 +100,7 @@ typedef struct {
     uint32_t time_left_ms;
     uint64_t count; // In an ENQ_NOTICE without `reply`: how many notices were missed.
     enq_state state;
+    bool is_local; // The answer is not the server's.
     // A packed enq.Reply if there is more to tell. Valid until the next call into the core.
     Bytes reply;
 } ClientEvent;
@@ -100,13 +109,28 @@ typedef struct {
 enq_result client_core_take(ClientCore *core, enq_call name, ClientEvent *answer);
 // False if nothing has happened.
 bool client_core_next(ClientCore *core, ClientEvent *event);
+void client_core_announce(ClientCore *core, enq_call name);
+// As enq_next_announced, without the wait.
+enq_call client_core_next_announced(ClientCore *core);
+
+// No call has these names.
+enum {
+    AWAITS_NEXT = 1,
+    AWAITS_ANNOUNCED = 2,
+};
+
+// Whether client_core_take has more than ENQ_PENDING for this call; or whether client_core_next or
+// client_core_next_announced has something.
+bool client_core_is_ready(const ClientCore *core, enq_call awaited);
 
 typedef struct {
-    enq_state state; // At the time last set.
-    int connection;  // Where the session is attached, or -1.
+    enq_state state; // Of the latest session, at the time last set.
+    uint32_t holding_owners, owners_of_lost_sessions;
+    int connection; // Where the session is attached, or -1.
     uint32_t session, lease_ms;
     uint64_t table_id, epoch, renewed_us;
     bool leaves_something; // It may hold locks, or has calls that the server has yet to answer.
 } ClientStatus;
 
 ClientStatus client_core_status(const ClientCore *core);
+enq_state client_core_owner_state(const ClientCore *core, Bytes owner);

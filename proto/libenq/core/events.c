@@ -42,6 +42,7 @@ void events_push(Events *events, ClientEvent event) {
         queued->event.reply.data = memcpy(queued->reply, event.reply.data, event.reply.len);
     STAILQ_INSERT_TAIL(&events->queue, queued, in_queue);
     events->bytes += size_with(&event);
+    events->has_news = true;
 }
 
 bool events_pop(Events *events, ClientEvent *event) {

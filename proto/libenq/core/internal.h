@@ -6,6 +6,7 @@
 #include "common/base/memory.h"
 #include "common/wire/codec.h"
 #include "proto/libenq/core/client_core.h"
+#include "proto/libenq/core/holders.h"
 #include "proto/libenq/core/timeouts.h"
 
 #include <sys/queue.h>
@@ -14,6 +15,17 @@ enum {
     NO_CONNECTION = -1,
     PROBLEM_BYTES = 200,
 };
+
+// What a call means for the owners that it names.
+typedef struct {
+    uint32_t locks[ENQ_SCOPE_BOTH + 1], unlocks[ENQ_SCOPE_BOTH + 1]; // By scope.
+    uint32_t promotions;
+    bool asks_for_locks;
+    bool is_sessionless; // Its locks are detached, or have a time to live.
+    bool checks_owners;
+    OwnerId owner, other;
+    const OwnerId *update_owner; // One of those two.
+} Effect;
 
 // A call has two lives. It is *running* until the server has given its last answer, and *claimed*
 // until the caller has collected or abandoned it. Its reply slot is reused only when both are over,
@@ -24,14 +36,18 @@ struct Call {
     Envelope envelope;
     CallOptions options;
     Buffer body;
+    Effect effect;
 
     bool running, claimed;
-    bool answered;          // The caller's answer is ready.
-    bool maybe_ran;         // It was sent on some connection.
-    bool is_prompt;         // It is sent, and does not wait, so silence is suspicious.
-    bool is_command;        // It changes the cluster, and must not be repeated.
-    bool outlasts;          // Its effect does not end with the session.
-    uint8_t replies_due;    // On this connection.
+    bool answered;       // The caller's answer is ready.
+    bool maybe_ran;      // It was sent on some connection.
+    bool is_prompt;      // It is sent, and does not wait, so silence is suspicious.
+    bool is_command;     // It changes the cluster, and must not be repeated.
+    bool is_overtaken;   // Its owner was released or handed over while it waited.
+    bool is_announced;   // See enq_announce.
+    bool is_listed;      // It is among the answered or the announced.
+    uint8_t replies_due; // On this connection.
+    uint64_t started_us;
     uint64_t sent_us;       // First, on this connection.
     uint64_t wait_until_us; // 0 if it does not wait.
     uint64_t resume_us;     // Not 0 while it sits out a quarantine.
@@ -50,7 +66,8 @@ typedef struct {
     Call **by_reply_slot;
     uint32_t reply_slot_count;
     CallList running; // By id, which is the order in which they must run.
-    CallList answered, free;
+    CallList answered, announced, free;
+    bool holds_back; // Some calls are unsent, because the session was in doubt.
     uint32_t prompt_count, waiting_count;
     uint64_t due_us; // No deadline is earlier.
 } Calls;
@@ -82,6 +99,7 @@ typedef struct {
     QueuedEvent *taken; // Its bytes are still lent to the driver.
     size_t bytes;
     uint64_t dropped;
+    bool has_news; // See ENQ_NEWS.
 } Events;
 
 typedef struct {
@@ -93,7 +111,7 @@ typedef struct {
     uint64_t beat_sent_us;
     uint64_t quiet_since_us; // Since when the server has owed an answer and given none.
     uint64_t notices_seen;
-    bool may_hold_locks, lost;
+    bool lost;
     enq_state reported;
 } ClientSession;
 
@@ -115,6 +133,7 @@ struct ClientCore {
 
     ClientSession session;
     Calls calls;
+    Holders owners;
     Events events;
 
     Buffer frame;
@@ -144,17 +163,57 @@ static inline uint64_t next_id(ClientCore *core, uint32_t slot) {
 typedef struct {
     const Enq__Reply *reply;
     Bytes rich;
+    bool is_local; // It is the library's own.
 } Received;
 
 // calls.c: a call's life on the wire
-void calls_send_all(ClientCore *core);
+// Sends the calls that the current connection has not carried yet.
+void calls_send_unsent(ClientCore *core);
 void calls_forget_connection(ClientCore *core);
 // False if no call has the reply's id.
 bool calls_received(ClientCore *core, Received received);
 void calls_run_timers(ClientCore *core);
 void calls_time_out_all(ClientCore *core);
 void calls_refuse_all(ClientCore *core, Received refusal);
-void calls_end_with_session(ClientCore *core);
+// Those that were never sent stay for the next session, if `keeps_unsent`.
+void calls_end_with_session(ClientCore *core, bool keeps_unsent);
+
+// holdings.c: which owners hold locks
+typedef struct {
+    Holder *dialog, *update; // Each may be NULL, and they may be the same.
+} NamedHolders;
+
+static inline Loss loss_of(NamedHolders named) {
+    Loss dialog = named.dialog ? named.dialog->loss : LOSS_NONE;
+    Loss update = named.update ? named.update->loss : LOSS_NONE;
+    return MAX_OF(dialog, update);
+}
+
+// Sets the call's effect.
+void holdings_describe(Call *call, const Enq__Request *request);
+NamedHolders holdings_named_by(const ClientCore *core, const Call *call);
+// Books the call's last answer.
+void holdings_settle(ClientCore *core, const Call *call, const Enq__Reply *reply);
+// Takes a grant off the books that its caller will never see.
+void holdings_take_back(ClientCore *core, const Call *call);
+bool holdings_share_an_owner(const Call *one, const Call *other);
+
+// losses.c: owners that have lost locks
+typedef struct {
+    enq_result result;
+    const char *message; // NULL if the server has the say.
+} OwnAnswer;
+
+#define NO_OWN_ANSWER ((OwnAnswer){0})
+
+void losses_hit_all(ClientCore *core, Loss loss);
+// The session has come into doubt.
+void losses_warn_all(ClientCore *core);
+void losses_take_notice(ClientCore *core, const Enq__Notice *notice);
+// For a call that is still unsent.
+OwnAnswer losses_judge_request(ClientCore *core, Call *call);
+// For the server's OK.
+OwnAnswer losses_judge_success(const ClientCore *core, const Call *call, const Enq__Reply *reply);
 
 // reply_slots.c: a call's life with its caller
 void reply_slots_init(Calls *calls);
@@ -163,8 +222,11 @@ Call *reply_slots_claim(Calls *calls);
 Call *reply_slots_find_claimed(const Calls *calls, enq_call name);
 // Hands the result to the caller, or reports it as late if the caller has gone.
 void reply_slots_answer(ClientCore *core, Call *call, Received received);
-void reply_slots_answer_locally(ClientCore *core, Call *call, enq_result result,
-                                const char *message);
+// `base` is NULL, or the server's reply that this one replaces.
+void reply_slots_answer_locally(ClientCore *core, Call *call, OwnAnswer answer,
+                                const Enq__Reply *base);
+// Puts another answer in the place of one that has not been collected.
+void reply_slots_correct(ClientCore *core, Call *call, OwnAnswer answer);
 // Of the calls that may be sent again.
 uint64_t reply_slots_lowest_id(const Calls *calls, uint64_t otherwise);
 void reply_slots_unclaim(Calls *calls, Call *call);
@@ -202,6 +264,8 @@ void session_heard(ClientCore *core);
 void session_renewed(ClientCore *core, uint64_t sent_us);
 void session_received(ClientCore *core, Received received);
 void session_lose(ClientCore *core);
+// Looks for a new session in the place of the lost one.
+void session_begin_anew(ClientCore *core);
 void session_run_timers(ClientCore *core);
 uint64_t session_due_us(const ClientCore *core);
 uint64_t session_beat_interval_us(const ClientCore *core);

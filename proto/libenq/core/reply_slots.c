@@ -7,6 +7,7 @@
 void reply_slots_init(Calls *calls) {
     TAILQ_INIT(&calls->running);
     TAILQ_INIT(&calls->answered);
+    TAILQ_INIT(&calls->announced);
     TAILQ_INIT(&calls->free);
     calls->due_us = NEVER;
 }
@@ -67,9 +68,25 @@ uint64_t reply_slots_lowest_id(const Calls *calls, uint64_t otherwise) {
     return lowest;
 }
 
+static CallList *list_for(Calls *calls, const Call *call) {
+    return call->options.tag ? &calls->answered : &calls->announced;
+}
+
+static void list_if_awaited(Calls *calls, Call *call) {
+    if (call->is_listed || !call->answered || !(call->options.tag || call->is_announced))
+        return;
+    TAILQ_INSERT_TAIL(list_for(calls, call), call, in_answered);
+    call->is_listed = true;
+}
+
+static void unlist(Calls *calls, Call *call) {
+    if (call->is_listed)
+        TAILQ_REMOVE(list_for(calls, call), call, in_answered);
+    call->is_listed = call->is_announced = false;
+}
+
 void reply_slots_unclaim(Calls *calls, Call *call) {
-    if (call->answered && call->options.tag)
-        TAILQ_REMOVE(&calls->answered, call, in_answered);
+    unlist(calls, call);
     call->claimed = call->answered = false;
     reply_slots_recycle_if_over(calls, call);
 }
@@ -84,6 +101,7 @@ void reply_slots_answer(ClientCore *core, Call *call, Received received) {
                          .serial = reply->serial,
                          .time_left_ms = reply->time_left_ms,
                          .count = reply->count,
+                         .is_local = received.is_local,
                          .reply = received.rich};
     if (!call->claimed || call->answered) {
         event.kind = ENQ_LATE_ANSWER;
@@ -95,20 +113,25 @@ void reply_slots_answer(ClientCore *core, Call *call, Received received) {
     buffer_append(&call->reply, received.rich.data, received.rich.len);
     event.reply = buffer_bytes(&call->reply);
     call->answer = event;
-    if (call->options.tag)
-        TAILQ_INSERT_TAIL(&core->calls.answered, call, in_answered);
+    list_if_awaited(&core->calls, call);
 }
 
-void reply_slots_answer_locally(ClientCore *core, Call *call, enq_result result,
-                                const char *message) {
+void reply_slots_answer_locally(ClientCore *core, Call *call, OwnAnswer answer,
+                                const Enq__Reply *base) {
     Enq__Detail detail = ENQ__DETAIL__INIT;
-    detail.message = (char *)message;
-    Enq__Reply reply = ENQ__REPLY__INIT;
-    reply.result = (Enq__Result)result;
+    detail.message = (char *)answer.message;
+    Enq__Reply reply = base ? *base : (Enq__Reply)ENQ__REPLY__INIT;
+    reply.result = (Enq__Result)answer.result;
     reply.detail = &detail;
     core->frame.len = 0;
     message_append(&core->frame, &reply.base);
-    reply_slots_answer(core, call, (Received){&reply, buffer_bytes(&core->frame)});
+    reply_slots_answer(core, call, (Received){&reply, buffer_bytes(&core->frame), true});
+    core->wants_pass = true; // So that an event loop comes to collect it.
+}
+
+void reply_slots_correct(ClientCore *core, Call *call, OwnAnswer answer) {
+    call->answered = false;
+    reply_slots_answer_locally(core, call, answer, NULL);
 }
 
 static void collect(Calls *calls, Call *call, ClientEvent *answer) {
@@ -133,4 +156,32 @@ bool client_core_next(ClientCore *core, ClientEvent *event) {
         return events_pop(&core->events, event);
     collect(&core->calls, call, event);
     return true;
+}
+
+void client_core_announce(ClientCore *core, enq_call name) {
+    Call *call = reply_slots_find_claimed(&core->calls, name);
+    if (!call)
+        return;
+    call->is_announced = true;
+    list_if_awaited(&core->calls, call);
+}
+
+enq_call client_core_next_announced(ClientCore *core) {
+    Call *call = TAILQ_FIRST(&core->calls.announced);
+    if (call) {
+        unlist(&core->calls, call);
+        return call->name;
+    }
+    bool has_news = core->events.has_news;
+    core->events.has_news = false;
+    return has_news ? ENQ_NEWS : 0;
+}
+
+bool client_core_is_ready(const ClientCore *core, enq_call awaited) {
+    if (awaited == AWAITS_NEXT)
+        return !TAILQ_EMPTY(&core->calls.answered) || !STAILQ_EMPTY(&core->events.queue);
+    if (awaited == AWAITS_ANNOUNCED)
+        return !TAILQ_EMPTY(&core->calls.announced) || core->events.has_news;
+    const Call *call = reply_slots_find_claimed(&core->calls, awaited);
+    return !call || call->answered;
 }

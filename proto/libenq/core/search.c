@@ -145,7 +145,7 @@ static void attach(ClientCore *core, Host *host, Received received) {
     if (core->settings.unasked && core->has_connected)
         events_push(&core->events, (ClientEvent){.kind = ENQ_ANSWER, .reply = received.rich});
     core->has_connected = true;
-    calls_send_all(core);
+    calls_send_unsent(core);
 }
 
 static void turn_away(ClientCore *core, Host *host, const char *problem, const char *cause) {
@@ -181,6 +181,8 @@ static void check_cluster_remains(ClientCore *core) {
         session_lose(core);
         return;
     }
+    if (core->settings.cluster_id != 0)
+        return;
     core->cluster_id = 0;
     search_end(core);
     search_begin(core);

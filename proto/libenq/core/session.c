@@ -45,26 +45,63 @@ void session_heard(ClientCore *core) {
 void session_renewed(ClientCore *core, uint64_t sent_us) {
     core->session.renewed_us = MAX_OF(core->session.renewed_us, sent_us);
     session_heard(core);
+    if (core->calls.holds_back)
+        calls_send_unsent(core);
 }
 
-void session_lose(ClientCore *core) {
+static void report_state(ClientCore *core) {
+    enq_state state = session_state(core);
+    if (state == core->session.reported)
+        return;
+    core->session.reported = state;
+    events_push(&core->events, (ClientEvent){.kind = ENQ_STATE_CHANGE, .state = state});
+    if (state == ENQ_IN_DOUBT)
+        losses_warn_all(core);
+}
+
+// The next session is sought only when a call needs it, so an idle client stays lost.
+static void end_session(ClientCore *core, bool keeps_unsent) {
     core->session.lost = true;
+    core->session.beat_id = 0;
     search_end(core);
     if (core->connection != NO_CONNECTION)
         core->driver->close(core->driver, core->connection);
     core->connection = NO_CONNECTION;
-    calls_end_with_session(core);
+    report_state(core);
+    calls_end_with_session(core, keeps_unsent);
+    if (!TAILQ_EMPTY(&core->calls.running))
+        session_begin_anew(core);
+}
+
+void session_lose(ClientCore *core) {
+    end_session(core, !core->settings.one_session);
+}
+
+void client_core_forked(ClientCore *core) {
+    end_session(core, false);
+    core->wants_pass = true;
+}
+
+void session_begin_anew(ClientCore *core) {
+    buffer_free(&core->session.key);
+    core->session = (ClientSession){.reported = ENQ_LOST};
+    core->has_connected = false;
+    core->round_ends_us = 0;
+    search_begin(core);
 }
 
 static void take_notice(ClientCore *core, const Enq__Notice *notice, Bytes reply) {
     uint64_t expected = core->session.notices_seen + 1;
     if (notice->number < expected)
         return;
-    if (notice->number > expected)
+    if (notice->number > expected) {
         events_push(&core->events,
                     (ClientEvent){.kind = ENQ_NOTICE, .count = notice->number - expected});
+        losses_hit_all(core, LOSS_UNKNOWN);
+    }
     core->session.notices_seen = notice->number;
     events_push(&core->events, (ClientEvent){.kind = ENQ_NOTICE, .reply = reply});
+    losses_take_notice(core, notice);
 }
 
 // Whatever arrives on the current connection that is not the answer to a call.
@@ -136,11 +173,7 @@ void session_run_timers(ClientCore *core) {
         send_beat(core);
     if (is_suspicious)
         search_begin(core);
-
-    enq_state state = session_state(core);
-    if (state != session->reported)
-        events_push(&core->events, (ClientEvent){.kind = ENQ_STATE_CHANGE, .state = state});
-    session->reported = state;
+    report_state(core);
 }
 
 uint64_t session_due_us(const ClientCore *core) {

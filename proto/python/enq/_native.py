@@ -27,7 +27,8 @@ class Options(Structure):
     _fields_ = [
         ("size", c_size_t), ("hosts", c_char_p), *_fields(c_uint32, "port timeout_ms lease_ms"),
         ("labels", Labels), *_fields(c_char_p, "tls_ca tls_certificate tls_key"),
-        *_fields(c_void_p, "watch watch_context")]
+        *_fields(c_void_p, "watch watch_context on_doubt doubt_context"),
+        *_fields(c_uint32, "cluster_id flags")]
 
 
 class Row(Structure):
@@ -45,7 +46,7 @@ class Reply(Structure):
         ("cycle", POINTER(c_char_p)), ("cycle_count", c_size_t),
         ("rows", POINTER(POINTER(Row))), ("row_count", c_size_t),
         *_fields(c_uint32, "lock_index retry_after_ms"), *_fields(c_int, "cause state"),
-        ("time_left_ms", c_uint32), ("serial", c_uint64)]
+        ("time_left_ms", c_uint32), *_fields(c_uint64, "serial cursor")]
 
 
 class Entry(Structure):

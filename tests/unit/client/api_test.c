@@ -39,6 +39,12 @@ Test(api, an_argument_that_does_not_fit_is_refused) {
     cr_assert_eq(enq_make_argument((enq_field[]){{continuations, 1}}, 1, argument), ENQ_INVALID);
 }
 
+Test(api, a_fields_text_is_never_a_wildcard) {
+    char argument[ENQ_ARGUMENT_SIZE];
+    cr_assert_eq(enq_make_argument(&(enq_field){"47" ENQ_WILDCARD, 4}, 1, argument), ENQ_INVALID);
+    cr_assert_str_eq(enq_last_reply()->message, "field 1 contains U+FFFF, the wildcard");
+}
+
 Test(api, bad_options_are_refused_before_anything_is_dialled) {
     static const char *const bad_hosts[] = {
         ",",

@@ -44,6 +44,7 @@ Test(calls, a_waiter_asks_again_with_the_time_that_is_left) {
     start_lock("a", 5000);
     fail_over_after_ms(1200);
     EXPECT_TRACE("close 1, 2<lock a wait=3800");
+    cr_assert_eq(last_sent->lock->waited_us, 1200 * US_PER_MS);
 }
 
 Test(calls, tagged_answers_come_in_the_order_of_arrival) {
@@ -170,6 +171,21 @@ Test(calls, a_cancel_during_a_quarantine_needs_no_server) {
     cr_assert_eq(result_of(call), ENQ_CANCELLED);
     pass_ms(400);
     EXPECT_TRACE("");
+}
+
+Test(calls, a_release_cancels_its_owners_waiters_during_a_quarantine) {
+    enq_call sitting = start_lock("a", 400);
+    refuse_for_quarantine(300);
+    enq_call on_its_way = start_lock("a", 400), other = start_lock("b", 400);
+    Enq__Release release = ENQ__RELEASE__INIT;
+    release.update_owner = bytes_of_string("a");
+    start_call(&(Enq__Request){.body_case = ENQ__REQUEST__BODY_RELEASE, .release = &release},
+               (CallOptions){0});
+    reply_to(A, on_its_way, ENQ__RESULT__QUARANTINED, 0);
+    reply_to(A, other, ENQ__RESULT__QUARANTINED, 0);
+    cr_assert_eq(result_of(sitting), ENQ_CANCELLED);
+    cr_assert_eq(result_of(on_its_way), ENQ_CANCELLED);
+    cr_assert_eq(result_of(other), ENQ_PENDING);
 }
 
 Test(calls, a_switchover_is_not_repeated_on_the_next_server) {

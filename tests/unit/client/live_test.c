@@ -4,9 +4,12 @@
 #include <enq.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -120,6 +123,95 @@ Test(live, the_container_is_all_or_none_and_survives_a_refusal) {
     cr_assert_eq(enq_last_reply()->not_held_count, 1);
     cr_assert_eq(row_count(), 2);
     enq_transaction_close(transaction);
+}
+
+Test(live, a_transaction_whose_lock_was_promoted_away_cannot_commit) {
+    enq_transaction *winner = begin(), *loser = begin();
+    enq_entry optimistic = {name, "1", 'O', 0};
+    enq_transaction_lock(winner, &optimistic, 0, NULL);
+    enq_transaction_lock(loser, &optimistic, 0, NULL);
+    cr_assert_eq(enq_transaction_lock(winner, &(enq_entry){name, "1", 'R', 0}, 0, NULL), ENQ_OK);
+    char handed_over[ENQ_OWNER_SIZE];
+    cr_assert_eq(enq_transaction_commit(loser), ENQ_NOT_HELD);
+    cr_assert_eq(enq_transaction_commit_update(loser, handed_over), ENQ_NOT_HELD);
+    cr_assert_eq(enq_transaction_commit(winner), ENQ_OK);
+    cr_assert_eq(enq_transaction_rollback(loser), ENQ_OK);
+    cr_assert_eq(enq_transaction_commit(loser), ENQ_OK);
+    enq_transaction_collect_lock(loser, &optimistic);
+    cr_assert_eq(enq_transaction_commit(loser), ENQ_INVALID);
+    enq_transaction_close(winner);
+    enq_transaction_close(loser);
+}
+
+Test(live, an_owner_is_named_and_released_by_the_id_that_locked) {
+    enq_entry entry = {.name = name};
+    enq_request request = locking(name, &entry, 0), other = locking("other", &entry, 0);
+    cr_assert_eq(enq_lock(client, &request, NULL), ENQ_OK);
+    cr_assert_eq(enq_lock(client, &other, NULL), ENQ_FOREIGN_LOCK);
+    cr_assert_str_eq(enq_last_reply()->row->owner, name);
+    cr_assert_eq(enq_release(client, name, NULL, ENQ_DIALOG_ONLY), ENQ_OK);
+    cr_assert_eq(row_count(), 1);
+    cr_assert_eq(enq_release(client, name, NULL, 0), ENQ_OK);
+    cr_assert_eq(row_count(), 0);
+}
+
+Test(live, a_forked_child_locks_anew_and_leaves_the_parents_locks_alone) {
+    enq_transaction *transaction = begin();
+    enq_entry entry = {.name = name}, own = {.name = name, .argument = "child"};
+    enq_transaction_lock(transaction, &entry, 0, NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        enq_request request = locking(name, &own, 0);
+        _exit(!(enq_lock(client, &request, NULL) == ENQ_OK &&
+                enq_session_state(client) == ENQ_LOST &&
+                enq_transaction_commit(transaction) == ENQ_SESSION_LOST &&
+                enq_transaction_close(transaction) == ENQ_OK &&
+                enq_session_state(client) == ENQ_SAFE && enq_close(client, PATIENCE_MS) == ENQ_OK));
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    cr_assert_eq(status, 0);
+    cr_assert_eq(row_count(), 1);
+    cr_assert_eq(enq_transaction_commit(transaction), ENQ_OK);
+    enq_transaction_close(transaction);
+}
+
+typedef struct {
+    enq_call call;
+    pthread_t thread;
+    atomic_int result;
+} Waiter;
+
+static void *wait_for_ever(void *waiter) {
+    ((Waiter *)waiter)->result = (int)enq_wait(client, ((Waiter *)waiter)->call, -1);
+    return NULL;
+}
+
+static void ignore(int signal_number) {
+    (void)signal_number;
+}
+
+// One of the two polls, and each gets its turn to be interrupted beside the other.
+Test(live, a_signal_ends_a_wait_while_another_thread_polls) {
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = ignore, .sa_flags = SA_RESTART}, NULL);
+    enq_transaction *holder = begin();
+    enq_entry entry = {.name = name};
+    enq_transaction_lock(holder, &entry, 0, NULL);
+    enq_request request = locking(name, &entry, 3600000);
+    Waiter waiters[2] = {{.result = -1}, {.result = -1}};
+    for (int i = 0; i < 2; i++) {
+        enq_start_lock(client, &request, 0, &waiters[i].call);
+        pthread_create(&waiters[i].thread, NULL, wait_for_ever, &waiters[i]);
+        usleep(50000);
+    }
+    for (int i = 1; i >= 0; i--) {
+        while (waiters[i].result < 0 && pthread_kill(waiters[i].thread, SIGUSR1) == 0)
+            usleep(1000);
+        pthread_join(waiters[i].thread, NULL);
+        cr_assert_eq(waiters[i].result, ENQ_PENDING);
+        enq_abandon(client, waiters[i].call);
+    }
+    enq_transaction_close(holder);
 }
 
 static void *cancel_call(void *call) {

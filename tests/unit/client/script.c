@@ -46,7 +46,7 @@ static void close_connection(ClientDriver *driver, unsigned connection) {
 }
 
 static void note_lock(const Enq__LockRequest *lock) {
-    Bytes argument = lock->locks[0]->argument;
+    Bytes argument = lock->n_locks ? lock->locks[0]->argument : bytes_of_string("back");
     note(" %.*s", (int)argument.len, argument.data);
     if (lock->wait_ms)
         note(" wait=%u", lock->wait_ms);
@@ -182,6 +182,7 @@ enq_call start_call(const Enq__Request *request, CallOptions options) {
 
 enq_call start_lock_with(const char *argument, Enq__LockRequest lock, CallOptions options) {
     Enq__Lock entry = {.argument = bytes_of_string(argument)};
+    lock.owner = lock.owner.len ? lock.owner : bytes_of_string(argument);
     lock.n_locks = 1;
     lock.locks = (Enq__Lock *[]){&entry};
     return start_call(&(Enq__Request){.body_case = ENQ__REQUEST__BODY_LOCK, .lock = &lock},

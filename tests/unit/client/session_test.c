@@ -64,7 +64,7 @@ Test(session, doubt_ends_when_a_takeover_kept_the_session) {
     EXPECT_EVENTS("safe");
 }
 
-Test(session, a_session_that_the_server_does_not_know_is_never_recreated) {
+Test(session, a_lost_session_is_replaced_only_when_a_call_needs_it) {
     enq_call call = start_lock("a", 0);
     break_connection(A);
     trace_after_pass();
@@ -73,8 +73,37 @@ Test(session, a_session_that_the_server_does_not_know_is_never_recreated) {
     EXPECT_TRACE("close 2");
     cr_assert_eq(result_of(call), ENQ_SESSION_LOST);
     EXPECT_EVENTS("lost");
-    Enq__Request request = {.body_case = ENQ__REQUEST__BODY_HEARTBEAT};
-    cr_assert_eq(client_core_start(core, &request, (CallOptions){0}, &call), ENQ_SESSION_LOST);
+    start_lock("b", 0);
+    EXPECT_TRACE("dial 1, 1<hello, dial 2, 2<hello");
+    welcome(B, 1);
+    EXPECT_TRACE("close 1, 2<lock b");
+}
+
+Test(session, a_call_that_starts_in_doubt_waits_for_the_heartbeat) {
+    pass_ms(LEASE_MS);
+    start_lock("a", 0);
+    cr_assert_null(strstr(trace_after_pass(), "lock"));
+    welcome(B, 6);
+    cr_assert_not_null(strstr(trace_after_pass(), "2<lock a"));
+}
+
+Test(session, a_grant_that_is_read_in_doubt_is_asked_for_again) {
+    enq_call call = start_lock("a", 60000);
+    pass_ms(LEASE_MS);
+    take_trace();
+    reply_to(A, call, ENQ__RESULT__OK, 7);
+    cr_assert_eq(result_of(call), ENQ_PENDING);
+    cr_assert_not_null(strstr(take_trace(), "0<lock a"));
+    reply_to(A, call, ENQ__RESULT__OK, 7);
+    cr_assert_eq(result_of(call), ENQ_OK);
+}
+
+Test(session, a_grant_that_is_collected_after_the_loss_is_no_success) {
+    enq_call call = start_lock("a", 0);
+    reply_to(A, call, ENQ__RESULT__OK, 7);
+    reply_to(A, 0, ENQ__RESULT__SESSION_LOST, 0);
+    cr_assert_eq(result_of(call), ENQ_SESSION_LOST);
+    cr_assert_eq(client_core_status(core).owners_of_lost_sessions, 0);
 }
 
 Test(session, a_detached_lock_may_outlive_the_lost_session) {
