@@ -166,14 +166,16 @@ static bool mark_active(Replicator *replicator) {
     Memory *memory = &replicator->memory;
     uint64_t token = records_last_token(replicator->copy->records);
     uint32_t lease_ms = replicator->source.host->view.longest_lease_ms;
-    bool is_covered = memory->active == memory->granted && memory->inherited.epoch == 0 &&
-                      token <= memory->token_ceiling &&
+    bool is_active = memory->active == memory->granted && memory->inherited.epoch == 0;
+    bool is_covered = (is_active || !memory->is_replica) && token <= memory->token_ceiling &&
                       (memory->boot == 0 || memory->boot == replicator->settings.boot.id);
     bool ceiling_is_near = token + TOKEN_HEADROOM / 2 > memory->token_ceiling;
     if (is_covered && !ceiling_is_near && lease_ms == memory->longest_lease_ms)
         return true;
-    memory->inherited = (Record){0};
-    memory->active = memory->granted;
+    if (memory->is_replica) {
+        memory->inherited = (Record){0};
+        memory->active = memory->granted;
+    }
     memory->longest_lease_ms = lease_ms;
     if (ceiling_is_near)
         memory->token_ceiling = token + TOKEN_HEADROOM;
@@ -188,7 +190,10 @@ static bool mark_active(Replicator *replicator) {
 static bool may_acknowledge(Replicator *replicator) {
     if (!state_dir_remove_copy(replicator->dir))
         return false;
-    if (replicator->memory.is_replica && !mark_active(replicator))
+    // The record may name a prepared spare by now, so its server counts on its word too.
+    const Memory *memory = &replicator->memory;
+    bool counts = memory->is_replica || record_equal(replicator->source.table, memory->inherited);
+    if (counts && !mark_active(replicator))
         return false;
     return !state_dir_is_in_doubt(replicator->dir);
 }

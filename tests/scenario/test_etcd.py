@@ -85,19 +85,31 @@ class ForgetfulRelay(http.server.BaseHTTPRequestHandler):
             self.wfile.write(reply)
 
 
-def test_a_swap_whose_reply_is_lost_is_resolved_before_anything_is_served(cluster, etcd):
+def test_a_swap_whose_reply_is_lost_holds_up_a_takeover_but_no_primary(cluster, etcd):
     with http.server.ThreadingHTTPServer((cluster.address(9), 2379), ForgetfulRelay) as relay:
         relay.etcd, relay.forgets = etcd, True
         threading.Thread(target=relay.serve_forever, args=[0.05], daemon=True).start()
-        cluster.server({"enq/etcd/endpoints": f"http://{cluster.address(9)}", "enq/etcd/ca": None,
-                        "enq/etcd/cert": None, "enq/etcd/cert_key": None})
-        cluster.replicator()
+        server = cluster.server({"enq/etcd/endpoints": f"http://{cluster.address(9)}",
+                                 "enq/etcd/ca": None, "enq/etcd/cert": None,
+                                 "enq/etcd/cert_key": None})
+        replica = cluster.replicator()
         written = wait_until(lambda: etcd.record(cluster.prefix), "the write")
         wait_for_problem(cluster, "Empty reply")
         relay.forgets = False
         cluster.wait_serving()
+        assert cluster.status()["table_id"] in written
+
+        relay.forgets = True
+        spare = cluster.replicator({"enq/hostname": "elsewhere"})
+        server.wait_for_log("both must acknowledge")
+        cluster.ctl("lock", "VBAK", "1", "--owner", "ann")
+        server.kill()
+        replica.kill()
+        relay.forgets = False
+        server.start()
+        spare.wait_for_log("now the replica")
+        assert len(cluster.locks()) == 1
         relay.shutdown()
-    assert cluster.status()["table_id"] in written
 
 
 def test_a_value_that_is_no_record_is_named_and_left_alone(cluster, etcd):
@@ -158,8 +170,8 @@ def test_a_primary_goes_on_answering_while_etcd_is_out_of_space(cluster):
     assert "space exceeded" in etcd.ctl("put", "big", input="x" * 600000, expect=1).stderr
     spare = cluster.replicator({"enq/hostname": "elsewhere"})
     spare.wait_for_log("the copy is whole")
-    assert "NOSPACE" in cluster.ctl("replica", "adopt", expect=1).stderr
     wait_for_problem(cluster, "NOSPACE", serving=True)
+    assert "NOSPACE" in cluster.ctl("replica", "adopt", expect=1).stderr
     assert "NOT SAFE: the arbiter is unavailable" in cluster.ctl("status", expect=None).stdout
     cluster.ctl("lock", "VBAK", "1", "--owner", "ann")
     etcd.ctl("alarm", "disarm")
