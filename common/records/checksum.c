@@ -52,9 +52,17 @@ __attribute__((flatten)) uint64_t row_hash(const Records *records, RowId id, con
 
 _Static_assert(KEY_INLINE_BYTES == 26, "stored checksums depend on it");
 
+__attribute__((noinline)) static uint64_t lifetime_hash(const Lifetime *lifetime) {
+    uint64_t numbers[] = {lifetime->ends_ms, lifetime->kept_until_ms, lifetime->first_token,
+                          lifetime->serial, pair(lifetime->has_lost_lock, lifetime->ttl_ms)};
+    return hash_of(numbers, ARRAY_COUNT(numbers));
+}
+
 __attribute__((flatten)) uint64_t entry_hash(Kind kind, uint32_t id, const Entry *entry) {
     uint64_t numbers[] = {pair(entry_ref(kind, id), entry->session), entry->identity,
                           text_hash(entry_text(entry))};
+    if (entry->has_lifetime)
+        numbers[2] += lifetime_hash(entry_lifetime(entry));
     return hash_of(numbers, ARRAY_COUNT(numbers));
 }
 
@@ -91,7 +99,7 @@ void records_set_mark(Records *records, uint32_t id, Bytes packed) {
 }
 
 uint64_t records_checksum(const Records *records) {
-    return records->checksum + records->last_token;
+    return records->checksum + records->last_token + records->clock_ms;
 }
 
 void records_recount_begin(Records *records) {

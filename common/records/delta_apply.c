@@ -1,7 +1,10 @@
 // Applies deltas. They may come from a damaged file, so each is checked whole before it counts.
 #include "common/records/deltas.h"
 #include "common/records/history.h"
+#include "common/records/lifetime.h"
 #include "common/records/mark.h"
+
+#define CLOCK_MS_MAX ((uint64_t)1 << 60)
 
 static inline uint64_t read_between(Reader *delta, uint64_t least, uint64_t most) {
     uint64_t number = reader_varint(delta);
@@ -121,6 +124,15 @@ static bool fits_kind(Kind kind, Bytes text) {
     return text.len > 0 && text.len <= OWNER_BYTES_MAX;
 }
 
+static void add_entry(Records *records, EntryRef ref, uint32_t session, uint64_t identity) {
+    Entry *entry = records_entry_at(records, ref_kind(ref), ref_id(ref));
+    entry->session = session;
+    entry->identity = identity;
+    entry->published = true;
+    records_add_to_checksum(records, SECTION_ENTRIES + ref_kind(ref), ref_id(ref),
+                            entry_hash(ref_kind(ref), ref_id(ref), entry));
+}
+
 static bool apply_entry(Records *records, Reader *delta) {
     EntryRef ref = read_entry_ref(delta);
     Kind kind = ref_kind(ref);
@@ -130,22 +142,58 @@ static bool apply_entry(Records *records, Reader *delta) {
     if (delta->failed || !fits_kind(kind, text))
         return false;
 
-    Entry *entry = entries_get(&records->entries[kind], ref_id(ref));
+    const Entry *entry = entries_get(&records->entries[kind], ref_id(ref));
     if (entry && entry->indexed && entry->session && !session && entry->identity == identity &&
         bytes_equal(entry_text(entry), text)) {
         subtract_entry(records, kind, ref_id(ref), entry);
         records->watcher->owner_detaches(records->watcher, kind, ref_id(ref));
     } else if (clear_entry(records, ref)) {
-        entry = entries_set(&records->entries[kind], ref_id(ref), text);
+        entries_set(&records->entries[kind], ref_id(ref), text);
     } else {
         return false;
     }
-    entry->session = session;
-    entry->identity = identity;
-    entry->published = true;
-    records_add_to_checksum(records, SECTION_ENTRIES + kind, ref_id(ref),
-                            entry_hash(kind, ref_id(ref), entry));
+    add_entry(records, ref, session, identity);
     return true;
+}
+
+static Lifetime read_lifetime(Reader *delta) {
+    Lifetime lifetime = {.ends_ms = read_between(delta, 0, CLOCK_MS_MAX)};
+    lifetime.kept_until_ms = lifetime.ends_ms + read_between(delta, 0, RENEWAL_HEADROOM_MS_MAX);
+    lifetime.first_token = read_between(delta, 1, TOKEN_END - 1);
+    lifetime.serial = lifetime.first_token + read_between(delta, 0, TOKEN_END - 1);
+    lifetime.ttl_ms = read_between(delta, TTL_MS_MIN, TTL_MS_MAX);
+    lifetime.has_lost_lock = read_between(delta, 0, 1);
+    return lifetime;
+}
+
+static bool apply_lifetime(Records *records, Reader *delta) {
+    uint32_t id = read_id(delta);
+    Bytes text = reader_bytes(delta);
+    uint64_t identity = reader_varint(delta);
+    Lifetime lifetime = read_lifetime(delta);
+    if (delta->failed || !fits_kind(KIND_DIALOG, text))
+        return false;
+
+    Entries *owners = &records->entries[KIND_DIALOG];
+    const Entry *old = entries_get(owners, id);
+    if (old && old->has_lifetime && old->identity == identity &&
+        bytes_equal(entry_text(old), text)) {
+        records_change_lifetime(records, id, &lifetime);
+        return true;
+    }
+    if (!clear_entry(records, entry_ref(KIND_DIALOG, id)))
+        return false;
+    entries_set(owners, id, text);
+    entries_add_lifetime(owners, id, &lifetime);
+    add_entry(records, entry_ref(KIND_DIALOG, id), 0, identity);
+    return true;
+}
+
+static bool apply_clock(Records *records, Reader *delta) {
+    uint64_t clock_ms = read_between(delta, 0, CLOCK_MS_MAX);
+    if (!delta->failed)
+        records_set_clock(records, clock_ms);
+    return !delta->failed;
 }
 
 static bool apply_entry_delete(Records *records, Reader *delta) {
@@ -195,6 +243,10 @@ bool records_apply(Records *records, uint64_t tag, Reader *delta) {
         return apply_overflow(records, delta);
     case DELTA_MARK:
         return apply_mark(records, delta);
+    case DELTA_LIFETIME:
+        return apply_lifetime(records, delta);
+    case DELTA_CLOCK:
+        return apply_clock(records, delta);
     default:
         return false;
     }

@@ -59,7 +59,29 @@ void write_row_delete(Buffer *out, RowId id) {
     write_tag_and(out, DELTA_ROW_DELETE, id);
 }
 
+void write_lifetime(Buffer *out, uint32_t id, const Entry *owner, const Lifetime *lifetime) {
+    write_tag_and(out, DELTA_LIFETIME, id);
+    buffer_put_bytes(out, entry_text(owner));
+    const uint64_t numbers[] = {owner->identity,
+                                lifetime->ends_ms,
+                                lifetime->kept_until_ms - lifetime->ends_ms,
+                                lifetime->first_token,
+                                lifetime->serial - lifetime->first_token,
+                                lifetime->ttl_ms,
+                                lifetime->has_lost_lock};
+    for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
+        buffer_put_varint(out, numbers[i]);
+}
+
+void write_clock(Buffer *out, uint64_t clock_ms) {
+    write_tag_and(out, DELTA_CLOCK, clock_ms);
+}
+
 void write_entry(Buffer *out, Kind kind, uint32_t id, const Entry *entry) {
+    if (entry->has_lifetime) {
+        write_lifetime(out, id, entry, entry_lifetime(entry));
+        return;
+    }
     write_tag_and(out, DELTA_ENTRY, entry_ref(kind, id));
     buffer_put_bytes(out, entry_text(entry));
     if (kind <= KIND_UPDATE) {
@@ -121,6 +143,7 @@ bool write_records(const Records *records, uint64_t *cursor, size_t bytes, const
 bool records_snapshot_step(const Records *records, uint64_t *cursor, size_t bytes, Buffer *out) {
     if (*cursor == cursor_of(SECTION_COUNTERS, 0)) {
         write_token(out, records->last_token);
+        write_clock(out, records->clock_ms);
         for (size_t i = 0; i < OVERFLOWS_KEPT; i++)
             if (records->overflows[i].number)
                 write_overflow(out, &records->overflows[i]);

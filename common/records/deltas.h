@@ -11,6 +11,8 @@ enum {
     DELTA_TOKEN,
     DELTA_OVERFLOW,
     DELTA_MARK,
+    DELTA_LIFETIME,
+    DELTA_CLOCK,
 };
 
 // A row delta's flags.
@@ -68,6 +70,8 @@ void row_view(const Records *records, RowId id, const Row *row, RowView *view);
 void write_row(Buffer *out, const Records *records, RowId id, const Row *row);
 void write_row_delete(Buffer *out, RowId id);
 void write_entry(Buffer *out, Kind kind, uint32_t id, const Entry *entry);
+void write_lifetime(Buffer *out, uint32_t id, const Entry *owner, const Lifetime *lifetime);
+void write_clock(Buffer *out, uint64_t clock_ms);
 void write_entry_delete(Buffer *out, Kind kind, uint32_t id);
 void write_token(Buffer *out, uint64_t token);
 void write_mark(Buffer *out, uint32_t id, Bytes packed);

@@ -111,6 +111,8 @@ struct Records {
     Entries marks;                      // Each a packed Mark.
     Overflow overflows[OVERFLOWS_KEPT]; // By number, in a ring.
     uint64_t last_token;
+    uint64_t clock_ms; // As last recorded; see lifetime.h.
+    uint64_t now_ms;   // The same, or later on the server that serves. Not replicated.
     uint64_t checksum;
     uint64_t row_count, durable_count;
     Recount recount;

@@ -1,10 +1,20 @@
 #include "common/records/mirror.h"
 
 #include "common/records/deltas.h"
+#include "common/records/lifetime.h"
 #include "common/records/mark.h"
 
 void records_mirror_durable(Records *records, Buffer *out) {
     records->mirror = (Mirror){.out = out};
+}
+
+void mirror_entry(const Mirror *mirror, Kind kind, uint32_t id, const Entry *entry) {
+    if (entry->has_lifetime) {
+        Lifetime kept = lifetime_as_kept(entry_lifetime(entry));
+        write_lifetime(mirror->out, id, entry, &kept);
+    } else {
+        write_entry(mirror->out, kind, id, entry);
+    }
 }
 
 // The entries go before the row, so that nobody needs to know what the receiver has. Only those of
@@ -24,7 +34,7 @@ void mirror_row(Mirror *mirror, const Records *records, RowId id, const Row *row
         uint32_t named = row_entry(&part, kind);
         const Entry *entry = entries_get(&records->entries[kind], named);
         if (entry && named != mirror->last_entries[kind])
-            write_entry(mirror->out, kind, named, entry);
+            mirror_entry(mirror, kind, named, entry);
         mirror->last_entries[kind] = named;
     }
     write_row(mirror->out, records, id, &part);
@@ -55,6 +65,7 @@ bool records_snapshot_durable_step(const Records *records, uint64_t *cursor, siz
                                    Buffer *out) {
     if (*cursor == cursor_of(SECTION_COUNTERS, 0)) {
         write_token(out, records->last_token);
+        write_clock(out, records->clock_ms);
         *cursor = cursor_of(SECTION_ROWS, 0);
     }
     if (records->durable_count == 0)

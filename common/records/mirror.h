@@ -14,6 +14,7 @@ static inline unsigned row_durable_slots(const Records *records, const Row *row)
     return slots;
 }
 
+void mirror_entry(const Mirror *mirror, Kind kind, uint32_t id, const Entry *entry);
 // For a row that is or was durable. `row` is NULL if it is gone.
 void mirror_row(Mirror *mirror, const Records *records, RowId id, const Row *row);
 // Call before the mark changes. Empty bytes delete it.

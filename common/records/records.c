@@ -1,6 +1,7 @@
 // The records' life, and reading them.
 #include "common/records/deltas.h"
 #include "common/records/history.h"
+#include "common/records/lifetime.h"
 #include "common/records/mirror.h"
 #include "common/wire/frame.h"
 
@@ -123,6 +124,8 @@ void row_view(const Records *records, RowId id, const Row *row, RowView *view) {
         .owner_session = dialog->session,
         .update_session = update->session,
         .backup = row->backup,
+        .time_left_ms =
+            dialog->has_lifetime ? lifetime_left_ms(records, entry_lifetime(dialog)) : 0,
         .token = numbers.token,
         .granted_at_s = numbers.granted_at_s,
         .labels = entry_text(entry_or_blank(records, row, KIND_LABELS)),
@@ -163,6 +166,7 @@ Enq__Row *row_message(const RowView *row, Arena *arena) {
     message->update_owner = arena_copy(arena, row->update_owner);
     message->update_count = row->update_count;
     message->backup = row->backup;
+    message->time_left_ms = row->time_left_ms;
     message->token = row->token;
     message->granted_at_s = row->granted_at_s;
     message->labels = frame_decode(&enq__labels__descriptor, row->labels, arena);

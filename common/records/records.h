@@ -1,6 +1,6 @@
-// The records of the lock table: rows, owners, labels, marks, the token counter and the overflows.
-// They are addressed by id, checksummed, and changed only by deltas that set or delete a whole
-// record. A replica keeps nothing else; a server builds its indexes over them.
+// The records of the lock table: rows, owners, labels, marks, the token counter, the clock and the
+// overflows. They are addressed by id, checksummed, and changed only by deltas that set or delete a
+// whole record. A replica keeps nothing else; a server builds its indexes over them.
 //
 // Because a delta is absolute, a snapshot may be taken while the records change: its chunks and the
 // deltas, applied in the order they were made, give the same records.
@@ -60,6 +60,7 @@ typedef struct {
     uint32_t owner_count, update_count;
     uint32_t owner_session, update_session; // 0 if empty, detached or handed over.
     bool backup;
+    uint32_t time_left_ms; // 0 unless the dialog owner has a time to live.
     uint64_t token;
     uint64_t granted_at_s;
     Bytes labels; // A packed enq.Labels.

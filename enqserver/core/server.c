@@ -85,6 +85,9 @@ void server_reconfigure(Server *server, const ServerSettings *settings) {
 
 void server_set_time(Server *server, Instant now) {
     timer_set_time(&server->context.timer, now);
+    if (node_leads(&server->node))
+        table_set_time(server->node.table, commit_service_us(&server->commit) / US_PER_MS,
+                       commit_service_step_us(&server->commit) / US_PER_MS);
 }
 
 static bool may_save(const Server *server) {

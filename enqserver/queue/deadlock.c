@@ -1,9 +1,9 @@
 // Finds the waiters that an owner blocks, directly or through others.
 //
 // A waiter waits for the owners of the foreign slots that refuse it, and for the earlier waiters to
-// which it must yield. An owner waits wherever a waiter presents it. The search runs against these
-// arrows, so it costs nothing for an owner that is in nobody's way. It is bounded: a cycle beyond
-// its reach lasts until a wait runs out.
+// which it must yield. An owner waits wherever a waiter presents it, or names it in its party. The
+// search runs against these arrows, so it costs nothing for an owner that is in nobody's way. It is
+// bounded: a cycle beyond its reach lasts until a wait runs out.
 #include "enqserver/queue/queue.h"
 
 #include "enqserver/table/owners.h"
@@ -12,7 +12,8 @@
 #include <stdlib.h>
 
 enum {
-    QUICK_SEARCH_NS = 64 * POINTER_NS
+    QUICK_SEARCH_NS = 64 * POINTER_NS,
+    RETURN_SEARCH_NS = 2048 * POINTER_NS,
 };
 
 typedef struct {
@@ -154,22 +155,40 @@ static void follow_owner(DeadlockSearch *search, Kind slot, Bytes id, uint32_t p
         follow_each_row(search, entry, &obstacle);
 }
 
+static void follow_owners(DeadlockSearch *search, const Enq__LockRequest *request,
+                          const Standing *standing, Waiter *reached) {
+    Waiters *waiters = search->waiters;
+    const Bytes own[SLOT_COUNT] = {request->owner, update_owner_of(request)};
+    EACH_SLOT (slot, BOTH_SLOTS) {
+        follow_owner(search, slot, own[slot], standing->party[slot], reached);
+        for (size_t i = 0; i < request->n_party && goes_on(search); i++) {
+            budget_spend(&waiters->budget, POINTER_NS);
+            follow_owner(search, slot, request->party[i],
+                         text_set_find(&waiters->owners[slot], request->party[i]), reached);
+        }
+    }
+}
+
+static void follow_queued_locks(DeadlockSearch *search, const Waiter *waiter, Waiter *reached) {
+    Waiters *waiters = search->waiters;
+    for (size_t w = 0; w < waiter->lock_count && goes_on(search); w++) {
+        const QueuedLock *queued = &waiter->locks[w];
+        const WaitList *list = list_at(waiters, queued->list);
+        Kind slot = queued->slots >> KIND_UPDATE ? KIND_UPDATE : KIND_DIALOG;
+        Obstacle obstacle = {reached, party_id(waiters, slot, waiter->standing.party[slot]),
+                             .queued = queued};
+        follow_lists(search, list_name(waiters, list), key_text(&list->key),
+                     modes_contending(list->key.mode), &obstacle);
+    }
+}
+
 // Goes on from each waiter that has been reached.
 static void spread(DeadlockSearch *search) {
     Waiters *waiters = search->waiters;
     for (size_t i = 0; i < waiters->reached.len / sizeof(Waiter *) && goes_on(search); i++) {
         Waiter *waiter = ((Waiter **)waiters->reached.data)[i];
-        const uint32_t *party = waiter->standing.party;
-        EACH_SLOT (slot, BOTH_SLOTS)
-            follow_owner(search, slot, party_id(waiters, slot, party[slot]), party[slot], waiter);
-        for (size_t w = 0; w < waiter->lock_count && goes_on(search); w++) {
-            const QueuedLock *queued = &waiter->locks[w];
-            const WaitList *list = list_at(waiters, queued->list);
-            Kind slot = queued->slots >> KIND_UPDATE ? KIND_UPDATE : KIND_DIALOG;
-            Obstacle obstacle = {waiter, party_id(waiters, slot, party[slot]), .queued = queued};
-            follow_lists(search, list_name(waiters, list), key_text(&list->key),
-                         modes_contending(list->key.mode), &obstacle);
-        }
+        follow_owners(search, &waiter->request, &waiter->standing, waiter);
+        follow_queued_locks(search, waiter, waiter);
     }
 }
 
@@ -177,8 +196,7 @@ static DeadlockSearch search_from_request(Waiters *waiters, const ParsedRequest 
                                           const Standing *standing, const Waiter *goal) {
     DeadlockSearch search = begin(waiters);
     search.goal = goal;
-    EACH_SLOT (slot, BOTH_SLOTS)
-        follow_owner(&search, slot, parsed->owner[slot], standing->party[slot], NULL);
+    follow_owners(&search, parsed->request, standing, NULL);
     spread(&search);
     return search;
 }
@@ -220,7 +238,8 @@ static Waiter *describe_cycle(Waiters *waiters, Waiter *closing, Verdict *verdic
 }
 
 static bool is_waiting(Waiters *waiters, Kind slot, uint32_t owner) {
-    return first_of_owner(waiters, slot, entry_text(entry_at(waiters->table, slot, owner))) != NULL;
+    Bytes id = entry_text(entry_at(waiters->table, slot, owner));
+    return first_of_owner(waiters, slot, id) || text_set_find(&waiters->companions, id);
 }
 
 static bool holders_may_be_waiting(Waiters *waiters, const Waiter *waiter) {
@@ -255,6 +274,20 @@ bool find_deadlock(Waiters *waiters, const ParsedRequest *parsed, Waiter *waiter
     else if (!goes_on(&search) && !parsed->caller->search)
         *verdict = put_off();
     return search.found || verdict->is_put_off;
+}
+
+// After a failover a whole queue comes back, so the search for each of its waiters is short.
+bool may_block_its_holders(Waiters *waiters, const ParsedRequest *parsed, Waiter *waiter) {
+    budget_allow(&waiters->budget, RETURN_SEARCH_NS);
+    DeadlockSearch search = begin(waiters);
+    search.goal = waiter;
+    follow_owners(&search, parsed->request, &waiter->standing, NULL);
+    follow_queued_locks(&search, waiter, NULL);
+    spread(&search);
+    if (search.found || goes_on(&search))
+        return search.found;
+    allow_queue_search(waiters, parsed);
+    return holders_may_be_waiting(waiters, waiter);
 }
 
 // The request may have unlocked or promoted its own lock again.

@@ -1,6 +1,8 @@
 // How waiters join the queue, watch what is in their way, and leave.
 #include "enqserver/queue/queue.h"
 
+#include "common/base/instant.h"
+
 #include <stdlib.h>
 
 // What a queued lock may cost beside itself: a list, its node, and a name of its own.
@@ -8,6 +10,26 @@ enum {
     LIST_COST_BYTES = sizeof(WaitList) + TRIE_UNIT_BYTES + sizeof(Entry),
     PARTIES_COST_BYTES = SLOT_COUNT * (sizeof(Party) + sizeof(Entry) + OWNER_BYTES_MAX),
 };
+
+// An arrival is a time, and then a count that keeps the arrivals of one moment apart.
+enum {
+    ARRIVAL_UNIT_US = 16,
+    ARRIVAL_COUNT_BITS = 17,
+};
+
+uint64_t queue_arrival(const Waiters *waiters, uint64_t now_us, uint64_t waited_us) {
+    uint64_t longest_us = WAIT_MS_MAX * US_PER_MS, counts = (uint64_t)1 << ARRIVAL_COUNT_BITS;
+    uint64_t moment = (now_us + longest_us - MIN_OF(waited_us, longest_us)) / ARRIVAL_UNIT_US + 1;
+    uint64_t arrival = moment * counts + waiters->arrivals % counts;
+    return waited_us > 0 ? arrival : MAX_OF(arrival, waiters->last_arrival + 1);
+}
+
+static size_t party_size(const Enq__LockRequest *request) {
+    size_t size = request->n_party * sizeof *request->party;
+    for (size_t i = 0; i < request->n_party; i++)
+        size += request->party[i].len;
+    return size;
+}
 
 static size_t locks_size(Enq__Lock *const *locks, size_t count) {
     size_t size = count * (sizeof *locks + sizeof **locks);
@@ -52,7 +74,7 @@ static size_t waiter_size(const Caller *caller, const Enq__LockRequest *request,
            standing->overtaken_count * sizeof(uint64_t) +
            locks_size(request->locks, request->n_locks) +
            locks_size(request->unlocks, request->n_unlocks) + request->owner.len +
-           request->update_owner.len + caller->labels.len;
+           request->update_owner.len + party_size(request) + caller->labels.len;
 }
 
 static Waiter *copy_waiter(const Caller *caller, const Enq__LockRequest *request,
@@ -80,6 +102,11 @@ static Waiter *copy_waiter(const Caller *caller, const Enq__LockRequest *request
     copy->unlocks = copy_locks(&space, request->unlocks, request->n_unlocks);
     copy->wait_ms = request->wait_ms;
     copy->detached = request->detached;
+    copy->ttl_ms = request->ttl_ms;
+    copy->n_party = request->n_party;
+    copy->party = carve(&space, request->n_party * sizeof *copy->party);
+    for (size_t i = 0; i < request->n_party; i++)
+        copy->party[i] = copy_text(&space, request->party[i]);
     return waiter;
 }
 
@@ -101,7 +128,15 @@ static void join_list(Waiters *waiters, QueuedLock *queued, const ParsedLock *lo
         trie_insert(&waiters->trie, root, &probe, queued->list);
         waiters->list_count++;
     }
-    TAILQ_INSERT_TAIL(&list_at(waiters, queued->list)->locks, queued, in_list);
+    WaitList *list = list_at(waiters, queued->list);
+    QueuedLock *before =
+        TAILQ_EMPTY(&list->locks)
+            ? NULL
+            : (QueuedLock *)latest_before(waiters, list, queued_arrival(queued) + 1);
+    if (before)
+        TAILQ_INSERT_AFTER(&list->locks, before, queued, in_list);
+    else
+        TAILQ_INSERT_HEAD(&list->locks, queued, in_list);
 }
 
 static void leave_list(Waiters *waiters, QueuedLock *queued) {
@@ -138,7 +173,8 @@ Waiter *queue_add(Waiters *waiters, const ParsedRequest *parsed, const Enq__Lock
                   const Standing *standing, uint64_t deadline_us) {
     size_t size = waiter_size(parsed->caller, request, standing);
     size_t bytes = size + PARTIES_COST_BYTES + request->n_locks * LIST_COST_BYTES +
-                   locks_size(request->locks, request->n_locks);
+                   locks_size(request->locks, request->n_locks) + request->n_party * sizeof(Entry) +
+                   party_size(request);
     if (waiters->count >= WAITERS_MAX || waiters->bytes + bytes > WAITER_BYTES_MAX)
         return NULL;
     Waiter *waiter = copy_waiter(parsed->caller, request, standing, size);
@@ -146,7 +182,8 @@ Waiter *queue_add(Waiters *waiters, const ParsedRequest *parsed, const Enq__Lock
     waiter->bytes = bytes;
     waiters->bytes += bytes;
     waiters->count++;
-    waiters->last_arrival = standing->arrival;
+    waiters->arrivals++;
+    waiters->last_arrival = MAX_OF(waiters->last_arrival, standing->arrival);
     LIST_INSERT_HEAD(&waiters->all, waiter, in_all);
     waiter->ready.key = standing->arrival;
     waiter->due = (HeapNode){.key = deadline_us, .tie_break = standing->arrival};
@@ -158,12 +195,13 @@ Waiter *queue_add(Waiters *waiters, const ParsedRequest *parsed, const Enq__Lock
         LIST_INSERT_HEAD(&party->waiters, waiter, in_party[slot]);
         waiter->standing.party[slot] = id;
     }
+    for (size_t i = 0; i < request->n_party; i++)
+        text_set_use(&waiters->companions, request->party[i]);
     for (size_t i = 0; i < waiter->lock_count; i++) {
         waiter->locks[i].waiter = waiter;
         join_list(waiters, &waiter->locks[i], &parsed->locks[i]);
     }
     waiters->table->loosened = row_loosened;
-    waiters->table->loosened_context = waiters;
     return waiter;
 }
 
@@ -179,6 +217,9 @@ void queue_leave(Waiters *waiters, Waiter *waiter) {
         LIST_REMOVE(waiter, in_party[slot]);
         text_set_unuse(&waiters->owners[slot], waiter->standing.party[slot]);
     }
+    for (size_t i = 0; i < waiter->request.n_party; i++)
+        text_set_unuse(&waiters->companions,
+                       text_set_find(&waiters->companions, waiter->request.party[i]));
     if (waiters->list_count == 0)
         waiters->table->loosened = NULL;
 }
@@ -210,9 +251,25 @@ void queue_discard(Waiters *waiters, Waiter *waiter) {
     free(waiter);
 }
 
+// An owner that holds nothing has no identity yet, so each waiter's own decides.
+void queue_cancel_owner(Waiters *waiters, const Caller *caller, Kind slot, Bytes id) {
+    Verdict cancelled = {.result = ENQ__RESULT__CANCELLED};
+    for (Waiter *waiter = first_of_owner(waiters, slot, id); waiter;
+         waiter = LIST_NEXT(waiter, in_party[slot]))
+        if (!waiter->ending.result &&
+            (caller->is_operator || caller->identity == waiter->caller.identity))
+            queue_end(waiters, waiter, &cancelled);
+}
+
+static void owner_expired(void *waiters, Bytes owner) {
+    queue_cancel_owner(waiters, &(Caller){.is_operator = true}, KIND_DIALOG, owner);
+}
+
 Waiters *waiters_new(Table *table, uint64_t hash_key, WaiterFinished *finished, void *context) {
     Waiters *waiters = allocate_zeroed(sizeof *waiters);
     waiters->table = table;
+    table->queue = waiters;
+    table->expired = owner_expired;
     waiters->finished = finished;
     waiters->context = context;
     Slabs *slabs = &waiters->slabs;
@@ -220,6 +277,7 @@ Waiters *waiters_new(Table *table, uint64_t hash_key, WaiterFinished *finished, 
     waiters->lists = pool_of(sizeof(WaitList), slabs);
     trie_init(&waiters->trie, &waiters->lists, slabs);
     text_set_init(&waiters->names, slabs, &waiters->blobs, hash_key);
+    text_set_init(&waiters->companions, slabs, &waiters->blobs, hash_key);
     EACH_SLOT (slot, BOTH_SLOTS) {
         text_set_init(&waiters->owners[slot], slabs, &waiters->blobs, hash_key);
         waiters->parties[slot] = pool_of(sizeof(Party), slabs);
@@ -238,6 +296,7 @@ void waiters_free(Waiters *waiters) {
     if (!waiters)
         return;
     waiters->table->loosened = NULL;
+    waiters->table->expired = NULL;
     while (!LIST_EMPTY(&waiters->all)) {
         search_reset(waiters->table, &LIST_FIRST(&waiters->all)->search);
         queue_discard(waiters, LIST_FIRST(&waiters->all));
@@ -249,6 +308,7 @@ void waiters_free(Waiters *waiters) {
         pool_free(&waiters->parties[slot]);
     }
     text_set_free(&waiters->names);
+    text_set_free(&waiters->companions);
     trie_free(&waiters->trie);
     pool_free(&waiters->lists);
     pool_free(&waiters->row_watchers);

@@ -72,7 +72,7 @@ struct Waiters {
 
     LIST_HEAD(, Waiter) all;
     size_t count, bytes; // Those that nobody will hear of are not in the count.
-    uint64_t last_arrival;
+    uint64_t last_arrival, arrivals;
     Heap due;   // By deadline.
     Heap ready; // Those to look at again, by arrival.
     Ring woken; // On their way to `ready`.
@@ -90,6 +90,7 @@ struct Waiters {
     Trie trie;
     TextSet owners[SLOT_COUNT];
     Pool parties[SLOT_COUNT];
+    TextSet companions; // The owners in the `party` of a waiter's request.
 
     Budget budget; // For the searches of the queue.
     uint64_t round;
@@ -137,7 +138,7 @@ static inline uint64_t queued_arrival(const QueuedLock *queued) {
 
 // The first of the waiters that present this owner, or NULL.
 static inline Waiter *first_of_owner(Waiters *waiters, Kind slot, Bytes id) {
-    uint32_t party = text_set_find(&waiters->owners[slot], id);
+    uint32_t party = id.len > 0 ? text_set_find(&waiters->owners[slot], id) : 0;
     return party ? LIST_FIRST(&party_at(waiters, slot, party)->waiters) : NULL;
 }
 
@@ -147,7 +148,9 @@ static inline void list_waiter(Buffer *list, Waiter *waiter) {
 
 // ---- queue.c: membership ----
 
-// A copy of the request at the end of its lists. NULL if the queue is full.
+// The arrival of a request that began to wait `waited_us` ago.
+uint64_t queue_arrival(const Waiters *waiters, uint64_t now_us, uint64_t waited_us);
+// A copy of the request, at its arrival's place in its lists. NULL if the queue is full.
 Waiter *queue_add(Waiters *waiters, const ParsedRequest *parsed, const Enq__LockRequest *request,
                   const Standing *standing, uint64_t deadline_us);
 void queue_watch_row(Waiters *waiters, Waiter *waiter, RowId id);
@@ -156,6 +159,8 @@ void queue_watch_waiter(Waiter *waiter, Waiter *ahead);
 void queue_leave(Waiters *waiters, Waiter *waiter);
 // Ends its wait. It leaves at the next settling, and is called back with a copy of the verdict.
 void queue_end(Waiters *waiters, Waiter *waiter, const Verdict *verdict);
+// Ends the waits that present an owner which the caller has released or handed over.
+void queue_cancel_owner(Waiters *waiters, const Caller *caller, Kind slot, Bytes id);
 // For one that has left.
 void queue_discard(Waiters *waiters, Waiter *waiter);
 
@@ -168,6 +173,8 @@ void find_lists(Waiters *waiters, Bytes name, Text argument, unsigned modes);
 unsigned modes_contending(unsigned lock_mode);
 unsigned modes_refused_by(unsigned row_mode);
 int compare_arrivals(const void *a, const void *b);
+// The latest queued lock that arrived before `arrival`, or NULL.
+const QueuedLock *latest_before(Waiters *waiters, const WaitList *list, uint64_t arrival);
 // Whether a request must let an earlier queued lock go first, given that their locks contend.
 bool must_yield(const Standing *standing, unsigned slots, const QueuedLock *earlier);
 
@@ -191,5 +198,8 @@ bool find_overtaken(Waiters *waiters, const ParsedRequest *parsed, Standing *sta
 // If the new waiter closes a cycle, turns *verdict into a deadlock and returns true. It does that
 // too, with a verdict that puts the request off, if a first try runs out of its budget.
 bool find_deadlock(Waiters *waiters, const ParsedRequest *parsed, Waiter *waiter, Verdict *verdict);
+// Whether a waiter that has gone back to its old place may be in a cycle there, with those that
+// have queued since.
+bool may_block_its_holders(Waiters *waiters, const ParsedRequest *parsed, Waiter *waiter);
 // Ends a waiter of each cycle that this grant has closed.
 void break_cycles_after_grant(Waiters *waiters, const ParsedRequest *parsed);

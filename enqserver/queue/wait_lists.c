@@ -56,9 +56,8 @@ bool must_yield(const Standing *standing, unsigned slots, const QueuedLock *earl
                      sizeof(uint64_t), compare_arrivals));
 }
 
-// The latest queued lock that arrived before `arrival`. It is usually near one end, so both ends
-// look.
-static const QueuedLock *latest_before(Waiters *waiters, const WaitList *list, uint64_t arrival) {
+// It is usually near one end, so both ends look.
+const QueuedLock *latest_before(Waiters *waiters, const WaitList *list, uint64_t arrival) {
     const QueuedLock *front = TAILQ_FIRST(&list->locks),
                      *back = TAILQ_LAST(&list->locks, QueuedLocks);
     while (queued_arrival(back) >= arrival) {

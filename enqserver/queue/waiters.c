@@ -2,6 +2,8 @@
 #include "common/base/instant.h"
 #include "enqserver/queue/queue.h"
 
+#include <stdlib.h>
+
 enum {
     // A waiter needs one row to watch, which need not be the oldest.
     REFUSERS_SOUGHT_WHILE_WAITING = 16,
@@ -43,8 +45,8 @@ static void park(Waiters *waiters, Waiter *waiter, Ahead ahead, const Verdict *v
         queue_watch_row(waiters, waiter, verdict->holder->id);
 }
 
-static Standing newcomer(Waiters *waiters, const ParsedRequest *parsed) {
-    Standing standing = {.arrival = waiters->last_arrival + 1};
+static Standing newcomer(Waiters *waiters, const ParsedRequest *parsed, uint64_t arrival) {
+    Standing standing = {.arrival = arrival};
     EACH_SLOT (slot, BOTH_SLOTS)
         standing.party[slot] = text_set_find(&waiters->owners[slot], parsed->owner[slot]);
     return standing;
@@ -74,55 +76,71 @@ static Ahead decide_newcomer(Waiters *waiters, const ParsedRequest *parsed, bool
 
 static void look_again(void *context);
 
+// Nobody is in the way of a request that asks for nothing, or for nothing new.
+static bool passes_the_queue(Waiters *waiters, const ParsedRequest *parsed) {
+    return waiters->list_count == 0 || parsed->lock_count == 0 ||
+           request_held_token(waiters->table, parsed);
+}
+
+static Waiter *arrive(Waiters *waiters, const ParsedRequest *parsed, uint64_t waited_us,
+                      uint64_t deadline_us, Verdict *verdict) {
+    const Enq__LockRequest *request = parsed->request;
+    Standing standing = {
+        .arrival = queue_arrival(waiters, deadline_us - request->wait_ms * US_PER_MS, waited_us)};
+    Ahead ahead = {0};
+    if (passes_the_queue(waiters, parsed)) {
+        decide(waiters, parsed, ahead, verdict);
+    } else {
+        standing = newcomer(waiters, parsed, standing.arrival);
+        ahead = decide_newcomer(waiters, parsed, request->wait_ms > 0, &standing, verdict);
+        if (verdict->token && (standing.party[KIND_DIALOG] || standing.party[KIND_UPDATE]))
+            break_cycles_after_grant(waiters, parsed);
+    }
+    if (request->wait_ms == 0 || !is_worth_waiting(verdict))
+        return NULL;
+
+    Waiter *waiter = queue_add(waiters, parsed, request, &standing, deadline_us);
+    if (waiter)
+        park(waiters, waiter, ahead, verdict);
+    else
+        *verdict = refusal(ENQ__RESULT__LIMIT_EXCEEDED, "too many requests are waiting");
+    return waiter;
+}
+
+static void turn_away(Waiters *waiters, Waiter *waiter) {
+    queue_leave(waiters, waiter);
+    queue_discard(waiters, waiter);
+}
+
 Waiter *waiters_lock(Waiters *waiters, const Caller *caller, const Enq__LockRequest *request,
                      Ticket ticket, uint64_t deadline_us, Verdict *verdict) {
     ParsedRequest parsed;
     if (!request_parse(waiters->table, caller, request, &parsed, verdict))
         return NULL;
-    Standing standing = {.arrival = waiters->last_arrival + 1};
-    Ahead ahead = {0};
-    if (waiters->list_count == 0 || parsed.lock_count == 0) {
-        decide(waiters, &parsed, ahead, verdict);
-    } else {
-        standing = newcomer(waiters, &parsed);
-        ahead = decide_newcomer(waiters, &parsed, request->wait_ms > 0, &standing, verdict);
-        if (verdict->token && (standing.party[KIND_DIALOG] || standing.party[KIND_UPDATE]))
-            break_cycles_after_grant(waiters, &parsed);
+    Waiter *waiter = arrive(waiters, &parsed, request->waited_us, deadline_us, verdict);
+    if (waiter && waiter->standing.arrival < waiters->last_arrival &&
+        may_block_its_holders(waiters, &parsed, waiter)) {
+        turn_away(waiters, waiter);
+        waiter = arrive(waiters, &parsed, 0, deadline_us, verdict);
     }
-    if (request->wait_ms == 0 || !is_worth_waiting(verdict))
+    if (!waiter)
         return NULL;
-
-    Waiter *waiter = queue_add(waiters, &parsed, request, &standing, deadline_us);
-    if (!waiter) {
-        *verdict = refusal(ENQ__RESULT__LIMIT_EXCEEDED, "too many requests are waiting");
-        return NULL;
-    }
     if (find_deadlock(waiters, &parsed, waiter, verdict)) {
-        queue_leave(waiters, waiter);
-        queue_discard(waiters, waiter);
+        turn_away(waiters, waiter);
         return NULL;
     }
     waiter->ticket = ticket;
     waiter->search = (Search){look_again, .context = waiter};
-    park(waiters, waiter, ahead, verdict);
     return waiter;
-}
-
-// An owner that holds nothing has no identity yet, so each waiter's own decides.
-static void cancel_waiters_of(Waiters *waiters, const Caller *caller, Kind slot, Bytes id) {
-    Verdict cancelled = {.result = ENQ__RESULT__CANCELLED};
-    for (Waiter *waiter = first_of_owner(waiters, slot, id); waiter;
-         waiter = LIST_NEXT(waiter, in_party[slot]))
-        if (!waiter->ending.result &&
-            (caller->is_operator || caller->identity == waiter->caller.identity))
-            queue_end(waiters, waiter, &cancelled);
 }
 
 Verdict waiters_release(Waiters *waiters, const Caller *caller, const Enq__Release *request) {
     Verdict verdict = table_release(waiters->table, caller, request);
-    if (verdict.result == ENQ__RESULT__OK && !verdict.is_put_off) {
-        cancel_waiters_of(waiters, caller, KIND_DIALOG, request->owner);
-        cancel_waiters_of(waiters, caller, KIND_UPDATE, request->update_owner);
+    // A release with a serial may come late, and is not meant for the owner's later requests.
+    if (verdict.result == ENQ__RESULT__OK && !verdict.is_put_off &&
+        !release_has_conditions(request)) {
+        queue_cancel_owner(waiters, caller, KIND_DIALOG, request->owner);
+        queue_cancel_owner(waiters, caller, KIND_UPDATE, request->update_owner);
     }
     return verdict;
 }
@@ -130,7 +148,7 @@ Verdict waiters_release(Waiters *waiters, const Caller *caller, const Enq__Relea
 Verdict waiters_hand_over(Waiters *waiters, const Caller *caller, const Enq__HandOver *request) {
     Verdict verdict = table_hand_over(waiters->table, caller, request);
     if (verdict.result == ENQ__RESULT__OK && !verdict.is_put_off)
-        cancel_waiters_of(waiters, caller, KIND_UPDATE, request->update_owner);
+        queue_cancel_owner(waiters, caller, KIND_UPDATE, request->update_owner);
     return verdict;
 }
 
@@ -160,7 +178,9 @@ static void look_again(void *context) {
     bool may_wait_on = waiters->steady_us < waiter->due.key;
     if (may_wait_on)
         parsed.refusers_sought = REFUSERS_SOUGHT_WHILE_WAITING;
-    Ahead ahead = find_ahead(waiters, &parsed, &waiter->standing, waiter->locks, false);
+    Ahead ahead = passes_the_queue(waiters, &parsed)
+                      ? (Ahead){0}
+                      : find_ahead(waiters, &parsed, &waiter->standing, waiter->locks, false);
     decide(waiters, &parsed, ahead, &verdict);
     if (verdict.result == ENQ__RESULT__OWN_LOCK && may_wait_on) {
         parsed.refusers_sought = REFUSING_ROWS_COMPARED_MAX;
@@ -194,6 +214,15 @@ uint64_t waiters_next_deadline_us(const Waiters *waiters) {
     return heap_first(&waiters->due) ? heap_first(&waiters->due)->key : NEVER;
 }
 
+// A second copy of a request seems to be in a cycle once the first has been granted.
+static bool is_copy_of_a_grant(Waiters *waiters, const Waiter *waiter) {
+    ParsedRequest parsed;
+    return waiter->ending.result == ENQ__RESULT__DEADLOCK && !waiter->is_unheard &&
+           request_parse(waiters->table, &waiter->caller, &waiter->request, &parsed,
+                         &(Verdict){0}) &&
+           request_held_token(waiters->table, &parsed);
+}
+
 // All that were woken are ordered by their arrival before any is looked at.
 static void take_a_step(Waiters *waiters) {
     Ring *woken = ring_first(&waiters->woken);
@@ -208,6 +237,10 @@ static void take_a_step(Waiters *waiters) {
     Waiter *waiter = heap_first(&waiters->ready) ? WAITER_OF(heap_first(&waiters->ready), ready)
                                                  : WAITER_OF(heap_first(&waiters->due), due);
     heap_remove(&waiters->ready, &waiter->ready);
+    if (is_copy_of_a_grant(waiters, waiter)) {
+        free(waiter->ending.cycle);
+        waiter->ending = (Verdict){0};
+    }
     if (waiter->ending.result) {
         queue_leave(waiters, waiter);
         finish(waiters, waiter, &waiter->ending);

@@ -35,11 +35,8 @@ void commit_seal(Commit *commit) {
     commit->requests = 0;
 }
 
-// Time counts against leases only between acknowledgements that follow each other closely, so a
-// server that was frozen, or had no replica, expires nobody for it.
 static void advance_service_clock(Commit *commit) {
-    uint64_t elapsed_us = now_us(commit->context) - commit->service_read_us;
-    commit->service_us += MIN_OF(elapsed_us, 2 * timer_interval_us(&commit->context->timer));
+    commit->service_us = commit_service_us(commit);
     commit->service_read_us = now_us(commit->context);
 }
 

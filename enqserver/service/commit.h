@@ -37,3 +37,14 @@ static inline void commit_count_request(Commit *commit) {
     if (commit->requests++ == 0)
         commit->first_request_us = now_us(commit->context);
 }
+
+static inline uint64_t commit_service_step_us(const Commit *commit) {
+    return 2 * timer_interval_us(&commit->context->timer);
+}
+
+// The service clock at this moment. Time counts only between acknowledgements that follow each
+// other closely, so a server that was frozen, or had no replica, expires nobody for it.
+static inline uint64_t commit_service_us(const Commit *commit) {
+    uint64_t elapsed_us = now_us(commit->context) - commit->service_read_us;
+    return commit->service_us + MIN_OF(elapsed_us, commit_service_step_us(commit));
+}

@@ -238,7 +238,8 @@ static bool run_in_session(Connections *connections, Client *client, const Enq__
     case ENQ__REQUEST__BODY_HAND_OVER:
         return requests_run(connections->requests, client, request, search);
     case ENQ__REQUEST__BODY_CHECK_TOKEN:
-        return requests_check_token(connections->requests, client, request, search);
+    case ENQ__REQUEST__BODY_RENEW:
+        return requests_run_repeatable(connections->requests, client, request, search);
     case ENQ__REQUEST__BODY_GOODBYE:
         live_sessions_close(connections->live, client->session, false);
         break;

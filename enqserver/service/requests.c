@@ -19,6 +19,8 @@ static Enq__Reply reply_to(Requests *requests, uint64_t id, const Verdict *verdi
     reply.token = verdict->token;
     reply.count = verdict->count;
     reply.durable = verdict->is_durable;
+    reply.time_left_ms = verdict->time_left_ms;
+    reply.serial = verdict->serial;
     reply.not_held = verdict->not_held;
     reply.n_not_held = verdict->not_held_count;
     if (verdict->result == ENQ__RESULT__OK)
@@ -69,14 +71,11 @@ static void note_loosened(void *context, Bytes owner) {
 
 TableService requests_table_service(Requests *requests) {
     const ServerSettings *settings = &requests->context->settings;
-    return (TableService){settings->table_bytes,
-                          settings->quota_percent,
-                          &requests->commit->deltas,
-                          live_sessions_notify,
-                          requests->live,
-                          log_overflow,
-                          settings->slice_ns,
-                          note_loosened};
+    return (TableService){
+        settings->table_bytes,       settings->quota_percent, &requests->commit->deltas,
+        live_sessions_notify,        requests->live,          log_overflow,
+        settings->slice_ns,          note_loosened,           &requests->node->state->batch,
+        &requests->commit->backed_up};
 }
 
 void requests_finish_wait(void *context, Ticket ticket, const Verdict *verdict) {
@@ -107,6 +106,10 @@ static const char *why_no_backup(const Requests *requests) {
     return copy->why_no_backup(copy);
 }
 
+static bool is_durable_lock(const Enq__LockRequest *request) {
+    return request->detached || request->ttl_ms > 0;
+}
+
 static Waiter *lock(Requests *requests, Caller *caller, Ticket ticket,
                     const Enq__LockRequest *request, Verdict *verdict) {
     const char *problem = NULL;
@@ -121,7 +124,7 @@ static Waiter *lock(Requests *requests, Caller *caller, Ticket ticket,
     else if (requests->node->state->quarantine_ms > 0 && request->n_locks > 0)
         *verdict = (Verdict){.result = ENQ__RESULT__QUARANTINED,
                              .message = "a table was lost, and its holders' leases may still run"};
-    else if (request->detached && request->n_locks > 0 && why_no_backup(requests))
+    else if (is_durable_lock(request) && request->n_locks > 0 && why_no_backup(requests))
         *verdict = (Verdict){ENQ__RESULT__LIMIT_EXCEEDED, .message = why_no_backup(requests)};
     else
         return waiters_lock(requests->node->waiters, caller, request, ticket,
@@ -147,7 +150,7 @@ static bool is_being_released(const Requests *requests, Bytes owner, Bytes updat
 static bool reports_a_pending_release(const Requests *requests, const Enq__Request *request,
                                       const Verdict *verdict) {
     if (verdict->not_held_count > 0)
-        return request->lock->detached ||
+        return is_durable_lock(request->lock) ||
                is_being_released(requests, request->lock->owner, request->lock->update_owner);
     return request->body_case == ENQ__REQUEST__BODY_RELEASE && verdict->result == ENQ__RESULT__OK &&
            verdict->count == 0 &&
@@ -288,9 +291,21 @@ void requests_on_heartbeat(Requests *requests, const Client *client,
                          &requests->commit->deltas);
 }
 
-bool requests_check_token(Requests *requests, Client *client, const Enq__Request *request,
-                          Search *search) {
-    Verdict verdict = table_check_token(requests->node->table, search, request->check_token);
+// While the backup file fails, the owner keeps its locks, but is told that they are not safe.
+static Verdict renew(Requests *requests, const Client *client, const Enq__Renew *request,
+                     Search *search) {
+    Caller caller = {.identity = client->identity, client->is_operator, .search = search};
+    Verdict verdict = table_renew(requests->node->table, &caller, request);
+    if (verdict.is_durable && why_no_backup(requests))
+        return (Verdict){ENQ__RESULT__LIMIT_EXCEEDED, .message = why_no_backup(requests)};
+    return verdict;
+}
+
+bool requests_run_repeatable(Requests *requests, Client *client, const Enq__Request *request,
+                             Search *search) {
+    Verdict verdict = request->body_case == ENQ__REQUEST__BODY_RENEW
+                          ? renew(requests, client, request->renew, search)
+                          : table_check_token(requests->node->table, search, request->check_token);
     if (verdict.is_put_off)
         return false;
     Enq__Reply reply = reply_to(requests, request->id, &verdict);

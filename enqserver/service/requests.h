@@ -17,11 +17,12 @@ typedef struct {
 } Requests;
 
 void requests_free(Requests *requests);
-// Both return false if the request is put off. A release, a hand-over or a promotion over many rows
-// is put off once it has run, too: its cached reply leaves when the rows have been swept.
+// The next two return false if the request is put off. A release, a hand-over or a promotion over
+// many rows is put off once it has run, too: its cached reply leaves when the rows have been swept.
 bool requests_run(Requests *requests, Client *client, const Enq__Request *request, Search *search);
-bool requests_check_token(Requests *requests, Client *client, const Enq__Request *request,
-                          Search *search);
+// A token's check or a renewal. Either may run twice, so it has no reply slot.
+bool requests_run_repeatable(Requests *requests, Client *client, const Enq__Request *request,
+                             Search *search);
 bool requests_has_run(const Requests *requests, const Client *client, const Enq__Request *request);
 void requests_on_heartbeat(Requests *requests, const Client *client,
                            const Enq__Heartbeat *heartbeat);

@@ -42,8 +42,11 @@ uint32_t change_add_entry(Table *table, Kind kind, Bytes text) {
     return id;
 }
 
-uint32_t change_add_owner(Table *table, Kind slot, Bytes id, uint32_t session, uint64_t identity) {
+uint32_t change_add_owner(Table *table, Kind slot, Bytes id, uint32_t session, uint64_t identity,
+                          const Lifetime *lifetime) {
     uint32_t owner = dictionary_add(&table->dictionaries[slot], id);
+    if (lifetime)
+        entries_add_lifetime(&table->records->entries[slot], owner, lifetime);
     entry_at(table, slot, owner)->session = session;
     entry_at(table, slot, owner)->identity = identity;
     index_entry(table, slot, owner);
@@ -202,7 +205,7 @@ static inline void announce_losses(Table *table, const Edit *edit, const Row *ro
             continue;
         owners_end_episodes(table, entry_at(table, slot, edit->owner[slot]));
         if (table->loosened)
-            table->loosened(table->loosened_context, edit->id);
+            table->loosened(table->queue, edit->id);
     }
 }
 

@@ -6,7 +6,9 @@
 
 // Makes an entry that was not found. It lasts only if a row names it when the change commits.
 uint32_t change_add_entry(Table *table, Kind kind, Bytes text);
-uint32_t change_add_owner(Table *table, Kind slot, Bytes id, uint32_t session, uint64_t identity);
+// `lifetime` may be NULL.
+uint32_t change_add_owner(Table *table, Kind slot, Bytes id, uint32_t session, uint64_t identity,
+                          const Lifetime *lifetime);
 // Makes a row with the probe's key and no slot.
 RowId change_add_row(Table *table, Probe *probe, uint32_t labels, bool founder, uint64_t now_s);
 // Call it before anything of an existing row changes.

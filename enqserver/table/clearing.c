@@ -2,6 +2,7 @@
 
 #include "enqserver/table/change.h"
 #include "enqserver/table/keys.h"
+#include "enqserver/table/lifetimes.h"
 #include "enqserver/table/owners.h"
 #include "enqserver/table/sweeps.h"
 #include "proto/client.pb-c.h"
@@ -118,11 +119,16 @@ bool promotion_deletes(Table *table, const Mark *mark, const Row *row) {
     return !slots_are_own(row, row_unreleased_slots(table, row), owner);
 }
 
-void delete_promoted_row(Table *table, RowId id) {
-    budget_spend(&table->budget, ROW_CHANGE_NS);
-    tell_sessions(table, id, BOTH_SLOTS, ENQ__NOTICE__CAUSE__PROMOTED, 0, true);
+void take_row_away(Table *table, RowId id, int notice_cause) {
+    tell_sessions(table, id, BOTH_SLOTS, notice_cause, 0, true);
+    lifetime_note_loss(table, id);
     change_clear_slots(table, id, BOTH_SLOTS);
     change_commit(table);
+}
+
+void delete_promoted_row(Table *table, RowId id) {
+    budget_spend(&table->budget, ROW_CHANGE_NS);
+    take_row_away(table, id, ENQ__NOTICE__CAUSE__PROMOTED);
 }
 
 typedef struct {

@@ -17,6 +17,9 @@ bool clear_owners(Table *table, const Mark *mark, Progress *progress);
 bool clear_session(Table *table, uint32_t session);
 bool hand_over_rows(Table *table, const Mark *mark, Progress *progress);
 
+// Deletes a row that its owners have not given up, and lets them know.
+void take_row_away(Table *table, RowId id, int notice_cause);
+
 // Whether the promotion deletes this row.
 bool promotion_deletes(Table *table, const Mark *mark, const Row *row);
 void delete_promoted_row(Table *table, RowId id);

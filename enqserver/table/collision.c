@@ -20,15 +20,16 @@ static bool promotes_before(Table *table, const Enq__LockRequest *request, uint3
     return false;
 }
 
-// For a row that overlaps the lock, in one of the modes that may refuse it.
+// For a row that overlaps the lock, in one of the modes that may refuse it. An owner with a time to
+// live may repeat any request, so not even X makes it collide with itself.
 static inline bool refuses(Table *table, const Enq__LockRequest *request, uint32_t index,
                            bool with_checks, const uint32_t *owner, const Row *row) {
     unsigned slots = row_live_slots(table, row);
     if (!slots)
         return false;
     if (slots_are_own(row, slots, owner))
-        return row->key.mode == ENQ__MODE__X ||
-               mode_judged(request->locks[index]->mode) == ENQ__MODE__X;
+        return !request->ttl_ms && (row->key.mode == ENQ__MODE__X ||
+                                    mode_judged(request->locks[index]->mode) == ENQ__MODE__X);
     return row->key.mode != ENQ__MODE__O ||
            !promotes_before(table, request, index, with_checks, row);
 }
@@ -61,8 +62,9 @@ static bool is_hit(Table *table, const Search *search, uint32_t index, const Row
 
 // A request's rows are its own, so only X makes two of its locks collide.
 static bool either_is_x(const Search *search, uint32_t earlier, uint32_t later) {
-    return mode_judged(search->sought.locks[earlier]->mode) == ENQ__MODE__X ||
-           mode_judged(search->sought.locks[later]->mode) == ENQ__MODE__X;
+    const Enq__LockRequest *request = search->sought.subject;
+    return !request->ttl_ms && (mode_judged(request->locks[earlier]->mode) == ENQ__MODE__X ||
+                                mode_judged(request->locks[later]->mode) == ENQ__MODE__X);
 }
 
 void collision_start_scan(Table *table, const ParsedRequest *parsed) {

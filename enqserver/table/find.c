@@ -87,7 +87,7 @@ bool table_hide_swept(Table *table, RowView *view) {
     view->backup |= row_is_marked_handed_over(table, row);
     if (!(slots & 1U << KIND_DIALOG)) {
         view->owner = bytes_of(NULL, 0);
-        view->owner_count = view->owner_session = 0;
+        view->owner_count = view->owner_session = view->time_left_ms = 0;
     }
     if (!(slots & 1U << KIND_UPDATE)) {
         view->update_owner = bytes_of(NULL, 0);

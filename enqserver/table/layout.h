@@ -55,6 +55,15 @@ typedef struct {
     TextSet owners[SLOT_COUNT]; // Those that marks name.
 } Sweeps;
 
+// The owners with a time to live, by when they end; see expiry.h.
+typedef struct {
+    uint32_t *buckets; // The first owner of each. NULL until there has been one.
+    uint32_t count;
+    uint64_t last_tick; // Whose bucket has been taken in hand.
+    uint64_t began_ms;  // The table's clock when this server began to serve.
+    uint64_t due_ms;    // An owner that ends before this is released.
+} Expiry;
+
 typedef struct Census Census;
 
 struct Table {
@@ -76,6 +85,7 @@ struct Table {
     TextSet identities; // Of the owners that have one.
     Pool identity_accounts;
     TextSet users;
+    Expiry expiry;
     IdList leftovers; // Entries that no row named when the table was indexed.
     uint64_t held_rows;
     size_t held_bytes; // Of the rows and entries.
@@ -84,6 +94,7 @@ struct Table {
     // Serving
     TableService service;
     uint64_t durable_changes;
+    uint64_t inherited_batch; // The last one of the server before.
     size_t quota_bytes;
     Episode full;
     uint64_t oversized_until_s; // The episode of owners that hold nothing and ask for too much.
@@ -95,9 +106,10 @@ struct Table {
     Scanner scanner;
     Sweeps sweeps;
     Census *census; // NULL until the first.
-    // Told of each row that loses a slot.
-    void (*loosened)(void *context, RowId id);
-    void *loosened_context;
+    // The queue is told of each row that loses a slot, and of each owner whose time is up.
+    void (*loosened)(void *queue, RowId id);
+    void (*expired)(void *queue, Bytes owner);
+    void *queue;
 };
 
 static inline Row *row_at(const Table *table, RowId id) {

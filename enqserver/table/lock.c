@@ -5,6 +5,7 @@
 #include "enqserver/table/clearing.h"
 #include "enqserver/table/collision.h"
 #include "enqserver/table/keys.h"
+#include "enqserver/table/lifetimes.h"
 #include "enqserver/table/owners.h"
 #include "enqserver/table/sweeps.h"
 #include "enqserver/table/usage.h"
@@ -33,20 +34,29 @@ static inline bool may_use_owners(const Trial *trial) {
 // The slots whose owner is bound otherwise than the request asks.
 static inline unsigned owners_in_use(const Trial *trial) {
     unsigned slots = 0;
-    EACH_SLOT (slot, BOTH_SLOTS)
-        if (trial->owner[slot] &&
-            entry_at(trial->table, slot, trial->owner[slot])->session != trial->parsed->session)
+    EACH_SLOT (slot, BOTH_SLOTS) {
+        const Entry *owner =
+            trial->owner[slot] ? entry_at(trial->table, slot, trial->owner[slot]) : NULL;
+        if (owner && (owner->session != trial->parsed->session ||
+                      owner->has_lifetime != (trial->parsed->ttl_ms > 0)))
             slots |= 1U << slot;
+    }
     return slots;
+}
+
+static const char *why_in_use(const Entry *owner) {
+    if (owner->has_lifetime)
+        return "the owner has a time to live, and the request gives none";
+    return owner->session ? "the owner holds locks that belong to a session, and the request is "
+                            "detached, has a time to live or is from another session"
+                          : "the owner holds locks that are detached or handed over";
 }
 
 static bool refuse_owner_in_use(const Trial *trial, unsigned slots) {
     Kind slot = __builtin_ctz(slots);
-    bool detached = !entry_at(trial->table, slot, trial->owner[slot])->session;
-    *trial->verdict = refusal(ENQ__RESULT__OWNER_IN_USE,
-                              detached ? "the owner holds locks that are detached or handed over"
-                                       : "the owner holds locks that belong to a session, and the "
-                                         "request is detached or from another session");
+    const Entry *owner = entry_at(trial->table, slot, trial->owner[slot]);
+    trial->table->met_swept_row |= may_have_promoted_rows(trial->table, slot, owner);
+    *trial->verdict = refusal(ENQ__RESULT__OWNER_IN_USE, why_in_use(owner));
     return false;
 }
 
@@ -82,12 +92,21 @@ static inline RowId add_row(Trial *trial, const ParsedLock *lock, Probe *probe) 
     return change_add_row(table, probe, labels, founder, caller->now_s);
 }
 
-static inline void raise_count(Trial *trial, RowId id, Kind slot, uint32_t by) {
+static inline uint32_t add_owner(const Trial *trial, Kind slot) {
     const ParsedRequest *parsed = trial->parsed;
+    Lifetime lifetime;
+    if (parsed->ttl_ms)
+        lifetime = lifetime_first(trial->table, parsed->ttl_ms, trial->token);
+    return change_add_owner(trial->table, slot, parsed->owner[slot], parsed->session,
+                            parsed->caller->identity, parsed->ttl_ms ? &lifetime : NULL);
+}
+
+// An owner with a time to live holds a lock once, however often it asks.
+static inline void raise_count(Trial *trial, RowId id, Kind slot, uint32_t by) {
     if (!trial->owner[slot])
-        trial->owner[slot] = change_add_owner(trial->table, slot, parsed->owner[slot],
-                                              parsed->session, parsed->caller->identity);
-    change_raise_count(trial->table, id, slot, trial->owner[slot], by);
+        trial->owner[slot] = add_owner(trial, slot);
+    if (!trial->parsed->ttl_ms || !row_at(trial->table, id)->owner[slot])
+        change_raise_count(trial->table, id, slot, trial->owner[slot], by);
 }
 
 static bool counts_fit(const Table *table, RowId id, unsigned slots, const uint32_t *by) {
@@ -171,6 +190,48 @@ static Enq__Result promote(Trial *trial, const ParsedLock *lock, Probe *probe) {
     return ENQ__RESULT__OK;
 }
 
+// The row that an owner with a time to live has from an earlier request for this lock, or 0.
+static RowId find_held_row(Table *table, const uint32_t *owner, const ParsedLock *lock) {
+    Probe probe;
+    probe_of_lock(table, lock, &probe);
+    if (!owner[KIND_DIALOG] || !probe.name)
+        return 0;
+    probe.mode = ENQ__MODE__O;
+    if (lock->mode == ENQ__MODE__R && find_own_row(table, &probe, owner, lock->slots))
+        return 0;
+    probe.mode = mode_granted(lock->mode);
+    return find_own_row(table, &probe, owner, lock->slots);
+}
+
+uint64_t request_held_token(Table *table, const ParsedRequest *parsed) {
+    if (!parsed->ttl_ms || parsed->check_count > 0)
+        return 0;
+    uint32_t owner[SLOT_COUNT];
+    request_find_owners(table, parsed, owner);
+    uint64_t token = 0;
+    for (uint32_t i = 0; i < parsed->lock_count; i++) {
+        RowId id = find_held_row(table, owner, &parsed->locks[i]);
+        if (!id || (token && token != row_token(table->records, row_at(table, id))))
+            return 0;
+        token = row_token(table->records, row_at(table, id));
+    }
+    return token;
+}
+
+static inline Enq__Result take_lock(Trial *trial, const ParsedLock *lock) {
+    static const uint32_t none[SLOT_COUNT];
+    Table *table = trial->table;
+    RowId held = trial->parsed->ttl_ms ? find_held_row(table, trial->owner, lock) : 0;
+    if (held) {
+        if (row_token(table->records, row_at(table, held)) != trial->token)
+            count_up(trial, held, lock->slots, none, NULL);
+        return ENQ__RESULT__OK;
+    }
+    Probe probe;
+    probe_of_lock(table, lock, &probe);
+    return lock->mode == ENQ__MODE__R ? promote(trial, lock, &probe) : acquire(trial, lock, &probe);
+}
+
 // Returns false at a collision. A count that is full ranks lower, so the search goes on past it.
 static inline bool take_locks(Trial *trial, bool with_checks) {
     Verdict *verdict = trial->verdict;
@@ -179,11 +240,8 @@ static inline bool take_locks(Trial *trial, bool with_checks) {
         const ParsedLock *lock = &trial->parsed->locks[i];
         if (lock->check && !with_checks)
             continue;
-        Probe probe;
-        probe_of_lock(trial->table, lock, &probe);
         trial->judged.index = i;
-        Enq__Result result = lock->mode == ENQ__MODE__R ? promote(trial, lock, &probe)
-                                                        : acquire(trial, lock, &probe);
+        Enq__Result result = take_lock(trial, lock);
         bool full_count = result == ENQ__RESULT__COUNT_OVERFLOW;
         if (result == ENQ__RESULT__OK || (full_count && verdict->result))
             continue;
@@ -214,6 +272,14 @@ static inline bool has_room(Trial *trial, const size_t *bytes_before) {
     return !trial->shortage.result;
 }
 
+static bool has_lost_lock(const Trial *trial) {
+    Table *table = trial->table;
+    uint32_t id = trial->owner[KIND_DIALOG];
+    const Entry *owner = id ? entry_at(table, KIND_DIALOG, id) : NULL;
+    table->met_swept_row |= owner && may_have_promoted_rows(table, KIND_DIALOG, owner);
+    return owner && entry_lifetime(owner)->has_lost_lock;
+}
+
 // Leaves a change in progress, whatever the outcome.
 static bool try_locks(Trial *trial, bool with_checks) {
     // An owner that was handed over is judged last, because its rows are foreign to everyone.
@@ -222,7 +288,11 @@ static bool try_locks(Trial *trial, bool with_checks) {
                    !owner_handed_over(trial->table, entry_at(trial->table, KIND_UPDATE,
                                                              trial->owner[KIND_UPDATE]))))
         return refuse_owner_in_use(trial, in_use);
-    if (trial->token >= TOKEN_END) {
+    if (trial->parsed->ttl_ms && has_lost_lock(trial)) {
+        *trial->verdict = lock_was_lost();
+        return false;
+    }
+    if (trial->table->records->last_token + 1 >= TOKEN_END) {
         *trial->verdict = refusal(ENQ__RESULT__LIMIT_EXCEEDED, "the fencing tokens are used up");
         return false;
     }
@@ -286,14 +356,19 @@ static void delete_foreign_optimistic_rows(const Trial *trial) {
 
 static inline void commit(const Trial *trial) {
     Table *table = trial->table;
-    uint64_t token = trial->verdict->token, durable_before = table->durable_changes;
+    uint64_t token = trial->verdict->token ? table->records->last_token + 1 : 0;
+    uint64_t durable_before = table->durable_changes;
+    if (token && trial->parsed->ttl_ms &&
+        entry_at(table, KIND_DIALOG, trial->owner[KIND_DIALOG])->uses > 0)
+        lifetime_note_grant(table, trial->owner[KIND_DIALOG], trial->parsed->ttl_ms, token,
+                            trial->verdict);
     change_commit(table);
-    // A row's delta carries its token, unless the request has unlocked the row again.
+    // A row's delta carries the token, unless the request has unlocked the row or only renewed it.
     if (token > table->records->last_token) {
         records_raise_token(table->records, token);
         write_token(table->service.deltas, token);
     }
-    if (trial->parsed->promotes)
+    if (trial->parsed->promotes && trial->token == token)
         delete_foreign_optimistic_rows(trial);
     trial->verdict->is_durable = table->durable_changes != durable_before;
 }
@@ -326,14 +401,16 @@ void request_judge(Table *table, const ParsedRequest *parsed, bool dry_run, Verd
         return;
     }
     *verdict = (Verdict){0};
-    Trial trial = {table, parsed, verdict, .token = table->records->last_token + 1};
+    table->met_swept_row = false;
+    uint64_t held_token = request_held_token(table, parsed);
+    Trial trial = {table, parsed, verdict,
+                   .token = held_token ? held_token : table->records->last_token + 1};
     trial.judged = (Judged){table, parsed, .owner = trial.owner};
     request_find_owners(table, parsed, trial.owner);
     if (!may_use_owners(&trial)) {
         *verdict = not_permitted();
         return;
     }
-    table->met_swept_row = false;
     budget_spend(&table->budget,
                  (uint64_t)(parsed->lock_count + parsed->unlock_count) * ROW_CHANGE_NS);
     bool is_granted = judge(&trial, dry_run);

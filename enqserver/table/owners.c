@@ -1,5 +1,7 @@
 #include "enqserver/table/owners.h"
 
+#include "enqserver/table/expiry.h"
+
 #include <stdlib.h>
 
 enum {
@@ -75,6 +77,8 @@ void owners_add(Table *table, Kind slot, uint32_t id, size_t cost) {
             session->account = (Account){0};
         session->first_owner = entry_ref(slot, id);
     }
+    if (owner->has_lifetime)
+        expiry_add(table, id);
     charge(table, owner, (int64_t)cost);
 }
 
@@ -100,6 +104,8 @@ void owners_detach(Table *table, Kind slot, uint32_t id) {
 void owners_remove(Table *table, Kind slot, uint32_t id) {
     const Entry *owner = entry_at(table, slot, id);
     leave_session(table, owner);
+    if (owner->has_lifetime)
+        expiry_remove(table, id);
     if (owner->identity) {
         identity_account(table, owner)->bytes -= charged_bytes(owner);
         text_set_unuse(&table->identities, text_set_find(&table->identities, identity_of(owner)));
@@ -117,6 +123,7 @@ void owners_free(Table *table) {
         free(POOL_AT(&table->holdings, Holding, id)->rows);
     pool_free(&table->holdings);
     pool_free(&table->sessions);
+    free(table->expiry.buckets);
     text_set_free(&table->identities);
     pool_free(&table->identity_accounts);
 }

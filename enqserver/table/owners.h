@@ -16,7 +16,7 @@ enum {
 // An owner's Entry.index. Entry.uses counts its rows.
 typedef struct __attribute__((may_alias)) {
     uint32_t rows;           // The latest of the chain, or HAS_HOLDING and an id in Table.holdings.
-    EntryRef previous, next; // Among its session's owners.
+    uint32_t previous, next; // Its session's other owners, or those that expire with it.
     uint32_t quota_units;    // Of all its rows.
     uint32_t charged_units;  // To its session and identity: itself, and the rows that it pays for.
 } OwnerIndex;

@@ -1,7 +1,7 @@
 // What is done to whole owners and rows: release, hand-over, a session's end, and deletion. Each
 // begins at once, and leaves a mark if it does not get through.
-#include "enqserver/table/change.h"
 #include "enqserver/table/clearing.h"
+#include "enqserver/table/lifetimes.h"
 #include "enqserver/table/owners.h"
 #include "enqserver/table/request.h"
 #include "enqserver/table/sweeps.h"
@@ -12,18 +12,23 @@ static bool may_release(const Table *table, const Caller *caller, const Entry *o
     return !belongs_to_another(owner, caller) || owner_handed_over(table, owner) == owner->uses;
 }
 
-// Its count would include the rows that a promotion has yet to sweep.
-static bool may_have_promoted_rows(Table *table, Kind slot, const Entry *owner) {
-    if (table->sweeps.promotion_count == 0 || !holding_of(table, owner) ||
-        !holding_of(table, owner)->shared_rows)
-        return false;
-    for (uint32_t i = 0; i < owner->uses; i++) {
-        budget_spend(&table->budget, POINTER_NS);
-        if (budget_is_spent(&table->budget) ||
-            !row_live_slots(table, row_at(table, owner_row(table, slot, owner, i))))
-            return true;
-    }
-    return false;
+// Judges what only an owner with a time to live can be asked: `serial` and `after_ms`.
+static Verdict judge_conditions(Table *table, const Enq__Release *request) {
+    if (request->owner.len == 0 || request->update_owner.len > 0)
+        return refusal(ENQ__RESULT__INVALID,
+                       "a release with a serial or a delay names an owner, and no update owner");
+    if (request->after_ms > TTL_MS_MAX)
+        return refusal(ENQ__RESULT__INVALID, "the delay of the release is longer than a week");
+    uint32_t id = entry_find(table, KIND_DIALOG, request->owner);
+    if (!id)
+        return request->after_ms > 0 ? refusal(ENQ__RESULT__NOT_HELD, "the owner holds no lock")
+                                     : (Verdict){0};
+    const Lifetime *lifetime = entry_lifetime(entry_at(table, KIND_DIALOG, id));
+    if (!lifetime)
+        return refusal(ENQ__RESULT__OWNER_IN_USE, "the owner has no time to live");
+    if (request->serial > 0 && request->serial < lifetime->serial)
+        return refusal(ENQ__RESULT__REFUSED, "the owner has locked again since that grant");
+    return request->after_ms > 0 ? lifetime_set_left(table, id, request->after_ms) : (Verdict){0};
 }
 
 Verdict table_release(Table *table, const Caller *caller, const Enq__Release *request) {
@@ -49,6 +54,11 @@ Verdict table_release(Table *table, const Caller *caller, const Enq__Release *re
             return not_permitted();
         verdict.count +=
             owner->uses - (mark.keep_handed_over ? owner_handed_over(table, owner) : 0);
+    }
+    if (release_has_conditions(request)) {
+        Verdict judged = judge_conditions(table, request);
+        if (judged.result || request->after_ms > 0)
+            return judged;
     }
     uint64_t durable_before = table->durable_changes;
     if (verdict.count > 0 && !clear_owners(table, &mark, &(Progress){0}))
@@ -97,9 +107,6 @@ bool table_owners_are_marked(Table *table, Bytes owner, Bytes update_owner) {
 }
 
 void table_delete_row(Table *table, RowId id) {
-    if (!records_row_get(table->records, id))
-        return;
-    tell_sessions(table, id, BOTH_SLOTS, ENQ__NOTICE__CAUSE__DELETED, 0, true);
-    change_clear_slots(table, id, BOTH_SLOTS);
-    change_commit(table);
+    if (records_row_get(table->records, id))
+        take_row_away(table, id, ENQ__NOTICE__CAUSE__DELETED);
 }

@@ -1,6 +1,7 @@
 #include "enqserver/table/request.h"
 
 #include "enqserver/table/keys.h"
+#include "enqserver/table/lifetimes.h"
 
 const char *owner_problem(Bytes id) {
     if (id.len == 0)
@@ -8,7 +9,7 @@ const char *owner_problem(Bytes id) {
     return id.len > OWNER_BYTES_MAX ? "an owner id is longer than 64 bytes" : NULL;
 }
 
-static inline const char *parse_lock(Table *table, const Enq__Lock *lock, bool unlock,
+static inline const char *parse_lock(Table *table, const Enq__Lock *lock, bool unlock, bool has_ttl,
                                      ParsedLock *parsed) {
     unsigned mode = lock->mode;
     if (mode > ENQ__MODE__C)
@@ -17,7 +18,9 @@ static inline const char *parse_lock(Table *table, const Enq__Lock *lock, bool u
         return "the mode of an unlock is not one of S, E, X and O";
     if (lock->scope > BOTH_SLOTS)
         return "the scope is not 1, 2 or 3";
-    unsigned default_slots = unlock ? BOTH_SLOTS : 1U << KIND_UPDATE;
+    if (has_ttl && lock->scope > 1U << KIND_DIALOG)
+        return "an owner with a time to live has only the scope 1";
+    unsigned default_slots = unlock ? BOTH_SLOTS : 1U << (has_ttl ? KIND_DIALOG : KIND_UPDATE);
     parsed->name = lock->name;
     parsed->mode = mode_judged(mode);
     parsed->slots = lock->scope ? lock->scope : default_slots;
@@ -27,13 +30,30 @@ static inline const char *parse_lock(Table *table, const Enq__Lock *lock, bool u
     return problem ? problem : argument_parse(lock->argument, &parsed->argument);
 }
 
+static const char *party_problem(const Enq__LockRequest *request) {
+    if (request->n_party > PARTY_OWNERS_MAX)
+        return "the party has more than 256 owners";
+    const char *problem = NULL;
+    for (size_t i = 0; i < request->n_party && !problem; i++)
+        problem = owner_problem(request->party[i]);
+    return problem;
+}
+
+static const char *ttl_request_problem(const Enq__LockRequest *request) {
+    if (request->detached || request->update_owner.len > 0)
+        return "an owner with a time to live is not detached, and has no update owner";
+    return ttl_problem(request->ttl_ms);
+}
+
 static inline const char *request_problem(const Enq__LockRequest *request) {
     if (request->wait_ms > WAIT_MS_MAX)
         return "the wait is longer than 24 hours";
     const char *problem = owner_problem(request->owner);
     if (!problem && request->update_owner.len > 0)
-        return owner_problem(request->update_owner);
-    return problem;
+        problem = owner_problem(request->update_owner);
+    if (!problem && request->ttl_ms > 0)
+        problem = ttl_request_problem(request);
+    return problem || request->n_party == 0 ? problem : party_problem(request);
 }
 
 void table_prefetch(Table *table, const Enq__LockRequest *request) {
@@ -63,13 +83,15 @@ bool request_parse(Table *table, const Caller *caller, const Enq__LockRequest *r
     bool promotes = false;
     for (size_t i = 0; i < lock_count && !problem; i++) {
         index = i;
-        problem = parse_lock(table, request->locks[i], false, &parsed_locks[i]);
+        problem =
+            parse_lock(table, request->locks[i], false, request->ttl_ms > 0, &parsed_locks[i]);
         check_count += !problem && parsed_locks[i].check;
         promotes |= request->locks[i]->mode == ENQ__MODE__R;
     }
     for (size_t i = 0; i < unlock_count && !problem; i++) {
         index = i;
-        problem = parse_lock(table, request->unlocks[i], true, &parsed_locks[lock_count + i]);
+        problem = parse_lock(table, request->unlocks[i], true, request->ttl_ms > 0,
+                             &parsed_locks[lock_count + i]);
     }
     if (problem) {
         *verdict = refusal(ENQ__RESULT__INVALID, problem);
@@ -82,7 +104,8 @@ bool request_parse(Table *table, const Caller *caller, const Enq__LockRequest *r
         .caller = caller,
         .request = request,
         .owner = {request->owner, update_owner_of(request)},
-        .session = request->detached ? 0 : caller->session,
+        .session = request->detached || request->ttl_ms > 0 ? 0 : caller->session,
+        .ttl_ms = request->ttl_ms,
         .locks = parsed_locks,
         .unlocks = parsed_locks + lock_count,
         .lock_count = lock_count,

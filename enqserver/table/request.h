@@ -20,6 +20,7 @@ typedef struct {
     const Enq__LockRequest *request;
     Bytes owner[SLOT_COUNT];
     uint32_t session; // What its owners are bound to; 0 for detached.
+    uint32_t ttl_ms;  // Or 0.
     const ParsedLock *locks, *unlocks;
     uint32_t lock_count, unlock_count, check_count;
     bool promotes;
@@ -49,6 +50,9 @@ const char *owner_problem(Bytes id);
 
 // With `dry_run`, answers for the locks and changes nothing. It uses the budget that is left.
 void request_judge(Table *table, const ParsedRequest *parsed, bool dry_run, Verdict *verdict);
+
+// The token with which an owner with a time to live holds all of the request's locks, or 0.
+uint64_t request_held_token(Table *table, const ParsedRequest *parsed);
 
 // The modes of the foreign rows that refuse a lock in this mode.
 static inline unsigned modes_refusing(unsigned mode) {

@@ -4,8 +4,8 @@
 #include "enqserver/table/owners.h"
 
 static size_t entry_cost(const Table *table, Kind kind, uint32_t id) {
-    size_t len = entry_at(table, kind, id)->len;
-    size_t cost = ENTRY_COST_BYTES + (len > ENTRY_INLINE_BYTES ? blob_cost(len) : 0);
+    size_t outside = entry_blob_bytes(entry_at(table, kind, id));
+    size_t cost = ENTRY_COST_BYTES + (outside > 0 ? blob_cost(outside) : 0);
     return kind == KIND_LABELS ? 2 * cost : cost; // Labels may bring a user.
 }
 

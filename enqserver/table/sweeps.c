@@ -74,6 +74,19 @@ unsigned sweeps_live_slots(Table *table, const Row *row) {
     return row_unreleased_slots(table, row);
 }
 
+bool may_have_promoted_rows(Table *table, Kind slot, const Entry *owner) {
+    if (table->sweeps.promotion_count == 0 || !holding_of(table, owner) ||
+        !holding_of(table, owner)->shared_rows)
+        return false;
+    for (uint32_t i = 0; i < owner->uses; i++) {
+        budget_spend(&table->budget, POINTER_NS);
+        if (budget_is_spent(&table->budget) ||
+            !row_live_slots(table, row_at(table, owner_row(table, slot, owner, i))))
+            return true;
+    }
+    return false;
+}
+
 // ---- Their life ----
 
 static void on_scan_report(void *context);

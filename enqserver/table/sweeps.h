@@ -24,6 +24,9 @@ bool row_is_marked_handed_over(Table *table, const Row *row);
 unsigned row_unreleased_slots(Table *table, const Row *row);
 unsigned sweeps_live_slots(Table *table, const Row *row);
 
+// Whether a promotion may yet sweep some of its rows. Says so, too, when the budget runs out.
+bool may_have_promoted_rows(Table *table, Kind slot, const Entry *owner);
+
 // The slots that the row has for clients.
 static inline unsigned row_live_slots(Table *table, const Row *row) {
     return table->sweeps.count > 0 ? sweeps_live_slots(table, row) : row_slots(row);

@@ -1,5 +1,6 @@
 // A table's life, and the work that it does between requests.
 #include "enqserver/table/census.h"
+#include "enqserver/table/expiry.h"
 #include "enqserver/table/indexing.h"
 #include "enqserver/table/keys.h"
 #include "enqserver/table/owners.h"
@@ -69,16 +70,22 @@ void table_serve(Table *table, const TableService *service) {
                              ? (uint64_t)table->service.bytes_max * percent / 100
                              : SIZE_MAX;
     table->slice_ns = service->slice_ns ? service->slice_ns : SLICE_NS;
+    static const uint64_t no_batch;
+    if (!service->last_batch)
+        table->service.last_batch = table->service.backed_up_batch = &no_batch;
+    table->inherited_batch = *table->service.last_batch;
     sweeps_load(table);
+    expiry_begin(table);
 }
 
 bool table_has_work(const Table *table) {
     return sweeps_have_work(&table->sweeps) || scanner_is_busy(&table->scanner) ||
-           census_is_running(table) || keys_have_work(&table->keys);
+           census_is_running(table) || keys_have_work(&table->keys) || expiry_has_work(table);
 }
 
 void table_work(Table *table) {
-    void (*const steps[])(Table *) = {sweeps_step, scanner_step, census_step, keys_step};
+    void (*const steps[])(Table *) = {sweeps_step, scanner_step, census_step, keys_step,
+                                      expiry_step};
     for (size_t i = 0; i < ARRAY_COUNT(steps); i++) {
         budget_allow(&table->budget, table->slice_ns);
         steps[i](table);

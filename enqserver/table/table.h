@@ -43,11 +43,19 @@ typedef struct {
     uint32_t slice_ns; // 0 for SLICE_NS. A test sets it low, to meet the work in slices.
     // A detached owner has given up a lock; an empty one stands for any. May be NULL.
     void (*loosened_durable)(void *context, Bytes owner);
+    // The last batch that was sealed, and the last that is in the backup file. Without them, every
+    // renewal counts as a durable change.
+    const uint64_t *last_batch, *backed_up_batch;
 } TableService;
 
 void table_serve(Table *table, const TableService *service);
 
-// Sweeps, searches and keeps the indexes in shape, a slice of each. It resumes searches.
+// `served_ms` runs from table_serve, and never faster than real time. A request may be up to
+// `margin_ms` younger than the time that it is judged at, so an owner ends that much later.
+void table_set_time(Table *table, uint64_t served_ms, uint64_t margin_ms);
+
+// Sweeps, searches, ends owners and keeps the indexes in shape, a slice of each. It resumes
+// searches.
 void table_work(Table *table);
 bool table_has_work(const Table *table);
 uint64_t table_progress(const Table *table);
@@ -72,6 +80,8 @@ typedef struct {
     const char *message; // The cause of INVALID, NOT_PERMITTED, OWNER_IN_USE or a limit.
     uint64_t token;
     uint64_t count;
+    uint64_t serial; // These two are of an owner with a time to live.
+    uint32_t time_left_ms;
     uint32_t lock_index;
     const RowView *holder; // Or NULL.
     uint32_t *not_held;
@@ -80,8 +90,14 @@ typedef struct {
     size_t cycle_count;
 } Verdict;
 
+// Empty for an owner with a time to live.
 static inline Bytes update_owner_of(const Enq__LockRequest *request) {
-    return request->update_owner.len > 0 ? request->update_owner : request->owner;
+    return request->update_owner.len > 0 || request->ttl_ms > 0 ? request->update_owner
+                                                                : request->owner;
+}
+
+static inline bool release_has_conditions(const Enq__Release *request) {
+    return request->serial > 0 || request->after_ms > 0;
 }
 
 // Starts to load the memory that a request will need, valid or not. Called for several requests
@@ -93,6 +109,7 @@ Verdict table_release(Table *table, const Caller *caller, const Enq__Release *re
 Verdict table_hand_over(Table *table, const Caller *caller, const Enq__HandOver *request);
 void table_release_session(Table *table, uint32_t session);
 void table_delete_row(Table *table, RowId id);
+Verdict table_renew(Table *table, const Caller *caller, const Enq__Renew *request);
 
 // A change to many rows takes effect at once, but its rows are swept afterwards. Until then its
 // owners are marked, and the number of a session that has ended must not be used again.
@@ -105,7 +122,8 @@ bool table_hide_swept(Table *table, RowView *view);
 bool table_row(Table *table, RowId id, RowView *view);
 
 // The request that unlocks whatever is left of a grant with this token; it borrows from `granted`.
-// NULL if the grant promoted or unlocked something, and so cannot be undone.
+// NULL if it cannot be undone: it promoted or unlocked something, it has been handed over, or
+// another request of an owner with a time to live may rely on its locks.
 const Enq__LockRequest *table_reversal(Table *table, const Enq__LockRequest *granted,
                                        uint64_t token, Arena *arena);
 

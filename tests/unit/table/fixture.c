@@ -91,8 +91,10 @@ const char *events(void) {
 void limit_table(size_t bytes_max, unsigned quota_percent) {
     f.bytes_max = bytes_max;
     f.quota_percent = quota_percent;
-    table_serve(f.table, &(TableService){bytes_max, quota_percent, &f.deltas, taken_away, &f.events,
-                                         .slice_ns = f.slice_ns});
+    table_serve(f.table,
+                &(TableService){bytes_max, quota_percent, &f.deltas, taken_away, &f.events,
+                                .slice_ns = f.slice_ns, .last_batch = &f.batch, &f.backed_up});
+    f.served_ms = 0;
 }
 
 void fail_over(void) {
@@ -104,6 +106,28 @@ void fail_over(void) {
     cr_assert_not_null(f.table);
     limit_table(f.bytes_max, f.quota_percent);
     f.waiters = waiters_new(f.table, 2, finished, &f.events);
+}
+
+void pass_ms(uint64_t ms) {
+    table_set_time(f.table, f.served_ms += ms, 0);
+    settle();
+}
+
+void sync_backup(void) {
+    records_free(f.backup);
+    f.backup = copy_durable(f.replica);
+    f.backed_up = f.batch;
+}
+
+void cut_power_without_sync(void) {
+    records_free(f.replica);
+    f.replica = copy_durable(f.backup);
+    fail_over();
+}
+
+void cut_power(void) {
+    sync_backup();
+    cut_power_without_sync();
 }
 
 void fixture_start(void) {
@@ -118,6 +142,7 @@ void fixture_stop(void) {
     waiters_free(f.waiters);
     discard_table(f.table);
     records_free(f.replica);
+    records_free(f.backup);
     buffer_free(&f.deltas);
     buffer_free(&f.events);
     arena_free(&f.memory);
@@ -134,6 +159,7 @@ void settle(void) {
     REQUIRE(records_checksum(f.replica) == records_checksum(table_records(f.table)));
     f.delta_bytes = f.deltas.len;
     f.deltas.len = 0;
+    f.batch++;
 }
 
 static Bytes argument_of(const char *from, const char *end) {
@@ -166,6 +192,7 @@ Enq__LockRequest *request_of(const char *owners, const char *locks) {
     request->owner = bytes_of(owners, slash - owners);
     request->update_owner = bytes_of_string(*slash ? slash + 1 : NULL);
     request->detached = f.detached;
+    request->ttl_ms = f.ttl_ms;
     request->locks = arena_allocate(&f.memory, strlen(locks) * sizeof *request->locks);
     request->unlocks = arena_allocate(&f.memory, strlen(locks) * sizeof *request->unlocks);
     for (const char *end; *locks; locks = end + (*end == ',')) {
@@ -178,11 +205,12 @@ Enq__LockRequest *request_of(const char *owners, const char *locks) {
     return request;
 }
 
-// One of the three is set.
+// One of the four is set.
 typedef struct {
     const Enq__LockRequest *lock;
     const Enq__Release *release;
     const Enq__HandOver *hand_over;
+    const Enq__Renew *renew;
     Ticket ticket;
 } Submission;
 
@@ -196,6 +224,8 @@ static bool try_submission(void *context, Search *search) {
                                      f.steady_us + WAIT_US, &f.verdict);
     else if (what->release)
         f.verdict = waiters_release(f.waiters, &caller, what->release);
+    else if (what->renew)
+        f.verdict = table_renew(f.table, &caller, what->renew);
     else
         f.verdict = waiters_hand_over(f.waiters, &caller, what->hand_over);
     return !f.verdict.is_put_off;
@@ -229,12 +259,21 @@ const char *ask_waiting(const char *owners, const char *locks) {
     return submit(request);
 }
 
+const char *renew(const char *owner, uint32_t ttl_ms, uint64_t token) {
+    return answer(
+        (Submission){.renew = &(Enq__Renew){.owner = bytes_of_string(owner), ttl_ms, token}});
+}
+
+const char *submit_release(const Enq__Release *request) {
+    return answer((Submission){.release = request});
+}
+
 static const char *release_with(const char *owner, const char *update_owner,
                                 bool keep_handed_over) {
     Enq__Release request = {.owner = bytes_of_string(owner),
                             .update_owner = bytes_of_string(update_owner),
                             .keep_handed_over = keep_handed_over};
-    return answer((Submission){.release = &request});
+    return submit_release(&request);
 }
 
 const char *release(const char *owner, const char *update_owner) {

@@ -19,8 +19,9 @@ typedef struct {
     Table *table;
     Records *replica;
     Waiters *waiters;
-    Caller caller; // Tests change these two as they go.
+    Caller caller; // Tests change these as they go.
     bool detached;
+    uint32_t ttl_ms;
     uint64_t steady_us;
 
     Verdict verdict;    // The latest.
@@ -32,6 +33,8 @@ typedef struct {
     uint32_t slice_ns; // Takes effect with limit_table.
     bool leaves_work;  // Requests return without waiting for the table's sweeps.
     size_t counted_notices;
+    uint64_t served_ms, batch, backed_up;
+    Records *backup; // As of the last sync.
     Buffer deltas, events;
     Arena memory;
 } Fixture;
@@ -46,6 +49,12 @@ void fixture_stop(void);
 void limit_table(size_t bytes_max, unsigned quota_percent);
 // The replica takes over.
 void fail_over(void);
+// Lets the table's clock run.
+void pass_ms(uint64_t ms);
+void sync_backup(void);
+// A new table starts from the backup.
+void cut_power_without_sync(void);
+void cut_power(void);
 // Settles the queue, and checks that the deltas bring the replica in sync.
 void settle(void);
 
@@ -61,6 +70,8 @@ const char *ask_waiting(const char *owners, const char *locks); // For WAIT_US.
 bool is_put_off(const char *owners, const char *locks);
 const char *release(const char *owner, const char *update_owner);
 const char *release_unless_handed_over(const char *owner, const char *update_owner);
+const char *submit_release(const Enq__Release *request);
+const char *renew(const char *owner, uint32_t ttl_ms, uint64_t token);
 const char *hand_over(const char *update_owner);
 bool token_holds(const char *argument, uint64_t token);
 

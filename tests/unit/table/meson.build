@@ -8,7 +8,8 @@ test('table-property',
   suite: 'unit', timeout: 240)
 
 test('table',
-  executable('test-table', 'capacity_test.c', 'locking_test.c', 'owners_test.c', 'records_test.c',
-    'slices_test.c', 'waiting_test.c', 'fixture.c', table_copies_sources,
+  executable('test-table', 'capacity_test.c', 'lifetimes_test.c', 'locking_test.c',
+    'owners_test.c', 'parties_test.c', 'records_test.c', 'slices_test.c',
+    'waiting_test.c', 'fixture.c', table_copies_sources,
     dependencies: [wait_queue, criterion]),
   suite: 'unit', timeout: 240)

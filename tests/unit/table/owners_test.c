@@ -265,3 +265,11 @@ Test(undo, is_impossible_after_a_promotion_or_an_unlock) {
     cr_assert(!reversal("a", "E 1,R 2", 1) && !reversal("a", "E 1,-E 2", 1));
     cr_assert(!reversal("a", "V 1", 0));
 }
+
+Test(undo, is_impossible_after_a_hand_over) {
+    GRANT("d/u", "E 1");
+    uint64_t token = f.verdict.token;
+    cr_assert_not_null(table_reversal(f.table, request_of("d/u", "E 1"), token, &f.memory));
+    hand_over("u");
+    cr_assert_null(table_reversal(f.table, request_of("d/u", "E 1"), token, &f.memory));
+}

@@ -80,6 +80,7 @@ static void follow_deadlocks(World *world) {
             continue;
         CHECK(in_cycle[i - 1]);
         world->expected[missing] = ENQ__RESULT__DEADLOCK;
+        world->deadlocked[missing] = *waiter;
         world->callbacks_owed++;
         late_deadlocks++;
         reference_dequeue(&world->queue, i - 1);
@@ -89,6 +90,15 @@ static void follow_deadlocks(World *world) {
 static void finished(void *context, Ticket ticket, const Verdict *verdict) {
     World *world = context;
     world->transcript = world->transcript * 31 + ticket.id + verdict->cycle_count;
+    // A waiter is in no cycle once another request has taken all of its locks for it.
+    const ReferenceWaiter *victim = &world->deadlocked[ticket.id];
+    if (victim->request && reference_repeated_token(&world->reference, victim->request)) {
+        ReferenceVerdict wanted =
+            reference_lock(&world->reference, &victim->caller, victim->request);
+        CHECK(verdict->result == wanted.result && verdict->token == wanted.token);
+        world->callbacks_owed--;
+        return;
+    }
     if (world->expected[ticket.id]) {
         CHECK(verdict->result == world->expected[ticket.id]);
         CHECK((verdict->cycle_count >= 2) == (verdict->result == ENQ__RESULT__DEADLOCK));
@@ -180,7 +190,7 @@ static void lock(World *world) {
 static void expect_cancelled(World *world, const Caller *caller, int slot, Bytes owner) {
     for (size_t i = world->queue.count; i > 0; i--) {
         const ReferenceWaiter *waiter = &world->queue.waiters[i - 1];
-        if (bytes_equal(reference_owner(waiter->request, slot), owner) &&
+        if (owner.len > 0 && bytes_equal(reference_owner(waiter->request, slot), owner) &&
             (caller->is_operator || caller->identity == waiter->caller.identity)) {
             world->expected[waiter->id] = ENQ__RESULT__CANCELLED;
             world->callbacks_owed++;
@@ -365,10 +375,11 @@ Test(property, table_queue_and_copies_follow_the_reference) {
     for (uint64_t i = 0; i < setting("ENQ_TABLE_SEEDS", DEFAULT_SEEDS); i++)
         run(first + i, first + i);
     // The workload is only worth something if it reaches every answer.
-    const Enq__Result reached[] = {
-        ENQ__RESULT__OK,           ENQ__RESULT__FOREIGN_LOCK,  ENQ__RESULT__OWN_LOCK,
-        ENQ__RESULT__OWNER_IN_USE, ENQ__RESULT__QUEUED_AHEAD,  ENQ__RESULT__NO_OPTIMISTIC_LOCK,
-        ENQ__RESULT__CANCELLED,    ENQ__RESULT__NOT_PERMITTED, ENQ__RESULT__TABLE_FULL};
+    const Enq__Result reached[] = {ENQ__RESULT__OK,           ENQ__RESULT__FOREIGN_LOCK,
+                                   ENQ__RESULT__OWN_LOCK,     ENQ__RESULT__OWNER_IN_USE,
+                                   ENQ__RESULT__QUEUED_AHEAD, ENQ__RESULT__NO_OPTIMISTIC_LOCK,
+                                   ENQ__RESULT__CANCELLED,    ENQ__RESULT__NOT_PERMITTED,
+                                   ENQ__RESULT__TABLE_FULL,   ENQ__RESULT__NOT_HELD};
     for (size_t i = 0; i < ARRAY_COUNT(reached); i++)
         cr_expect_gt(results_seen[reached[i]], 0, "result %d never came up", reached[i]);
     cr_expect(waiters_granted > 0 && late_deadlocks > 0 && scans > 0 && requests_beside_work > 0);

@@ -20,7 +20,8 @@ void reference_free(Reference *reference) {
 }
 
 Bytes reference_owner(const Enq__LockRequest *request, int slot) {
-    return slot == 1 && request->update_owner.len > 0 ? request->update_owner : request->owner;
+    return slot == 1 && (request->update_owner.len > 0 || request->ttl_ms) ? request->update_owner
+                                                                           : request->owner;
 }
 
 bool reference_addresses(const Enq__Lock *lock, int slot) {
@@ -84,7 +85,7 @@ bool reference_refuses(const ReferenceRow *row, const Enq__LockRequest *request,
         return false;
     if (!is_own(row, request))
         return !(mode == ENQ__MODE__R && row->mode == ENQ__MODE__O);
-    return row->mode == ENQ__MODE__X || mode == ENQ__MODE__X;
+    return !request->ttl_ms && (row->mode == ENQ__MODE__X || mode == ENQ__MODE__X);
 }
 
 static void drop_empty_rows(Reference *reference) {
@@ -107,6 +108,13 @@ static void take_away(Reference *reference, ReferenceRow *row, const bool *slots
         told = session;
         row->slots[slot] = (ReferenceSlot){0};
     }
+}
+
+static void delete_row(Reference *reference, ReferenceRow *deleted) {
+    EACH_ROW (reference, row)
+        row->slots[0].has_lost_lock |=
+            deleted->slots[0].has_ttl && holds(&row->slots[0], deleted->slots[0].owner);
+    take_away(reference, deleted, (bool[]){true, true}, 0);
 }
 
 static const ReferenceSlot *any_slot_of(const Reference *reference, int slot, Bytes owner) {
@@ -140,6 +148,31 @@ static ReferenceRow *oldest_own(const Job *job, const Enq__Lock *lock, Enq__Mode
     return NULL;
 }
 
+static uint32_t session_of(const Caller *caller, const Enq__LockRequest *request) {
+    return request->detached || request->ttl_ms ? 0 : caller->session;
+}
+
+// The row that makes a lock with a time to live a mere repetition.
+static ReferenceRow *already_held(const Job *job, const Enq__Lock *lock) {
+    Enq__Mode mode = reference_mode(lock);
+    if (!job->request->ttl_ms ||
+        (mode == ENQ__MODE__R && oldest_own(job, lock, ENQ__MODE__O, true)))
+        return NULL;
+    return oldest_own(job, lock, mode == ENQ__MODE__R ? ENQ__MODE__E : mode, true);
+}
+
+uint64_t reference_repeated_token(Reference *reference, const Enq__LockRequest *request) {
+    uint64_t token = 0;
+    for (size_t i = 0; i < request->n_locks; i++) {
+        const ReferenceRow *row =
+            already_held(&(Job){reference, .request = request}, request->locks[i]);
+        if (!row || request->locks[i]->mode >= ENQ__MODE__U || (i > 0 && row->token != token))
+            return 0;
+        token = row->token;
+    }
+    return token;
+}
+
 static ReferenceRow *own_or_new(const Job *job, const Enq__Lock *lock, Enq__Mode mode) {
     ReferenceRow *row = oldest_own(job, lock, mode, false);
     if (row)
@@ -166,11 +199,11 @@ static void add_to_slot(const Job *job, ReferenceRow *row, int slot, uint32_t co
     Bytes owner = reference_owner(job->request, slot);
     const ReferenceSlot *known = any_slot_of(job->reference, slot, owner);
     ReferenceSlot *held = &row->slots[slot];
-    uint32_t session = job->request->detached ? 0 : job->caller->session;
     held->identity = known ? known->identity : job->caller->identity;
-    held->session = known ? known->session : session;
+    held->session = known ? known->session : session_of(job->caller, job->request);
+    held->has_ttl = known ? known->has_ttl : job->request->ttl_ms > 0;
     held->owner = arena_copy(&job->reference->memory, owner);
-    held->count += count;
+    held->count = held->has_ttl ? 1 : held->count + count;
     note_grant(job, held, job->token, !reference_is_shared(row->mode));
     row->token = job->token;
 }
@@ -190,12 +223,16 @@ static void promote(const Job *job, const Enq__Lock *lock) {
     EACH_ROW (job->reference, row)
         if (row->mode == ENQ__MODE__O && !is_own(row, job->request) &&
             reference_overlap(row->name, row->argument, lock))
-            take_away(job->reference, row, (bool[]){true, true}, 0);
+            delete_row(job->reference, row);
     drop_empty_rows(job->reference);
 }
 
 static ReferenceVerdict take(const Job *job, const Enq__Lock *lock) {
     Enq__Mode mode = reference_mode(lock);
+    if (already_held(job, lock)) {
+        add_to_slot(job, already_held(job, lock), 0, 0);
+        return (ReferenceVerdict){0};
+    }
     if (mode == ENQ__MODE__R && !oldest_own(job, lock, ENQ__MODE__O, true))
         return (ReferenceVerdict){.result = ENQ__RESULT__NO_OPTIMISTIC_LOCK};
     EACH_ROW (job->reference, row)
@@ -254,11 +291,15 @@ ReferenceVerdict reference_try(Reference *reference, const Caller *caller,
         if (is_forbidden(known, caller))
             return (ReferenceVerdict){.result = ENQ__RESULT__NOT_PERMITTED};
         in_use[slot] = request->n_locks > 0 && known &&
-                       known->session != (request->detached ? 0 : caller->session);
+                       (known->session != session_of(caller, request) ||
+                        known->has_ttl != (request->ttl_ms > 0));
     }
     ReferenceVerdict owner_in_use = {.result = ENQ__RESULT__OWNER_IN_USE};
     if (in_use[0] || (in_use[1] && !has_handed_over(reference, reference_owner(request, 1))))
         return owner_in_use;
+    const ReferenceSlot *dialog = any_slot_of(reference, 0, request->owner);
+    if (request->n_locks > 0 && dialog && dialog->has_lost_lock)
+        return (ReferenceVerdict){.result = ENQ__RESULT__NOT_HELD};
     Job job = {reference, caller, request, reference->last_token + 1};
     ReferenceVerdict verdict = pretend(&job, true);
     if (verdict.result != ENQ__RESULT__OK)
@@ -288,10 +329,14 @@ ReferenceVerdict reference_lock(Reference *reference, const Caller *caller,
     if (verdict.result != ENQ__RESULT__OK)
         return verdict;
     Job job = {reference, caller, request, reference->last_token + 1};
-    take_all(&job, false);
+    uint64_t repeated = reference_repeated_token(reference, request);
+    if (!repeated)
+        take_all(&job, false);
     for (size_t i = 0; i < request->n_locks; i++)
         if (request->locks[i]->mode < ENQ__MODE__U)
             verdict.token = reference->last_token = job.token;
+    if (repeated)
+        verdict.token = repeated;
     for (size_t i = 0; i < request->n_unlocks; i++) {
         const Enq__Lock *lock = request->unlocks[i];
         bool dialog = lock->scope != 2 && unlock_slot(&job, lock, 0);
@@ -346,7 +391,7 @@ void reference_release_session(Reference *reference, uint32_t session) {
 }
 
 void reference_delete_row(Reference *reference, size_t index) {
-    take_away(reference, &reference->rows[index], (bool[]){true, true}, 0);
+    delete_row(reference, &reference->rows[index]);
     drop_empty_rows(reference);
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     uint32_t session;
     uint64_t identity;
     bool handed_over;
+    bool has_ttl, has_lost_lock;  // Its owner.
     const ReferenceGrant *grants; // Since it was last empty.
 } ReferenceSlot;
 
@@ -66,6 +67,7 @@ typedef enum {
 TokenStanding reference_check_token(const Reference *reference, const Enq__TokenCheck *request);
 
 // The parts that the rules are made of.
+uint64_t reference_repeated_token(Reference *reference, const Enq__LockRequest *request);
 Bytes reference_owner(const Enq__LockRequest *request, int slot);
 bool reference_addresses(const Enq__Lock *lock, int slot);
 Enq__Mode reference_mode(const Enq__Lock *lock); // A check's is the mode that it stands for.

@@ -35,7 +35,8 @@ static bool blocked_by_owners(const Reference *reference, const ReferenceWaiter 
         const ReferenceRow *row = &reference->rows[index];
         bool theirs = false;
         for (int slot = 0; slot < 2; slot++)
-            theirs |= bytes_equal(row->slots[slot].owner, reference_owner(other->request, slot)) &&
+            theirs |= row->slots[slot].count > 0 &&
+                      bytes_equal(row->slots[slot].owner, reference_owner(other->request, slot)) &&
                       !row->slots[slot].handed_over && !same_owner(waiter, other, slot);
         for (size_t i = 0; theirs && i < waiter->request->n_locks; i++)
             if (reference_refuses(row, waiter->request, waiter->request->locks[i]))
@@ -76,6 +77,8 @@ void reference_dequeue(ReferenceQueue *queue, size_t index) {
 Enq__Result reference_judge_waiter(const ReferenceQueue *queue, size_t index) {
     const ReferenceWaiter *waiter = &queue->waiters[index];
     Enq__Result result = reference_try(queue->reference, &waiter->caller, waiter->request).result;
+    if (reference_repeated_token(queue->reference, waiter->request))
+        return result;
     for (size_t i = 0; i < index && result == ENQ__RESULT__OK; i++)
         if (yields_to(waiter, &queue->waiters[i]))
             result = ENQ__RESULT__QUEUED_AHEAD;

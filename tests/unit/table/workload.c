@@ -27,6 +27,7 @@ Workload workload_new(uint64_t seed) {
     workload.wait_percent = PICK(&workload, 0, 30, 90);
     workload.stranger_percent = PICK(&workload, 0, 5);
     workload.release_percent = PICK(&workload, 1, 5, 15);
+    workload.ttl_percent = PICK(&workload, 0, 0, 30, 95);
     return workload;
 }
 
@@ -100,6 +101,16 @@ static Enq__Lock **random_locks(Workload *workload, size_t count, bool unlocks,
     return locks;
 }
 
+static void give_time_to_live(Enq__LockRequest *request) {
+    request->ttl_ms = 60000;
+    request->detached = false;
+    request->update_owner.len = 0;
+    for (size_t i = 0; i < request->n_locks; i++)
+        request->locks[i]->scope = 1;
+    for (size_t i = 0; i < request->n_unlocks; i++)
+        request->unlocks[i]->scope = 1;
+}
+
 Enq__LockRequest *random_request(Workload *workload, const RowView *held) {
     Enq__LockRequest *request = arena_allocate(&workload->memory, sizeof *request);
     enq__lock_request__init(request);
@@ -119,5 +130,7 @@ Enq__LockRequest *random_request(Workload *workload, const RowView *held) {
     request->unlocks = random_locks(workload, request->n_unlocks, true, held);
     request->wait_ms =
         chance(workload, workload->wait_percent) ? 1 + random_below(workload, 80) : 0;
+    if (chance(workload, workload->ttl_percent))
+        give_time_to_live(request);
     return request;
 }

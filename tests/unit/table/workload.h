@@ -7,7 +7,8 @@ typedef struct {
     uint64_t state;
     Arena memory; // Everything that it makes lasts until the end.
     unsigned owners, sessions, letters, argument_chars, prefix_chars;
-    unsigned wildcard_percent, shared_percent, wait_percent, stranger_percent, release_percent;
+    unsigned wildcard_percent, shared_percent, wait_percent, stranger_percent, release_percent,
+        ttl_percent;
 } Workload;
 
 Workload workload_new(uint64_t seed);

@@ -18,6 +18,7 @@ typedef struct {
     ReferenceQueue queue;
     Waiter *handles[STEPS + 1];      // By id, which is the step of arrival.
     Enq__Result expected[STEPS + 1]; // For a waiter that has left the reference's queue.
+    ReferenceWaiter deadlocked[STEPS + 1];
     size_t callbacks_owed;
 
     Table *table;
