@@ -218,6 +218,56 @@ def test_a_background_process_outlives_a_command_that_ends_by_itself(cluster, se
     os.kill(daemon, signal.SIGKILL)
 
 
+def time_left_s(cluster):
+    (row,) = cluster.locks()
+    return row["time_left_ms"] / 1000
+
+
+def test_a_short_job_on_two_hosts_runs_once_and_its_failure_is_no_conflict(cluster, server):
+    job = ["run", "JOB", "1", "--at-least", "1h", "--", "sh", "-c", "echo ran; exit 1"]
+    began = time.monotonic()
+    assert cluster.ctl(*job, expect=1).stdout == "ran\n"
+    second = cluster.ctl(*job, expect=HELD_ELSEWHERE)
+    assert second.stdout == "" and "expires in" in second.stderr
+    left_s = time_left_s(cluster)
+    assert 3600 - 1 - (time.monotonic() - began) <= left_s <= 3600 + 5
+
+
+def test_a_command_that_cannot_start_leaves_its_turn_to_another_host(cluster, server):
+    cluster.ctl("run", "JOB", "1", "--at-least", "1h", "--", "no-such-program", expect=127)
+    assert cluster.locks() == []
+
+
+def test_the_minimum_outlasts_a_killed_enqctl(cluster, server):
+    run, pids = start(cluster, STUBBORN, "--at-least", "1h")
+    run.kill()
+    harness.wait_until(lambda: not alive(pids), "the command's end")
+    assert time_left_s(cluster) > 3000
+
+
+def test_a_command_that_waited_and_outlasts_its_minimum_keeps_the_lock_to_its_end(cluster, server):
+    cluster.ctl("lock", "JOB", "1", "--ttl", "2s")
+    check = " ".join(map(str, cluster.ctl_command("check", "JOB", "1", "--token", "$ENQ_TOKEN")))
+    cluster.ctl("run", "JOB", "1", "--at-least", "1s", "--lease", "2s", "--wait", "30", "--",
+                "sh", "-c", f"sleep 2.5; {check}")
+    assert cluster.locks() == []
+
+
+def test_a_deleted_lock_with_a_minimum_stops_the_command(cluster, server):
+    run, pids = start(cluster, STUBBORN, "--at-least", "1h")
+    cluster.ctl("delete", "JOB", "1", "--force", "--yes")
+    assert run.wait() == STOPPED and "deleted" in run.log()
+    assert alive(pids) == []
+
+
+def test_a_command_is_gone_before_a_lock_that_cannot_be_renewed(cluster, server):
+    with Relay(cluster, server) as relay:
+        run, pids = start(cluster, STUBBORN, "--at-least", "1s", host=relay.address)
+        relay.cut()
+        take_over(cluster)
+        assert alive(pids) == [] and run.wait() == STOPPED
+
+
 def test_a_killed_guardian_takes_the_command_along(cluster, server):
     run, pids = start(cluster, STUBBORN.replace("$$", "$PPID $$"))
     os.kill(pids[0], signal.SIGKILL)
