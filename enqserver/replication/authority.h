@@ -57,7 +57,7 @@ typedef struct {
     WriteTrial trial;
     uint64_t call_at_us;
     char problem[REASON_BYTES]; // Empty if the arbiter can be relied on.
-    bool has_answered; // Even if only with a problem.
+    bool has_answered;          // Even if only with a problem.
     bool reachable;
 } Authority;
 

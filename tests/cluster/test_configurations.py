@@ -19,12 +19,13 @@ def test_it_loads_and_fails_over(lab_works, count, tool):
             cluster.wait_serving(before)
         cluster.wait_healthy()
         assert cluster.server_node() == (replica if count == 2 else server)
-        move = "pcs resource move" if tool == "pcs" else "crm --wait --force resource move"
+        # crmsh 5 can wait only for a Pacemaker that systemd has started.
+        move = ("pcs resource move enq-group" if tool == "pcs" else
+                "crm --force resource move enq-group && crm_resource --wait")
         cluster.admin("crm_resource", "--cleanup")
         cluster.wait_healthy()
         server = cluster.server_node()
-        cluster.admin("enqctl", f"pf={PROFILE}", "drill", "--rate", "1000", "--fault",
-                      f"{move} enq-group")
+        cluster.admin("enqctl", f"pf={PROFILE}", "drill", "--rate", "1000", "--fault", move)
         cluster.wait_healthy()
         assert cluster.server_node() != server
         cluster.assert_nothing_lost()

@@ -109,10 +109,10 @@ def test_the_server_restores_a_record_that_an_old_configuration_took_back(cluste
 @pytest.mark.nodes(2)
 def test_the_server_goes_on_answering_while_it_may_only_read_the_cib(cluster, under_load):
     def grant(kind):
-        for xpath in "//crm_config", "//nodes":
-            cluster.admin("cibadmin", "--modify", "--xml-text", f"<acl_permission kind='{kind}'/>",
-                          "--xpath", f"//acl_permission[starts-with(@xpath,'{xpath}')]")
+        cluster.admin("cibadmin", "--replace", "--scope", "acls", "--xml-text",
+                      acls.replace('kind="write"', f'kind="{kind}"'))
 
+    acls = cluster.admin("cibadmin", "--query", "--scope", "acls").stdout
     with under_load("CIB read-only"):
         grant("read")
         assert "ermission denied" in cluster.ctl("replica", "adopt", expect=1).stdout

@@ -88,12 +88,15 @@ def test_the_primary_is_found_through_a_load_balancer(cluster, names, pair):
         balancer.shutdown()
 
 
-def test_an_address_that_drops_every_packet_is_passed_over(cluster, names):
+def test_addresses_that_drop_every_packet_are_passed_over(cluster, names):
     server = cluster.start_store()
-    hole = (cluster.address(2), CLIENT_PORT)
-    with socket.create_server(hole, backlog=0), socket.create_connection(hole):
-        names.set(enq=f"{hole[0]} {server.address}")
-        run(command(cluster, names, "status"))
+    holes = [cluster.address(number) for number in (2, 3, 4)]
+    with contextlib.ExitStack() as sockets:
+        for hole in holes:  # The kernel ignores connections while the backlog is full.
+            sockets.enter_context(socket.create_server((hole, CLIENT_PORT), backlog=0))
+            sockets.enter_context(socket.create_connection((hole, CLIENT_PORT)))
+        names.set(enq=" ".join([*holes, server.address]))
+        run(command(cluster, names, "--timeout", "6", "status"))
 
 
 def test_a_name_that_moves_is_followed_with_no_lock_lost(cluster, names, pair):
@@ -104,6 +107,8 @@ def test_a_name_that_moves_is_followed_with_no_lock_lost(cluster, names, pair):
     primary.freeze()
     wait_until(lambda: cluster.status(standby)["serving"], "the failover")
     names.set(enq=standby.address)
+    connections = ["ss", "-Htn", "state", "established", "dst", f"{standby.address}:{CLIENT_PORT}"]
+    wait_until(lambda: run(connections).stdout, "the client to follow")
     let_go(cluster, holder)
 
 
