@@ -111,7 +111,7 @@ typedef struct enq_options {
     uint32_t flags;
 } enq_options;
 
-// Starts connecting, and waits for nothing but name look-ups. `options` may be NULL.
+// Starts connecting, and waits for nothing. `options` may be NULL.
 enq_result enq_open(const enq_options *options, enq_client **client);
 // One round trip, which shows that a server serves and the session lives. ENQ_SESSION_LOST while an
 // owner of a lost session is not released.

@@ -4,8 +4,8 @@
 // wakes those whose answers have come. The background thread steps in only when no caller has led
 // for a moment, and steps back as soon as one does. A client in an event loop has no thread and no
 // lock.
+#include "common/base/threads.h"
 #include "proto/libenq/library.h"
-#include "proto/libenq/threads.h"
 
 #include <errno.h>
 #include <limits.h>
