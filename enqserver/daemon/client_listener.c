@@ -3,6 +3,7 @@
 #include "common/base/memory.h"
 #include "common/wire/codec.h"
 #include "common/wire/frame.h"
+#include "enqserver/daemon/grpc_link.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +18,8 @@ enum {
 typedef struct {
     Connection connection;
     ClientListener *listener;
-    void *client; // The sink's; NULL for a newcomer.
+    void *client;   // The sink's; NULL for a newcomer.
+    GrpcLink *grpc; // NULL unless it speaks gRPC.
     bool is_counted;
     uint64_t heard_us;
 } ClientConnection;
@@ -51,14 +53,19 @@ static bool take_place(ClientConnection *self) {
     return self->is_counted;
 }
 
-static void turn_away(Connection *connection, const Enq__Request *request) {
+static void turn_away(ClientConnection *self, const Enq__Request *request) {
+    Connection *connection = &self->connection;
     Enq__Detail detail = ENQ__DETAIL__INIT;
     detail.message = "the server has as many connections as it allows";
-    Enq__Reply reply = ENQ__REPLY__INIT;
-    reply.id = request->id;
-    reply.result = ENQ__RESULT__LIMIT_EXCEEDED;
-    reply.detail = &detail;
-    connection_send_message(connection, &reply.base);
+    if (self->grpc) {
+        grpc_link_shut_down(self->grpc, detail.message);
+    } else {
+        Enq__Reply reply = ENQ__REPLY__INIT;
+        reply.id = request->id;
+        reply.result = ENQ__RESULT__LIMIT_EXCEEDED;
+        reply.detail = &detail;
+        connection_send_message(connection, &reply.base);
+    }
     connection_break(connection, detail.message);
 }
 
@@ -67,9 +74,10 @@ static bool may_use_reserve(const Connection *connection, AccessLevel access_lev
                             const Enq__Request *request) {
     if (connection->tls)
         return access_level >= ACCESS_OPERATOR;
-    return request->body_case == ENQ__REQUEST__BODY_HELLO && request->hello->observe;
+    return request && request->body_case == ENQ__REQUEST__BODY_HELLO && request->hello->observe;
 }
 
+// `request` is the first one, or NULL for gRPC.
 static void admit(ClientConnection *self, const Enq__Request *request) {
     Connection *connection = &self->connection;
     ClientListener *listener = self->listener;
@@ -81,35 +89,78 @@ static void admit(ClientConnection *self, const Enq__Request *request) {
         return;
     }
     if (!take_place(self) && !may_use_reserve(connection, identity.access_level, request)) {
-        turn_away(connection, request);
+        turn_away(self, request);
         return;
     }
     group_enter(self->is_counted ? &listener->admitted : &listener->reserve, connection);
-    connection->frame_bytes_max = CLIENT_FRAME_BYTES_MAX;
     char name[TLS_NAME_BYTES + ADDRESS_TEXT_BYTES + sizeof " at "];
     snprintf(name, sizeof name, "%s%s%s", identity.name, *identity.name ? " at " : "",
              connection->address);
-    Credentials credentials = {identity.id, identity.access_level >= ACCESS_OPERATOR, name};
-    self->client = listener->sink->opened(listener->sink, connection, &credentials);
+    Credentials credentials = {identity.id, identity.access_level >= ACCESS_OPERATOR, name,
+                               self->grpc != NULL};
+    Link *link = self->grpc ? &self->grpc->link : &connection->link;
+    self->client = listener->sink->opened(listener->sink, link, &credentials);
+}
+
+// No valid native request begins as HTTP/2 does.
+static FrameStatus next_first_frame(Bytes *input, size_t payload_bytes_max, Bytes *frame) {
+    FrameStatus status = http2_next_preface(input, frame);
+    return status == FRAME_TOO_LONG ? frame_next(input, payload_bytes_max, frame) : status;
+}
+
+static bool is_http2_preface(Bytes frame) {
+    Bytes preface;
+    return frame.len > 0 && http2_next_preface(&frame, &preface) == FRAME_WHOLE;
+}
+
+static void on_grpc_frame(ClientConnection *self, Bytes frame) {
+    Connection *connection = &self->connection;
+    ClientSink *sink = self->listener->sink;
+    GrpcChannel *channel = self->grpc->channel;
+    transport_receive(grpc_channel_transport(channel), frame, connection->loop->pass_began_us);
+    grpc_link_flush(self->grpc);
+    size_t message_bytes;
+    for (const Enq__Request *request;
+         connection->is_open &&
+         (request = grpc_channel_next_request(channel, sink->arena, &message_bytes));)
+        sink->request(sink, self->client, request, message_bytes);
+    const char *problem = grpc_link_flush(self->grpc);
+    if (problem)
+        connection_break(connection, problem);
+}
+
+static void on_native_frame(ClientConnection *self, Bytes payload) {
+    Connection *connection = &self->connection;
+    ClientSink *sink = self->listener->sink;
+    const Enq__Request *request = codec_unpack_request(payload, sink->arena);
+    if (!request) {
+        connection_break(connection, "it sent a frame that is not a request");
+    } else if (!self->client) {
+        connection->next_frame = frame_next;
+        connection->frame_bytes_max = CLIENT_FRAME_BYTES_MAX;
+        admit(self, request);
+    }
+    if (connection->is_open)
+        sink->request(sink, self->client, request, payload.len);
 }
 
 static void on_frame(Connection *connection, Bytes payload) {
     ClientConnection *self = client_of(connection);
-    ClientSink *sink = self->listener->sink;
     self->heard_us = connection->loop->pass_began_us;
-    const Enq__Request *request = codec_unpack_request(payload, sink->arena);
-    if (!request)
-        connection_break(connection, "it sent a frame that is not a request");
-    else if (!self->client)
-        admit(self, request);
-    if (connection->is_open)
-        sink->request(sink, self->client, request, payload.len);
+    if (!self->client && is_http2_preface(payload)) {
+        self->grpc = grpc_link_new(connection);
+        admit(self, NULL);
+    }
+    if (!self->grpc)
+        on_native_frame(self, payload);
+    else if (connection->is_open)
+        on_grpc_frame(self, payload);
 }
 
 static bool on_frames(Connection *connection, Bytes *input, uint64_t until_us) {
     ClientConnection *self = client_of(connection);
     ClientSink *sink = self->listener->sink;
-    if (!self->client || !sink->requests)
+    if (!self->client || self->grpc || !sink->requests)
         return false;
     Pipeline pipeline = {connection, .until_us = until_us};
     Bytes left = *input, payload, left_after[PIPELINE_REQUESTS_MAX];
@@ -151,6 +202,7 @@ static void on_released(Connection *connection) {
     ClientConnection *self = client_of(connection);
     if (self->is_counted)
         atomic_fetch_sub(&self->listener->admission->admitted, 1);
+    grpc_link_free(self->grpc);
     free(self);
 }
 
@@ -165,6 +217,7 @@ void client_listener_accept(ClientListener *listener, int socket) {
     self->listener = listener;
     connection_accept(&self->connection, listener->loop, socket, listener->admission->daemon->tls,
                       ACCESS_CLIENT, &events);
+    self->connection.next_frame = next_first_frame;
     group_enter(&listener->newcomers, &self->connection);
 }
 

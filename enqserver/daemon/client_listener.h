@@ -1,5 +1,6 @@
-// Clients' connections on one thread: the handshake, admission, and decoding. It hands requests to
-// a sink, which is the core itself or a batch for the core's thread.
+// Clients' connections on one thread: the handshake, admission, and decoding, of the native
+// protocol or of gRPC. It hands requests to a sink, which is the core itself or a batch for the
+// core's thread.
 #pragma once
 
 #include "common/daemon/daemon.h"
@@ -24,7 +25,7 @@ typedef struct {
 typedef struct ClientSink ClientSink;
 struct ClientSink {
     // Returns the `client` of the other calls.
-    void *(*opened)(ClientSink *sink, Connection *connection, const Credentials *credentials);
+    void *(*opened)(ClientSink *sink, Link *link, const Credentials *credentials);
     // The request lies in `arena`, which the sink resets when it sees fit.
     void (*request)(ClientSink *sink, void *client, const Enq__Request *request,
                     size_t frame_bytes);
@@ -53,7 +54,7 @@ typedef struct {
     Admission *admission;
     ClientSink *sink;
     Loop *loop;
-    ConnectionGroup newcomers; // Have not said Hello.
+    ConnectionGroup newcomers; // Have not sent their first frame.
     ConnectionGroup admitted;
     ConnectionGroup reserve; // Operators who came when the server was full.
 } ClientListener;

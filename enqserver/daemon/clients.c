@@ -25,8 +25,8 @@ static Server *server_of(ClientSink *sink) {
     return OWNER_OF(sink, Clients, sink)->server;
 }
 
-static void *on_opened(ClientSink *sink, Connection *connection, const Credentials *credentials) {
-    return server_client_opened(server_of(sink), &connection->link, credentials);
+static void *on_opened(ClientSink *sink, Link *link, const Credentials *credentials) {
+    return server_client_opened(server_of(sink), link, credentials);
 }
 
 static void on_request(ClientSink *sink, void *client, const Enq__Request *request,

@@ -1,8 +1,8 @@
-server_driver_dependencies = [headers['enqserver/daemon'], daemon, server_core, arbiters]
+server_driver_dependencies = [headers['enqserver/daemon'], daemon, server_core, arbiters, grpc]
 server_driver = declare_dependency(
   link_with: static_library('server_driver',
-    'client_listener.c', 'clients.c', 'io_thread.c', 'mailbox.c', 'peer_listener.c',
-    'ports.c', 'relay.c',
+    'client_listener.c', 'clients.c', 'grpc_link.c', 'io_thread.c', 'mailbox.c',
+    'peer_listener.c', 'ports.c', 'relay.c',
     dependencies: server_driver_dependencies),
   dependencies: server_driver_dependencies)
 

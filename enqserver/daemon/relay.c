@@ -26,10 +26,10 @@ typedef struct RelayedClient {
     bool has_ended; // Its connection has, but what it sent before still waits for a turn.
     Buffer parked;  // Requests that wait for a turn or for the end of a pause, as frames.
     Turn unpark;
-    uint64_t pass_us, spent_us; // The last pass in which it ran unparked, and its cost in that.
+    uint64_t pass_us; // The last pass in which it ran unparked.
 
     // The I/O thread's.
-    Connection *connection; // NULL once closed.
+    Link *connection; // NULL once closed.
     size_t given_bytes;
     atomic_size_t written_bytes;
     LIST_ENTRY(RelayedClient) place;
@@ -58,20 +58,21 @@ static void open_send(const Letter *letter) {
     RelayedClient *self = letter->subject;
     self->given_bytes += letter->number;
     if (self->connection)
-        connection_send(self->connection, bytes_of(letter->content, letter->number));
+        self->connection->effects->send(self->connection,
+                                        bytes_of(letter->content, letter->number));
 }
 
 static void open_set_reading(const Letter *letter) {
     RelayedClient *self = letter->subject;
     if (self->connection)
-        connection_set_reading(self->connection, letter->number);
+        self->connection->effects->set_reading(self->connection, letter->number);
 }
 
 static void open_close(const Letter *letter) {
     RelayedClient *self = letter->subject;
     if (!self->connection)
         return;
-    connection_close(self->connection);
+    self->connection->effects->close(self->connection);
     note_closed(self);
 }
 
@@ -193,16 +194,17 @@ bool relay_must_wait(Mailbox *to_table) {
     return relay->parked_bytes > relay->parked_bytes_max / 2 && to_table->loop->turns.count > 0;
 }
 
+// All that a client runs in one pass counts as one turn.
 static void run_and_measure(RelayedClient *self, const Enq__Request *request) {
-    Loop *loop = self->relay->to_table.loop;
-    uint64_t began_us = steady_us();
+    uint64_t pass_us = self->relay->to_table.loop->pass_began_us, began_us = steady_us();
     server_client_request(self->relay->server, self->client, request);
     uint64_t cost_us = turn_cost_since(began_us);
-    if (self->pass_us != loop->pass_began_us)
-        self->spent_us = 0;
-    self->pass_us = loop->pass_began_us;
-    self->spent_us += cost_us > PARKING_COST_US ? cost_us : 0;
-    turn_set_cost(&self->unpark, self->spent_us);
+    cost_us = cost_us > PARKING_COST_US ? cost_us : 0;
+    if (self->pass_us == pass_us)
+        turn_add_cost(&self->unpark, cost_us);
+    else
+        turn_set_cost(&self->unpark, cost_us);
+    self->pass_us = pass_us;
 }
 
 static void open_request(const Letter *letter) {
@@ -234,7 +236,7 @@ static void open_closed(const Letter *letter) {
 
 // ---- The listener's events, on the I/O thread ----
 
-static void *on_opened(ClientSink *sink, Connection *connection, const Credentials *credentials) {
+static void *on_opened(ClientSink *sink, Link *connection, const Credentials *credentials) {
     static const LinkEffects effects = {link_send, link_unsent, link_set_reading, link_close, NULL};
     Relay *relay = OWNER_OF(sink, Relay, sink);
     RelayedClient *self = allocate_zeroed(sizeof *self);
@@ -262,7 +264,9 @@ static void on_waits(ClientSink *sink, void *client) {
 static void on_wrote(ClientSink *sink, void *client) {
     (void)sink;
     RelayedClient *self = client;
-    size_t written_bytes = self->given_bytes - connection_unsent(self->connection);
+    // gRPC sends more than it was given.
+    size_t unsent = self->connection->effects->unsent(self->connection);
+    size_t written_bytes = self->given_bytes - MIN_OF(unsent, self->given_bytes);
     atomic_store_explicit(&self->written_bytes, written_bytes, memory_order_relaxed);
 }
 

@@ -194,13 +194,15 @@ static Enq__TraceEvent *event_new(const Outline *outline, Ticket ticket, const E
 }
 
 static Queued *place_of(Tracer *tracer, Ticket ticket) {
-    return &tracer->queued[(ticket.session + (uint64_t)ticket.reply_slot * 613) % QUEUED_PLACES];
+    uint64_t sender =
+        ticket.session ? ticket.session : (uintptr_t)ticket.client / sizeof(max_align_t);
+    return &tracer->queued[(sender + (uint64_t)ticket.reply_slot * 613) % QUEUED_PLACES];
 }
 
 static void remember_queued(Tracer *tracer, Ticket ticket, const Enq__TraceEvent *event) {
     Queued *place = place_of(tracer, ticket);
-    bool same_slot =
-        place->ticket.session == ticket.session && place->ticket.reply_slot == ticket.reply_slot;
+    bool same_slot = ticket_has_same_sender(place->ticket, ticket) &&
+                     place->ticket.reply_slot == ticket.reply_slot;
     tracer->dropped += place->event.len > 0 && !same_slot;
     place->ticket = ticket;
     place->event.len = 0;
@@ -232,7 +234,7 @@ void trace_waiter_finished(Tracers *tracers, const Inspection *inspection, Ticke
     for (size_t i = 0; i < tracers->count; i++) {
         Tracer *tracer = tracers->all[i];
         Queued *place = place_of(tracer, ticket);
-        if (place->event.len == 0 || place->ticket.session != ticket.session ||
+        if (place->event.len == 0 || !ticket_has_same_sender(place->ticket, ticket) ||
             place->ticket.id != ticket.id)
             continue;
         if (has_room(tracer)) {

@@ -49,7 +49,7 @@ static bool note_link(void *context, const WaiterView *waiter) {
     Inquiry *inquiry = context;
     WaiterSet *chain = &inquiry->chain;
     for (size_t i = 0; i < chain->count; i++)
-        if (chain->views[i].ticket.session == waiter->ticket.session &&
+        if (ticket_has_same_sender(chain->views[i].ticket, waiter->ticket) &&
             chain->views[i].ticket.id == waiter->ticket.id)
             return true;
     if (chain->count == WHY_ENTRIES_MAX) {

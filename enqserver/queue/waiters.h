@@ -12,7 +12,12 @@ typedef struct {
     uint32_t session;
     uint32_t reply_slot;
     uint64_t id;
+    struct Client *client; // Tells apart those without a session.
 } Ticket;
+
+static inline bool ticket_has_same_sender(Ticket one, Ticket other) {
+    return one.session == other.session && (one.session != 0 || one.client == other.client);
+}
 
 // A waiter was granted, ran out of time, closed a cycle or lost its owner, and is gone. The
 // callback may append deltas of its own, and must not call the queue or change the table.

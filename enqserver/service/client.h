@@ -22,6 +22,7 @@ typedef struct Client {
     Enq__Result why_no_session;
     uint64_t identity;
     bool is_operator;
+    bool is_sessionless;
     bool greeted;
     bool learns_hosts;
     uint64_t round;       // Of the Hello that gave it its session.

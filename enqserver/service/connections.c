@@ -13,6 +13,7 @@ Client *connections_open(Connections *connections, Link *link, const Credentials
     client->serial = ++connections->last_serial;
     client->identity = credentials->identity;
     client->is_operator = credentials->is_operator;
+    client->is_sessionless = client->greeted = credentials->is_sessionless;
     client->index = connections->node->clients.count;
     client_list_add(&connections->node->clients, client);
     return client;
@@ -35,6 +36,7 @@ void connections_free(Connections *connections) {
 }
 
 void connections_closed(Connections *connections, Client *client) {
+    waits_cancel_all(connections->requests->waits, client);
     live_sessions_detach(connections->live, client);
     inspect_client_closed(connections->inspector, client);
     client_free(connections, client);
@@ -52,12 +54,29 @@ void connections_dismiss(Connections *connections) {
     }
 }
 
+static bool has_requests_in_flight(const Client *client) {
+    return client->wait_count > 0 || client->backlog || fifo_len(&client->marks) > 0;
+}
+
+// A session asks the other hosts by itself. One without must be told, and then repeats its calls.
+void connections_announce_outage(Connections *connections) {
+    Enq__Reply news = reply_of(connections->context, 0, ENQ__RESULT__NOT_SERVING, NULL);
+    for (uint32_t index = connections->node->clients.count; index-- > 0;) {
+        Client *client = connections->node->clients.items[index];
+        if (!client->is_sessionless)
+            continue;
+        outbox_send_now(connections->outbox, client, &news);
+        if (connections->node->role == ROLE_PRIMARY && has_requests_in_flight(client))
+            client_drop(connections, client);
+    }
+}
+
 void connections_announce_service(Connections *connections) {
     Enq__Reply news = reply_of(connections->context, 0, ENQ__RESULT__OK, NULL);
     reply_detail(connections->context, &news)->now_serving = true;
     for (uint32_t index = 0; index < connections->node->clients.count; index++) {
         Client *client = connections->node->clients.items[index];
-        if (client->awaits_service)
+        if (client->awaits_service || client->is_sessionless)
             outbox_send_now(connections->outbox, client, &news);
         client->awaits_service = false;
     }
@@ -254,11 +273,30 @@ static bool run_in_session(Connections *connections, Client *client, const Enq__
     return true;
 }
 
+// A heartbeat only asks whether the server serves, so its reply must not be overtaken by such news.
+static bool run_sessionless(Connections *connections, Client *client, const Enq__Request *request,
+                            Search *search) {
+    bool serving = connections->node->serving;
+    if (request->give_up == ENQ__GIVE_UP__GO_ON && !serving)
+        refuse_now(connections, client, request->id, ENQ__RESULT__NOT_SERVING,
+                   node_why_not_serving(connections->node, connections->context));
+    else if (request->body_case == ENQ__REQUEST__BODY_HEARTBEAT)
+        refuse_now(connections, client, request->id, ENQ__RESULT__OK, NULL);
+    else if (request->body_case == ENQ__REQUEST__BODY_LOCK ||
+             request->body_case == ENQ__REQUEST__BODY_RELEASE)
+        return requests_run_uncached(connections->requests, client, request, search);
+    else
+        return requests_run_repeatable(connections->requests, client, request, search);
+    return true;
+}
+
 static bool run(void *runner, Client *client, const Enq__Request *request, Search *search) {
     if (request->body_case == ENQ__REQUEST__BODY_INSPECT)
         return inspect(runner, client, request, search);
     if (client->session != 0)
         return run_in_session(runner, client, request, search);
+    if (client->is_sessionless)
+        return run_sessionless(runner, client, request, search);
     answer_without_session(runner, client, request->id);
     return true;
 }

@@ -34,5 +34,8 @@ void connections_update_roster(Connections *connections, uint64_t table_id, cons
 void connections_tick(Connections *connections);
 // Tells those that were turned away that the server serves now.
 void connections_announce_service(Connections *connections);
+// The server has stopped serving. Tells those without a session. Unless it is handing over, it also
+// closes those of them that have requests in flight.
+void connections_announce_outage(Connections *connections);
 // Closes those that rely on the table, and drops their held replies. They retry wherever it goes.
 void connections_dismiss(Connections *connections);

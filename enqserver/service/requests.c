@@ -52,6 +52,13 @@ static void cache_reply(Requests *requests, Ticket ticket, Enq__Reply *reply, By
 
 static void conclude(Requests *requests, Client *client, Ticket ticket, const Verdict *verdict) {
     Enq__Reply reply = reply_to(requests, ticket.id, verdict);
+    if (client->is_sessionless) {
+        // A late release is told from a timely one by the serial, which must outlast a power cut.
+        reply.durable |= reply.serial > 0;
+        outbox_hold(requests->outbox, client, &reply);
+        commit_count_request(requests->commit);
+        return;
+    }
     Bytes frame = outbox_encode(requests->outbox, &reply);
     outbox_hold_frame(requests->outbox, client, frame, verdict->is_durable);
     cache_reply(requests, ticket, &reply, frame);
@@ -59,9 +66,8 @@ static void conclude(Requests *requests, Client *client, Ticket ticket, const Ve
 
 static void log_overflow(void *context, const Caller *caller, Bytes owner, const char *cause) {
     const LiveSessions *live = context;
-    const Client *client = live->by_number[caller->session].client;
     LOG(live->context, LOCKS, WARNING, "overflow: %s; refusing owner '%.*s' of session %u (%s)",
-        cause, (int)owner.len, owner.data, caller->session, client->name);
+        cause, (int)owner.len, owner.data, caller->session, caller->name);
 }
 
 static void note_loosened(void *context, Bytes owner) {
@@ -80,15 +86,14 @@ TableService requests_table_service(Requests *requests) {
 
 void requests_finish_wait(void *context, Ticket ticket, const Verdict *verdict) {
     Requests *requests = context;
-    Client *client = requests->live->by_number[ticket.session].client;
-    waits_end(requests->waits, client, ticket, verdict);
-    conclude(requests, client, ticket, verdict);
+    waits_end(requests->waits, ticket.client, ticket, verdict);
+    conclude(requests, ticket.client, ticket, verdict);
 }
 
-static Caller caller_of(const Requests *requests, const Client *client, const Session *session,
+static Caller caller_of(const Requests *requests, const Client *client, Bytes labels,
                         Search *search) {
-    return (Caller){client->session,         client->identity,         client->is_operator,
-                    session->profile.labels, now_s(requests->context), search};
+    return (Caller){client->session,          client->identity, client->is_operator, labels,
+                    now_s(requests->context), search,           client->name};
 }
 
 static bool awaits_sweep(const Requests *requests, const Enq__Request *request) {
@@ -177,7 +182,8 @@ static bool judge(Requests *requests, Client *client, Caller caller, Ticket tick
         return false;
     verdict.is_durable |= reports_a_pending_release(requests, request, &verdict);
     inspect_judged(requests->inspector, &inspection, ticket, request, &verdict, 0);
-    if (verdict.result != ENQ__RESULT__OK || !awaits_sweep(requests, request)) {
+    if (verdict.result != ENQ__RESULT__OK || client->is_sessionless ||
+        !awaits_sweep(requests, request)) {
         conclude(requests, client, ticket, &verdict);
         return true;
     }
@@ -242,8 +248,8 @@ static bool lacks_memory(const Sessions *sessions, const CachedReply *cached,
 bool requests_run(Requests *requests, Client *client, const Enq__Request *request, Search *search) {
     const Sessions *sessions = &requests->node->state->sessions;
     const Session *session = sessions_get(sessions, client->session);
-    Caller caller = caller_of(requests, client, session, search);
-    Ticket ticket = {client->session, request->slot, request->id};
+    Caller caller = caller_of(requests, client, session->profile.labels, search);
+    Ticket ticket = {client->session, request->slot, request->id, client};
     const CachedReply *cached = session_cached(session, LANE_REPLIES, ticket.reply_slot);
     const Wait *wait = wait_in(client, ticket.reply_slot);
     if (ticket.reply_slot >= REPLY_SLOTS_MAX) {
@@ -271,6 +277,27 @@ bool requests_run(Requests *requests, Client *client, const Enq__Request *reques
         return judge(requests, client, caller, ticket, request);
     }
     return true;
+}
+
+static bool is_safe_to_repeat(const Enq__Request *request) {
+    if (request->body_case == ENQ__REQUEST__BODY_RELEASE)
+        return request->release->serial > 0 && request->release->after_ms == 0;
+    return request->lock->ttl_ms > 0 && request->lock->n_unlocks == 0;
+}
+
+bool requests_run_uncached(Requests *requests, Client *client, const Enq__Request *request,
+                           Search *search) {
+    Ticket ticket = {0, request->slot, request->id, client};
+    const Wait *wait = wait_in(client, ticket.reply_slot);
+    if (request->give_up != ENQ__GIVE_UP__GO_ON) {
+        if (wait && wait->id == ticket.id)
+            waits_cancel(requests->waits, client, ticket.reply_slot);
+        return true;
+    }
+    // The server makes these requests itself, so anything else is its own bug.
+    REQUIRE(is_safe_to_repeat(request) && !wait && ticket.reply_slot < REPLY_SLOTS_MAX);
+    return judge(requests, client, caller_of(requests, client, bytes_of(NULL, 0), search), ticket,
+                 request);
 }
 
 bool requests_has_run(const Requests *requests, const Client *client, const Enq__Request *request) {

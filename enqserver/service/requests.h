@@ -20,6 +20,10 @@ void requests_free(Requests *requests);
 // The next two return false if the request is put off. A release, a hand-over or a promotion over
 // many rows is put off once it has run, too: its cached reply leaves when the rows have been swept.
 bool requests_run(Requests *requests, Client *client, const Enq__Request *request, Search *search);
+// For a client without a session: a lock with a time to live, or a release with a serial. Both may
+// run twice. Only a lock that may wait needs a reply slot of its own, and a give-up gets no reply.
+bool requests_run_uncached(Requests *requests, Client *client, const Enq__Request *request,
+                           Search *search);
 // A token's check or a renewal. Either may run twice, so it has no reply slot.
 bool requests_run_repeatable(Requests *requests, Client *client, const Enq__Request *request,
                              Search *search);

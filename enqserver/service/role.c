@@ -19,6 +19,8 @@ static void move(Roles *roles, Role role, const char *why) {
     Node *node = roles->node;
     REQUIRE(legal_moves[node->role] & MOVE(role));
     node->role = role;
+    if (node->serving)
+        connections_announce_outage(roles->connections);
     node->serving = false;
     decide_soon(roles->context);
     if (why)
@@ -184,5 +186,6 @@ void role_update_serving(Roles *roles, bool second_copy_acknowledges) {
     } else {
         LOG(roles->context, ROLE, WARNING, "not serving: %s",
             node_why_not_serving(node, roles->context));
+        connections_announce_outage(roles->connections);
     }
 }

@@ -27,4 +27,6 @@ typedef struct {
     uint64_t identity; // A hash of the certificate's subject; 0 without TLS.
     bool is_operator;  // True without TLS.
     const char *name;  // For logs: the certificate's name and the address. Copied.
+    // It says no Hello and gets no session, like a gRPC connection.
+    bool is_sessionless;
 } Credentials;

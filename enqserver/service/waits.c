@@ -10,6 +10,7 @@ void waits_begin(const Waits *waits, Client *client, Ticket ticket, Waiter *wait
     }
     client->waits[ticket.reply_slot] = (Wait){waiter, ticket.id, now_us(waits->context)};
     client->wait_count++;
+    client->relies_on_table = true;
 }
 
 void waits_end(const Waits *waits, Client *client, Ticket ticket, const Verdict *verdict) {
@@ -28,7 +29,7 @@ void waits_end(const Waits *waits, Client *client, Ticket ticket, const Verdict 
 void waits_cancel(const Waits *waits, Client *client, uint32_t reply_slot) {
     const Wait *wait = &client->waits[reply_slot];
     waiters_cancel(waits->node->waiters, wait->waiter);
-    waits_end(waits, client, (Ticket){client->session, reply_slot, wait->id},
+    waits_end(waits, client, (Ticket){client->session, reply_slot, wait->id, client},
               &(Verdict){.result = ENQ__RESULT__CANCELLED});
 }
 

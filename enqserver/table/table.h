@@ -64,12 +64,13 @@ uint64_t table_durable_changes(const Table *table);
 uint32_t table_slice_ns(const Table *table);
 
 struct Caller {
-    uint32_t session;  // Its number, from 1 to SESSIONS_MAX.
+    uint32_t session;  // Its number, from 1 to SESSIONS_MAX, or 0 if it has none.
     uint64_t identity; // From the certificate; 0 without TLS. An owner remembers its creator's.
     bool is_operator;  // May unlock, release and hand over any identity's owners.
     Bytes labels; // One or two valid, packed enq.Labels, end to end. The request's own are ignored.
-    uint64_t now_s; // Unix time.
-    Search *search; // NULL at a request's first try.
+    uint64_t now_s;   // Unix time.
+    Search *search;   // NULL at a request's first try.
+    const char *name; // For the log.
 };
 
 // The pointers are valid until the next call that judges a request.

@@ -13,6 +13,7 @@ fuzz_targets = {
   'store_file': {'sources': store_rig_sources, 'dependencies': [server_core]},
   'profile': {},
   'requests': on_the_stand,
+  'grpc_calls': on_the_stand + {'dependencies': [server_core, grpc]},
   'replies': {
     'sources': table_copies_sources + files('samples.c'),
     'dependencies': [client_core, lock_table],

@@ -20,6 +20,8 @@ static jmp_buf on_failure;
 static void check_output(Platform *platform, Link *link, Bytes bytes) {
     (void)platform;
     REQUIRE(link->is_open);
+    if (link->take_output)
+        link->take_output(link, bytes);
     if (!link->output_type)
         return;
     Arena arena = {0};

@@ -24,6 +24,7 @@ struct Link {
     bool is_open;
     void *handle;
     const ProtobufCMessageDescriptor *output_type; // What the core must send on it, or NULL.
+    void (*take_output)(Link *link, Bytes bytes);  // Or NULL.
 };
 
 // A link is opened when it is first needed.

@@ -99,7 +99,7 @@ static Caller caller_of(uint32_t session) {
 
 static Ticket next_ticket(const Caller *caller) {
     rig.last_id++;
-    return (Ticket){caller->session, rig.last_id % REPLY_SLOTS_MAX, rig.last_id};
+    return (Ticket){caller->session, rig.last_id % REPLY_SLOTS_MAX, .id = rig.last_id};
 }
 
 static Enq__Result judged(Ticket ticket, const Enq__Request *request, Verdict verdict) {
