@@ -38,6 +38,12 @@ def command(cluster, names, *arguments, host="enq"):
     return [*names.wrapper, *cluster.ctl_command(*arguments, host=host)]
 
 
+def locks(cluster, names):
+    """Not cluster.locks, which would ask this machine's name server for the hosts it learns."""
+    listed = run(command(cluster, names, "--json", "list", host=cluster.host_list))
+    return json.loads(listed.stdout)["locks"]
+
+
 def hold_lock(cluster, names, host="enq"):
     """The process ends with 0 after let_go, unless it has lost its lock."""
     wait = f"until [ -e {cluster.folder}/let-go ]; do sleep 0.05; done"
@@ -45,10 +51,10 @@ def hold_lock(cluster, names, host="enq"):
                                                 "--", "sh", "-c", wait, host=host))
 
 
-def let_go(cluster, holder):
+def let_go(cluster, names, holder):
     (cluster.folder / "let-go").touch()
     assert holder.wait() == 0
-    assert cluster.locks() == []
+    assert locks(cluster, names) == []
 
 
 def expect_to_find_the_primary(cluster, names, host):
@@ -56,13 +62,13 @@ def expect_to_find_the_primary(cluster, names, host):
         return json.loads(run(command(cluster, names, "--json", *arguments, host=host)).stdout)
 
     holder = hold_lock(cluster, names, host)
-    wait_until(cluster.locks, "the lock")
+    wait_until(lambda: locks(cluster, names), "the lock")
     for _ in cluster.servers:
         cluster.wait_serving(standbys=1)
         assert ctl("status")["serving"]
         assert len(ctl("list")["locks"]) == 1
         ctl("switchover")
-    let_go(cluster, holder)
+    let_go(cluster, names, holder)
 
 
 def test_every_address_of_a_name_is_tried(cluster, names, pair):
@@ -103,13 +109,13 @@ def test_a_name_that_moves_is_followed_with_no_lock_lost(cluster, names, pair):
     primary, standby = pair
     names.set(enq=primary.address)
     holder = hold_lock(cluster, names)
-    wait_until(cluster.locks, "the lock")
+    wait_until(lambda: locks(cluster, names), "the lock")
     primary.freeze()
     wait_until(lambda: cluster.status(standby)["serving"], "the failover")
     names.set(enq=standby.address)
     connections = ["ss", "-Htn", "state", "established", "dst", f"{standby.address}:{CLIENT_PORT}"]
     wait_until(lambda: run(connections).stdout, "the client to follow")
-    let_go(cluster, holder)
+    let_go(cluster, names, holder)
 
 
 def test_everything_waits_for_a_name_that_is_not_known_yet(cluster, names):
