@@ -87,6 +87,7 @@ void daemon_open(Daemon *daemon) {
     open_log(daemon);
     daemon->files = (Files){&daemon->platform, disk_posix_new(&daemon->loop.uv)};
     log_start(daemon);
+    audit_open(daemon);
     reload_open(daemon);
 }
 
@@ -112,9 +113,10 @@ int daemon_close(Daemon *daemon) {
     reload_close(daemon);
     signal(SIGHUP, SIG_IGN);
     signal(SIGTERM, SIG_IGN);
+    bool is_audited = audit_close(daemon);
     platform_log(&daemon->platform, LOG_TOPIC_ROLE, LOG_INFO_LEVEL, "stopped");
     // Everything is saved. A name server or a reader of the log that hangs must not hold the exit.
-    if (!log_flush(daemon->log) || !loop_close(&daemon->loop))
+    if (!log_flush(daemon->log) || !is_audited || !loop_close(&daemon->loop))
         _exit(EXIT_SUCCESS);
     disk_posix_free(daemon->files.disk);
     log_close(daemon->log);

@@ -2,6 +2,7 @@
 // signals, the claim on their files, and the loop.
 #pragma once
 
+#include "common/daemon/audit.h"
 #include "common/daemon/reload.h"
 #include "common/files/files.h"
 #include "common/log/log.h"
@@ -46,6 +47,7 @@ typedef struct {
     Files files;
     DaemonCore core;
     uv_signal_t signals[SIGNAL_COUNT];
+    Audit audit;
     Reload reload;
     Upkeep upkeep;
     bool is_stopping;

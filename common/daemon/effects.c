@@ -54,6 +54,6 @@ static void fail(Platform *platform, const char *line) {
 }
 
 const Platform daemon_platform = {
-    send_bytes,    unsent,    set_reading, close_link,
-    random_number, write_log, fail,        .flush = flush_link,
+    send_bytes, unsent, set_reading,         close_link,           random_number,
+    write_log,  fail,   .flush = flush_link, .audit = audit_write,
 };

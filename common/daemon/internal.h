@@ -20,3 +20,9 @@ void reload_open(Daemon *daemon);
 void reload_ask(Daemon *daemon);
 void reload_close(Daemon *daemon);
 _Noreturn void reload_command(const Daemon *daemon);
+
+void audit_open(Daemon *daemon);
+// Platform.audit. Only on the loop's thread.
+void audit_write(Platform *platform, const AuditEntry *entry);
+// False if lines are lost; a thread may then still be trying to write them.
+bool audit_close(Daemon *daemon);

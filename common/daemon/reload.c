@@ -17,6 +17,7 @@ typedef struct {
     Daemon *daemon;
     Buffer text;
     bool has_failed;
+    char changed[REASON_BYTES];
 } Report;
 
 __attribute__((format(printf, 3, 4))) static void say(Report *report, LogLevel level,
@@ -61,6 +62,10 @@ static void note_certificates(Report *report) {
         say(report, LOG_INFO_LEVEL,
             "took new certificate files: valid for %" PRId64 " days, %" PRIu64 " revoked",
             (summary.expiry.at_s - wall_s()) / DAY_S, summary.revoked);
+        AuditEntry entry = {.action = "certificates", .result = "ok"};
+        audit_number(&entry, "expiry_s", (uint64_t)summary.expiry.at_s);
+        audit_number(&entry, "revoked", summary.revoked);
+        platform_audit(&report->daemon->platform, &entry);
     }
     reload->tls_generation = summary.generation;
     warn_of_expiry(report);
@@ -107,9 +112,9 @@ static void take_profile(Report *report, Config *read) {
         config_free(read);
         return;
     }
-    char changed[REASON_BYTES];
+    char *changed = report->changed;
     Program program = daemon->kind->program;
-    config_list_changes(before, read, program, true, changed, sizeof changed);
+    config_list_changes(before, read, program, true, changed, sizeof report->changed);
     config_list_changes(daemon->config, read, program, false, upkeep->needs_restart, REASON_BYTES);
     log_set_level(daemon->log, MIN_OF(before->log_level, read->log_level));
     say(report, LOG_INFO_LEVEL, "reloaded the profile: %s", *changed ? changed : "nothing changed");
@@ -123,6 +128,22 @@ static void take_profile(Report *report, Config *read) {
 }
 
 // ---- The job ----
+
+// A signal does not say who sent it.
+static void audit_reload(const Report *report) {
+    const ReloadCallers *callers = &report->daemon->reload.callers;
+    for (size_t index = 0; index < MAX_OF(callers->count, 1); index++) {
+        LocalUser user =
+            callers->count ? local_user_of(callers->sockets[index]) : (LocalUser){.name = "SIGHUP"};
+        AuditEntry entry = audit_entry_of(&user, "reload", report->has_failed ? "refused" : "ok");
+        audit_text(&entry, "changed", bytes_of_string(report->changed));
+        const Upkeep *upkeep = &report->daemon->upkeep;
+        audit_text(&entry, "message",
+                   bytes_of_string(*upkeep->profile_problem ? upkeep->profile_problem
+                                                            : upkeep->certificate_problem));
+        platform_audit(&report->daemon->platform, &entry);
+    }
+}
 
 static void answer(ReloadCallers *callers, const Report *report) {
     char verdict = report->has_failed ? RELOAD_FAILED : RELOAD_DONE;
@@ -166,6 +187,8 @@ static void finish_job(uv_work_t *job, int status) {
         note_tls_problem(&report);
         note_certificates(&report);
     }
+    if (reload->reads_profile)
+        audit_reload(&report);
     answer(&reload->callers, &report);
     buffer_free(&report.text);
     if (reload->is_wanted)

@@ -37,15 +37,12 @@ static LogTopic queue_of(const Log *log, LogTopic topic) {
 
 static void enqueue(Log *log, LogTopic topic, LogLevel level, const char *line) {
     static const char *const level_names[] = {"debug", "info", "warning", "error"};
-    struct timespec now = timespec_of(wall_us());
-    struct tm utc;
-    char head[64];
-    size_t len = strftime(head, sizeof head, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
-    snprintf(head + len, sizeof head - len, ".%03ldZ %-7s ", now.tv_nsec / 1000000,
-             level_names[level]);
+    char head[16];
+    snprintf(head, sizeof head, " %-7s ", level_names[level]);
 
     Buffer *queue = &log->queued[queue_of(log, topic)];
     size_t before = queue->len;
+    log_put_time(queue, wall_us());
     buffer_append(queue, head, strlen(head));
     text_append_printable(queue, bytes_of_string(line));
     buffer_append(queue, "\n", 1);

@@ -183,7 +183,7 @@ static int run_lock(Ctl *ctl) {
         refuse_update_owner(ctl, "--ttl");
     else
         request.flags = ENQ_DETACHED;
-    enq_client *client = ctl_connect(ctl, NULL);
+    enq_client *client = ctl_connect_by_hand(ctl, false);
     enq_result result = lock_interruptibly(client, &request);
     if (result != ENQ_OK) {
         ExitCode code = report_refusal(ctl, &request, result);
@@ -196,6 +196,24 @@ static int run_lock(Ctl *ctl) {
     return close_client(ctl, client, EXIT_DONE);
 }
 
+#define FORCE_OPTION                                                                               \
+    { "--force", NULL, "Also if the owner belongs to a live session" }
+
+// As ctl_check, for a command that takes locks from an owner.
+static void check_taking(Ctl *ctl, enq_client *client, enq_result result) {
+    if (result != ENQ_REFUSED) {
+        ctl_check(ctl, result);
+        return;
+    }
+    const enq_row *row = enq_last_reply()->row;
+    const char *message = ctl_format(
+        ctl,
+        "refused: %s%s%s; its program may be in the middle of a write. To go ahead, add --force",
+        last_message(result), row ? ": " : "", row ? describe_holder(ctl, row) : "");
+    close_client(ctl, client, EXIT_REFUSED);
+    ctl_fail(ctl, EXIT_REFUSED, enq_result_name(result), "%s", message);
+}
+
 static int run_unlock(Ctl *ctl) {
     enq_request request = parse_lock_request(ctl);
     request = (enq_request){
@@ -206,8 +224,8 @@ static int run_unlock(Ctl *ctl) {
         .unlock_count = request.lock_count,
         .flags = ENQ_DETACHED,
     };
-    enq_client *client = ctl_connect(ctl, NULL);
-    ctl_check(ctl, enq_lock(client, &request, NULL));
+    enq_client *client = ctl_connect_by_hand(ctl, option_given(ctl, "--force"));
+    check_taking(ctl, client, enq_lock(client, &request, NULL));
     const enq_reply *reply = enq_last_reply();
     size_t unlocked = request.unlock_count - reply->not_held_count;
     json_t *not_held = json_array();
@@ -241,16 +259,17 @@ static int run_release(Ctl *ctl) {
     const char *update_owner = owner_option(ctl, "--update-owner", false);
     if (!owner && !update_owner)
         ctl_fail_usage(ctl, "release needs --owner ID or --update-owner ID");
-    enq_client *client = ctl_connect(ctl, NULL);
-    ctl_check(ctl, update_owner ? enq_release(client, owner, update_owner, 0)
-                                : enq_release(client, owner, owner, ENQ_KEEP_HANDED_OVER));
+    enq_client *client = ctl_connect_by_hand(ctl, option_given(ctl, "--force"));
+    check_taking(ctl, client,
+                 update_owner ? enq_release(client, owner, update_owner, 0)
+                              : enq_release(client, owner, owner, ENQ_KEEP_HANDED_OVER));
     return report_slots(ctl, client, "released", "released");
 }
 
 static int run_hand_over(Ctl *ctl) {
     const char *update_owner = owner_option(ctl, "--update-owner", true);
-    enq_client *client = ctl_connect(ctl, NULL);
-    ctl_check(ctl, enq_hand_over(client, update_owner, 0));
+    enq_client *client = ctl_connect_by_hand(ctl, option_given(ctl, "--force"));
+    check_taking(ctl, client, enq_hand_over(client, update_owner, 0));
     return report_slots(ctl, client, "handed_over", "handed over");
 }
 
@@ -291,7 +310,8 @@ const Command unlock_command = {
     .summary = "Undo one lock call",
     .description = "Takes 1 from the count of the lock with exactly this name, argument and mode. "
                    "Unlocking what is not held is no error, and is reported.",
-    .options = (const Option[]){{"--owner", "ID", "The owner; required"}, LOCK_OPTIONS, {0}},
+    .options =
+        (const Option[]){{"--owner", "ID", "The owner; required"}, FORCE_OPTION, LOCK_OPTIONS, {0}},
     .examples =
         (const Example[]){{"Unlock one order", "enqctl unlock VBAK 0000004711 --owner alice"}, {0}},
     .operands_min = 2,
@@ -308,6 +328,7 @@ const Command release_command = {
             {"--owner", "ID",
              "Alone: release both kinds of slot with this id, except handed-over ones"},
             {"--update-owner", "ID", "Release this update owner's slots, handed over or not"},
+            FORCE_OPTION,
             {0},
         },
     .examples =
@@ -324,7 +345,8 @@ const Command hand_over_command = {
     .summary = "Pass an update owner's locks to the update task",
     .description = "The locks get the backup flag, and outlive even the loss of both copies of the "
                    "table. They stay until release --update-owner.",
-    .options = (const Option[]){{"--update-owner", "ID", "The update owner; required"}, {0}},
+    .options =
+        (const Option[]){{"--update-owner", "ID", "The update owner; required"}, FORCE_OPTION, {0}},
     .examples =
         (const Example[]){
             {"Commit with an update to run", "enqctl hand-over --update-owner posting-17"}, {0}},

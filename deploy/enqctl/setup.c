@@ -249,8 +249,11 @@ static void print_outcome(const Setup *setup) {
                     "name", &name, "folder", &folder);
         grid_row(&grid, access_level, name, folder, NULL);
     }
-    grid_print(&grid);
-    print_line("%s", "");
+    if (json_array_size(setup->issued) > 0) {
+        grid_print(&grid);
+        print_line("%s", "");
+    }
+    buffer_free(&grid.cells);
     if (json_array_size(setup->issued) + json_array_size(setup->revoked) == 0 &&
         setup->authorities.step == CHANGE_NONE)
         print_line("No certificate was missing; --renew issues new ones.");

@@ -11,7 +11,7 @@ static int run_renew(Ctl *ctl) {
     const char *owner = owner_option(ctl, "--owner", true);
     uint32_t ttl_ms = parse_ttl_ms(ctl);
     uint64_t token = parse_token(ctl);
-    enq_client *client = ctl_connect(ctl, NULL);
+    enq_client *client = ctl_connect_by_hand(ctl, false);
     enq_result result = enq_renew(client, owner, ttl_ms, token);
     uint32_t time_left_ms = enq_last_reply()->time_left_ms;
     if (result != ENQ_OK)

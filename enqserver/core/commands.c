@@ -2,6 +2,7 @@
 
 #include "common/listing/answer.h"
 #include "common/state/upkeep.h"
+#include "enqserver/service/auditing.h"
 #include "enqserver/service/quarantine.h"
 
 static char *text_or_empty(const char *text) {
@@ -17,6 +18,9 @@ static Enq__SharedSettings *describe_settings(Context *context) {
     settings->table_bytes = own->table_bytes;
     settings->quota_percent = own->quota_percent;
     settings->hosts = text_or_empty(own->hosts);
+    settings->replicator_port = own->replicator_port;
+    settings->arbiter = text_or_empty(own->arbiter_name);
+    settings->etcd_key = text_or_empty(own->etcd_key);
     return settings;
 }
 
@@ -50,8 +54,10 @@ static Enq__Status *describe(const Commands *commands) {
 void commands_run(const Commands *commands, const Client *client, const Enq__Request *request) {
     const Node *node = commands->node;
     Outbox *outbox = commands->outbox;
-    Order order = {client->serial, request->id};
     Enq__ClusterRequest__CommandCase command = request->cluster->command_case;
+    Order order = {client->serial, request->id, audit_command_name(request->cluster),
+                   .only_reads = command == ENQ__CLUSTER_REQUEST__COMMAND_STATUS ||
+                                 command == ENQ__CLUSTER_REQUEST__COMMAND_VERIFY};
     bool needs_service = command == ENQ__CLUSTER_REQUEST__COMMAND_VERIFY ||
                          command == ENQ__CLUSTER_REQUEST__COMMAND_SWITCHOVER ||
                          command == ENQ__CLUSTER_REQUEST__COMMAND_PARK;
@@ -66,6 +72,8 @@ void commands_run(const Commands *commands, const Client *client, const Enq__Req
         order_answer(outbox, &order, ENQ__RESULT__NOT_SERVING,
                      node_why_not_serving(node, commands->context));
     } else {
+        if (!order.only_reads)
+            audit_command(commands->context, client, request->cluster);
         const char *refusal = node->second_copy->obey(node->second_copy, order, request->cluster);
         if (refusal)
             order_answer(outbox, &order, ENQ__RESULT__REFUSED, refusal);

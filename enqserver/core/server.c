@@ -79,6 +79,8 @@ void server_free(Server *server) {
 
 void server_reconfigure(Server *server, const ServerSettings *settings) {
     server->context.settings = *settings;
+    if (node_leads(&server->node))
+        table_resize(server->node.table, settings->table_bytes, settings->quota_percent);
 }
 
 // ---- Passes ----

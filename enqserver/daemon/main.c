@@ -90,6 +90,9 @@ static void start_core(Driver *driver) {
         .failover_timeout_ms = config->failover_timeout_ms,
         .snapshot_chunk_bytes = SNAPSHOT_CHUNK_BYTES,
         .backlog_bytes_max = BACKLOG_BYTES_MAX,
+        .replicator_port = config->replicator_port,
+        .arbiter_name = config_find(config, "enq/arbiter")->value,
+        .etcd_key = config->arbiter == ARBITER_ETCD ? config->etcd_key : NULL,
     };
     take_live_settings(&driver->settings, config);
     driver->server = server_new(&driver->settings, daemon->files, driver->arbiter, instant_now());

@@ -2,39 +2,40 @@
 
 #include "common/base/limits.h"
 #include "common/base/text.h"
-#include "common/listing/filter.h"
 #include "common/listing/list.h"
+#include "enqserver/inspect/audit_row.h"
 
-#include <inttypes.h>
+// What one request has done.
+typedef struct {
+    size_t deleted, spared;
+} Tally;
 
-// The arguments of "%.*s".
-#define SPELLED(bytes) (int)(bytes).len, (bytes).len ? (const char *)(bytes).data : ""
-
-static void audit(const Inspection *inspection, const char *client_name, Bytes who,
-                  const RowView *row, bool forced) {
-    Bytes user = label_of(row->labels, LABEL_USER);
-    const char *mode =
-        protobuf_c_enum_descriptor_get_value(&enq__mode__descriptor, row->mode)->name;
-    platform_log(inspection->platform, LOG_TOPIC_LOCKS, LOG_WARNING_LEVEL,
-                 "audit: %s (%.*s) deleted%s the lock with token %" PRIu64
-                 ": mode %s, owner '%.*s', update owner '%.*s', user '%.*s', name '%.*s', "
-                 "argument '%.*s'",
-                 client_name, SPELLED(who), forced ? " by force" : "", row->token, mode,
-                 SPELLED(row->owner), SPELLED(row->update_owner), SPELLED(user), SPELLED(row->name),
-                 SPELLED(row->argument));
+// The request's first row of each outcome stands for the others, which are bulk work.
+static void audit(const Inspection *inspection, AuditEntry entry, Bytes who, const RowView *row,
+                  bool is_first) {
+    entry.is_bulk = !is_first;
+    audit_text(&entry, "login", who);
+    audit_number(&entry, "live_session", MAX_OF(row->owner_session, row->update_session));
+    audit_row(&entry, row, true);
+    platform_audit(inspection->platform, &entry);
 }
 
-static Enq__Deletion__Outcome delete_row(const Inspection *inspection, const char *client_name,
+static Enq__Deletion__Outcome delete_row(const Inspection *inspection, AuditEntry entry,
                                          const Enq__DeleteRequest *request,
-                                         const Enq__ListedRow *listed) {
+                                         const Enq__ListedRow *listed, Tally *tally) {
     RowView row;
     if (!table_row(inspection->table, listed->id, &row) || row.token != listed->token)
         return ENQ__DELETION__OUTCOME__GONE;
     // A silent holder may only be cut off from us, and relies on its lock until its lease ends.
     bool needs_force = inspected_holder(inspection, &row).state != ENQ__HOLDER__STATE__DETACHED;
-    if (needs_force && !request->force)
+    bool is_spared = needs_force && !request->force;
+    size_t *count = is_spared ? &tally->spared : &tally->deleted;
+    entry.result = audit_result_name(is_spared ? ENQ__RESULT__REFUSED : ENQ__RESULT__OK);
+    audit_number(&entry, "forced", needs_force && request->force);
+    audit_number(&entry, "of", request->n_rows);
+    audit(inspection, entry, request->who, &row, (*count)++ == 0);
+    if (is_spared)
         return ENQ__DELETION__OUTCOME__PROTECTED;
-    audit(inspection, client_name, request->who, &row, needs_force);
     waiters_delete_row(inspection->waiters, row.id);
     return ENQ__DELETION__OUTCOME__DELETED;
 }
@@ -50,7 +51,7 @@ static bool accept_request(const Inspection *inspection, const Enq__DeleteReques
     return answer->reply->result == ENQ__RESULT__OK;
 }
 
-size_t delete_answer(const Inspection *inspection, const char *client_name,
+size_t delete_answer(const Inspection *inspection, const AuditEntry *actor,
                      const Enq__DeleteRequest *request, const Answer *answer) {
     if (!accept_request(inspection, request, answer))
         return 0;
@@ -58,11 +59,9 @@ size_t delete_answer(const Inspection *inspection, const char *client_name,
     deletion->n_outcomes = request->n_rows;
     deletion->outcomes =
         arena_allocate(answer->arena, request->n_rows * sizeof *deletion->outcomes);
-    size_t deleted = 0;
-    for (size_t i = 0; i < request->n_rows; i++) {
-        deletion->outcomes[i] = delete_row(inspection, client_name, request, request->rows[i]);
-        deleted += deletion->outcomes[i] == ENQ__DELETION__OUTCOME__DELETED;
-    }
+    Tally tally = {0};
+    for (size_t i = 0; i < request->n_rows; i++)
+        deletion->outcomes[i] = delete_row(inspection, *actor, request, request->rows[i], &tally);
     answer->body->deletion = deletion;
-    return deleted;
+    return tally.deleted;
 }

@@ -5,5 +5,5 @@
 #include "enqserver/inspect/inspect.h"
 
 // Returns how many rows it deleted.
-size_t delete_answer(const Inspection *inspection, const char *client_name,
+size_t delete_answer(const Inspection *inspection, const AuditEntry *actor,
                      const Enq__DeleteRequest *request, const Answer *answer);

@@ -116,7 +116,7 @@ static bool report(Inspector *inspector, const Inspection *inspection,
 }
 
 static bool dispatch(Inspector *inspector, const Inspection *inspection, Client *client,
-                     const char *client_name, const Enq__InspectRequest *request,
+                     const AuditEntry *actor, const Enq__InspectRequest *request,
                      const Answer *answer) {
     Enq__Counters *counters = &inspector->stats.counters;
     switch (request->command_case) {
@@ -128,8 +128,7 @@ static bool dispatch(Inspector *inspector, const Inspection *inspection, Client 
         return report(inspector, inspection, request, answer);
     case ENQ__INSPECT_REQUEST__COMMAND_DELETION:
         counters->cleanup_requests++;
-        counters->deleted_locks +=
-            delete_answer(inspection, client_name, request->deletion, answer);
+        counters->deleted_locks += delete_answer(inspection, actor, request->deletion, answer);
         break;
     case ENQ__INSPECT_REQUEST__COMMAND_STATS:
         answer_stats(inspector, inspection, request->stats, answer);
@@ -144,7 +143,7 @@ static bool dispatch(Inspector *inspector, const Inspection *inspection, Client 
 }
 
 bool inspect_answer(Inspector *inspector, const Inspection *inspection, Client *client,
-                    const char *client_name, bool is_operator, const Enq__InspectRequest *request,
+                    const AuditEntry *actor, bool is_operator, const Enq__InspectRequest *request,
                     Enq__Reply *reply, Arena *arena) {
     Answer answer = answer_begin(reply, arena);
     if (inspector->allowance.pass_us != inspection->now.steady_us)
@@ -154,7 +153,7 @@ bool inspect_answer(Inspector *inspector, const Inspection *inspection, Client *
     else if (inspect_needs_table(request) && !inspection->state)
         answer_refuse(&answer, ENQ__RESULT__NOT_SERVING, "this server is not the primary");
     else
-        return dispatch(inspector, inspection, client, client_name, request, &answer);
+        return dispatch(inspector, inspection, client, actor, request, &answer);
     return true;
 }
 

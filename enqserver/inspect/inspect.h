@@ -51,7 +51,7 @@ bool inspect_needs_table(const Enq__InspectRequest *request);
 // Fills in the reply's result and `reply->detail`, which exists. Memory comes from `arena`.
 // It may delete rows, so settle the waiters afterwards. Returns false if the table puts it off.
 bool inspect_answer(Inspector *inspector, const Inspection *inspection, Client *client,
-                    const char *client_name, bool is_operator, const Enq__InspectRequest *request,
+                    const AuditEntry *actor, bool is_operator, const Enq__InspectRequest *request,
                     Enq__Reply *reply, Arena *arena);
 
 // A lock, release or hand-over was judged. `request` is NULL for a waiter, whose request was

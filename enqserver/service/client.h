@@ -23,6 +23,7 @@ typedef struct Client {
     uint64_t identity;
     bool is_operator;
     bool is_sessionless;
+    bool is_by_hand, forces; // From its Hello.
     bool greeted;
     bool learns_hosts;
     uint64_t round;       // Of the Hello that gave it its session.

@@ -1,5 +1,6 @@
 #include "enqserver/service/connections.h"
 
+#include "enqserver/service/auditing.h"
 #include "enqserver/service/quarantine.h"
 #include "enqserver/service/reply.h"
 
@@ -196,6 +197,8 @@ static void greet(Connections *connections, Client *client, const Enq__Request *
         return;
     }
     client->greeted = true;
+    client->is_by_hand = request->hello->by_hand;
+    client->forces = request->hello->force;
     if (client->session != 0) {
         refuse_now(connections, client, request->id, ENQ__RESULT__INVALID,
                    "this connection has a session already");
@@ -227,10 +230,13 @@ static bool inspect(Connections *connections, Client *client, const Enq__Request
     Inspection inspection = inspection_of(connections);
     inspection.search = search;
     uint64_t durable_before = needs_table ? table_durable_changes(inspection.table) : 0;
-    if (!inspect_answer(connections->inspector, &inspection, client, client->name,
-                        client->is_operator, request->inspect, &reply,
-                        &connections->context->arena))
+    const char *action = audit_inspection_name(request->inspect);
+    AuditEntry actor = audit_entry_for(client, action);
+    if (!inspect_answer(connections->inspector, &inspection, client, &actor, client->is_operator,
+                        request->inspect, &reply, &connections->context->arena))
         return false;
+    if (action && reply.result != ENQ__RESULT__OK)
+        audit_outcome(connections->context, client, action, &reply);
     reply.durable = needs_table && table_durable_changes(inspection.table) != durable_before;
     if (needs_table)
         outbox_hold(connections->outbox, client, &reply);

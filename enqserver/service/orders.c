@@ -1,5 +1,6 @@
 #include "enqserver/service/orders.h"
 
+#include "enqserver/service/auditing.h"
 #include "enqserver/service/reply.h"
 
 static Client *client_of(const Node *node, Order order) {
@@ -15,6 +16,8 @@ bool order_is_awaited(const Node *node, Order order) {
 
 static void send_reply(Outbox *outbox, Order *order, const Enq__Reply *reply) {
     Client *client = client_of(outbox->node, *order);
+    if (order->action && (!order->only_reads || reply->result != ENQ__RESULT__OK))
+        audit_outcome(outbox->context, client, order->action, reply);
     if (client)
         outbox_send_now(outbox, client, reply);
     *order = (Order){0};

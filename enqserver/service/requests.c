@@ -1,6 +1,7 @@
 #include "enqserver/service/requests.h"
 
 #include "common/wire/frame.h"
+#include "enqserver/service/auditing.h"
 #include "enqserver/service/labels.h"
 #include "enqserver/service/quarantine.h"
 #include "enqserver/service/reply.h"
@@ -87,13 +88,21 @@ TableService requests_table_service(Requests *requests) {
 void requests_finish_wait(void *context, Ticket ticket, const Verdict *verdict) {
     Requests *requests = context;
     waits_end(requests->waits, ticket.client, ticket, verdict);
+    audit_judged(requests->context, ticket.client, NULL, verdict);
     conclude(requests, ticket.client, ticket, verdict);
 }
 
 static Caller caller_of(const Requests *requests, const Client *client, Bytes labels,
                         Search *search) {
-    return (Caller){client->session,          client->identity, client->is_operator, labels,
-                    now_s(requests->context), search,           client->name};
+    return (Caller){client->session,
+                    client->identity,
+                    client->is_operator,
+                    labels,
+                    now_s(requests->context),
+                    search,
+                    client->name,
+                    .is_by_hand = client->is_by_hand,
+                    .spares_sessions = client->is_by_hand && !client->forces};
 }
 
 static bool awaits_sweep(const Requests *requests, const Enq__Request *request) {
@@ -170,6 +179,7 @@ static bool judge(Requests *requests, Client *client, Caller caller, Ticket tick
         Waiter *waiter = lock(requests, &caller, ticket, request->lock, &verdict);
         if (waiter) {
             waits_begin(requests->waits, client, ticket, waiter);
+            audit_judged(requests->context, client, request, NULL);
             inspect_queued(requests->inspector, &inspection, ticket, request);
             return true;
         }
@@ -181,6 +191,7 @@ static bool judge(Requests *requests, Client *client, Caller caller, Ticket tick
     if (verdict.is_put_off)
         return false;
     verdict.is_durable |= reports_a_pending_release(requests, request, &verdict);
+    audit_judged(requests->context, client, request, &verdict);
     inspect_judged(requests->inspector, &inspection, ticket, request, &verdict, 0);
     if (verdict.result != ENQ__RESULT__OK || client->is_sessionless ||
         !awaits_sweep(requests, request)) {
@@ -335,6 +346,8 @@ bool requests_run_repeatable(Requests *requests, Client *client, const Enq__Requ
                           : table_check_token(requests->node->table, search, request->check_token);
     if (verdict.is_put_off)
         return false;
+    if (request->body_case == ENQ__REQUEST__BODY_RENEW)
+        audit_judged(requests->context, client, request, &verdict);
     Enq__Reply reply = reply_to(requests, request->id, &verdict);
     outbox_hold(requests->outbox, client, &reply);
     return true;

@@ -9,6 +9,8 @@
 typedef struct {
     uint64_t client; // Its serial; 0 if there is no order.
     uint64_t id;
+    const char *action; // For the audit log.
+    bool only_reads;
 } Order;
 
 typedef struct SecondCopy SecondCopy;

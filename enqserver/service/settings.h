@@ -21,12 +21,15 @@ typedef struct {
     size_t snapshot_chunk_bytes; // SNAPSHOT_CHUNK_BYTES, or less in a test.
     size_t backlog_bytes_max;    // BACKLOG_BYTES_MAX, or less in a test.
     uint32_t slice_ns;           // 0 for SLICE_NS, or less in a test.
+    // Only for the status. Each text may be NULL.
+    const char *arbiter_name, *etcd_key;
+    uint32_t replicator_port;
 } ServerSettings;
 
 typedef struct {
     uint64_t identity; // A hash of the certificate's subject; 0 without TLS.
     bool is_operator;  // True without TLS.
-    const char *name;  // For logs: the certificate's name and the address. Copied.
+    const char *name;  // "NAME at ADDRESS" with a certificate, else "ADDRESS". Copied.
     // It says no Hello and gets no session, like a gRPC connection.
     bool is_sessionless;
 } Credentials;

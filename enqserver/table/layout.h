@@ -101,7 +101,8 @@ struct Table {
     Change change;
     Buffer parsed_locks; // Of the request being judged.
     bool met_swept_row;  // It has asked for a row of its owners that a sweep is yet to change.
-    Arena scratch;       // For its verdict.
+    Arena taking_memory;
+    Arena scratch; // For its verdict.
     IdList found;
     Scanner scanner;
     Sweeps sweeps;

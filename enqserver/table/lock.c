@@ -8,6 +8,7 @@
 #include "enqserver/table/lifetimes.h"
 #include "enqserver/table/owners.h"
 #include "enqserver/table/sweeps.h"
+#include "enqserver/table/taking.h"
 #include "enqserver/table/usage.h"
 
 // One pass over a request's locks.
@@ -66,10 +67,7 @@ static Enq__Result name_holder(const Trial *trial, RowId id) {
     RowView *view = arena_allocate(&table->scratch, sizeof *view);
     const Row *row = row_at(table, id);
     table_row(table, id, view);
-    Bytes *texts[] = {&view->name, &view->argument, &view->owner, &view->update_owner,
-                      &view->labels};
-    for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
-        *texts[i] = arena_copy(&table->scratch, *texts[i]);
+    row_view_keep(view, &table->scratch);
     view->token = change_token_before(table, id);
     view->id = view->token ? id : 0;
     trial->verdict->holder = view;
@@ -321,6 +319,8 @@ static inline bool unlock(Trial *trial, const ParsedLock *lock) {
         if (!id || (trial->parsed->promotes &&
                     collision_is_promoted_away(&trial->judged, row_at(table, id))))
             continue;
+        taking_note(table, trial->parsed->caller, entry_at(table, slot, trial->owner[slot]), id,
+                    trial->verdict);
         change_lower_count(table, id, slot, 1);
         held = true;
     }
@@ -384,6 +384,8 @@ static inline bool judge(Trial *trial, bool dry_run) {
     if ((takes_locks && !try_locks(trial, false)) || dry_run)
         return false;
     apply_unlocks(trial);
+    if (taking_is_refused(parsed->caller, trial->verdict))
+        return false;
     trial->verdict->token = takes_locks ? trial->token : 0;
     return true;
 }

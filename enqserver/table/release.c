@@ -5,6 +5,7 @@
 #include "enqserver/table/owners.h"
 #include "enqserver/table/request.h"
 #include "enqserver/table/sweeps.h"
+#include "enqserver/table/taking.h"
 #include "proto/client.pb-c.h"
 
 // Anyone may release what is handed over: the update task is another program.
@@ -52,11 +53,18 @@ Verdict table_release(Table *table, const Caller *caller, const Enq__Release *re
             return put_off();
         if (!may_release(table, caller, owner))
             return not_permitted();
-        verdict.count +=
+        uint32_t slots =
             owner->uses - (mark.keep_handed_over ? owner_handed_over(table, owner) : 0);
+        if (slots > 0)
+            taking_note(table, caller, owner, owner_row(table, slot, owner, owner->uses - 1),
+                        &verdict);
+        verdict.count += slots;
     }
+    if (taking_is_refused(caller, &verdict))
+        return verdict;
     if (release_has_conditions(request)) {
         Verdict judged = judge_conditions(table, request);
+        judged.taking = verdict.taking;
         if (judged.result || request->after_ms > 0)
             return judged;
     }
@@ -83,6 +91,11 @@ Verdict table_hand_over(Table *table, const Caller *caller, const Enq__HandOver 
     if (belongs_to_another(owner, caller))
         return not_permitted();
     Verdict verdict = {.is_durable = true, .count = owner->uses - owner_handed_over(table, owner)};
+    if (verdict.count > 0)
+        taking_note(table, caller, owner, owner_row(table, KIND_UPDATE, owner, owner->uses - 1),
+                    &verdict);
+    if (taking_is_refused(caller, &verdict))
+        return verdict;
     if (!hand_over_rows(table, &mark, &(Progress){0}))
         sweeps_add(table, &mark);
     return verdict;

@@ -31,6 +31,14 @@ static inline Verdict refusal(Enq__Result result, const char *message) {
     return (Verdict){.result = result, .message = message};
 }
 
+// Makes the view outlast changes of the table.
+static inline void row_view_keep(RowView *view, Arena *arena) {
+    Bytes *texts[] = {&view->name, &view->argument, &view->owner, &view->update_owner,
+                      &view->labels};
+    for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
+        *texts[i] = arena_copy(arena, *texts[i]);
+}
+
 static inline Verdict put_off(void) {
     return (Verdict){.is_put_off = true};
 }

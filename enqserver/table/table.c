@@ -54,21 +54,27 @@ void table_free(Table *table) {
                          &table->change.idle_owners, &table->found,        &table->parsed_locks};
     for (size_t i = 0; i < ARRAY_COUNT(buffers); i++)
         buffer_free(buffers[i]);
+    arena_free(&table->taking_memory);
     arena_free(&table->scratch);
     free(table);
+}
+
+void table_resize(Table *table, size_t bytes_max, unsigned quota_percent) {
+    // Ids must not run out, even while a request that will be refused is being tried.
+    uint64_t rows_max = TABLE_ID_END - 2 * LOCKS_PER_REQUEST_MAX;
+    table->service.bytes_max = MIN_OF(bytes_max, rows_max * ROW_COST_BYTES);
+    table->service.quota_percent = quota_percent;
+    table->quota_bytes = quota_percent > 0 && quota_percent < 100
+                             ? (uint64_t)table->service.bytes_max * quota_percent / 100
+                             : SIZE_MAX;
+    table->full = (Episode){0}; // An overflow of the new size is news.
 }
 
 void table_serve(Table *table, const TableService *service) {
     REQUIRE(table->index_status == TABLE_INDEX_DONE && table->unindexed.ids.len == 0);
     REQUIRE(service->deltas);
-    // Ids must not run out, even while a request that will be refused is being tried.
-    uint64_t rows_max = TABLE_ID_END - 2 * LOCKS_PER_REQUEST_MAX;
     table->service = *service;
-    table->service.bytes_max = MIN_OF(service->bytes_max, rows_max * ROW_COST_BYTES);
-    unsigned percent = service->quota_percent;
-    table->quota_bytes = percent > 0 && percent < 100
-                             ? (uint64_t)table->service.bytes_max * percent / 100
-                             : SIZE_MAX;
+    table_resize(table, service->bytes_max, service->quota_percent);
     table->slice_ns = service->slice_ns ? service->slice_ns : SLICE_NS;
     static const uint64_t no_batch;
     if (!service->last_batch)

@@ -49,6 +49,8 @@ typedef struct {
 } TableService;
 
 void table_serve(Table *table, const TableService *service);
+// Changes those two of the service.
+void table_resize(Table *table, size_t bytes_max, unsigned quota_percent);
 
 // `served_ms` runs from table_serve, and never faster than real time. A request may be up to
 // `margin_ms` younger than the time that it is judged at, so an owner ends that much later.
@@ -68,10 +70,19 @@ struct Caller {
     uint64_t identity; // From the certificate; 0 without TLS. An owner remembers its creator's.
     bool is_operator;  // May unlock, release and hand over any identity's owners.
     Bytes labels; // One or two valid, packed enq.Labels, end to end. The request's own are ignored.
-    uint64_t now_s;   // Unix time.
-    Search *search;   // NULL at a request's first try.
-    const char *name; // For the log.
+    uint64_t now_s;       // Unix time.
+    Search *search;       // NULL at a request's first try.
+    const char *name;     // For the log.
+    bool is_by_hand;      // Its verdicts tell of every lock that it gives up, its own too.
+    bool spares_sessions; // It is refused if it would take a lock from another session.
 };
+
+// A request has unlocked, released or handed over a lock of another session or identity.
+typedef struct {
+    uint32_t session; // Another one, to which the lock was bound; or 0.
+    bool is_of_other_identity;
+    RowView row; // As it was. One, of perhaps many.
+} Taking;
 
 // The pointers are valid until the next call that judges a request.
 typedef struct {
@@ -85,6 +96,7 @@ typedef struct {
     uint32_t time_left_ms;
     uint32_t lock_index;
     const RowView *holder; // Or NULL.
+    const Taking *taking;  // Likewise.
     uint32_t *not_held;
     size_t not_held_count;
     Bytes *cycle;

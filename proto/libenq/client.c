@@ -102,6 +102,8 @@ static enq_result start(enq_client *client, const enq_options *options, const Ra
                                .labels = &client->labels,
                                .observe = client->is_observer,
                                .fail_fast = raw->fail_fast,
+                               .by_hand = raw->by_hand,
+                               .force = raw->force,
                                .unasked = raw->unasked,
                                .one_session = raw->one_session,
                                .cluster_id = options->cluster_id,

@@ -18,6 +18,7 @@ typedef struct {
     // answer to the Hello of each reconnection, after which a subscription must be renewed: it is
     // the one without `detail->inspect`.
     bool unasked;
+    bool by_hand, force; // As in Hello.
     // Which of a name's addresses is dialled first. It wraps around.
     unsigned first_address;
     // After a lost session, every call fails with ENQ_SESSION_LOST.

@@ -1,5 +1,6 @@
 #include "replicator/core/hosts.h"
 
+#include "common/log/audit_entry.h"
 #include "common/wire/frame.h"
 #include "replicator/core/following.h"
 #include "replicator/core/granting.h"
@@ -29,6 +30,12 @@ void host_drop(Replicator *replicator, Host *host, const char *why) {
         LOG(replicator, WARNING, "closing the link to %s: %s", host->name, why);
     replicator->files.platform->close(replicator->files.platform, host->channel.link);
     forget_link(replicator, host);
+}
+
+void host_audit(Replicator *replicator, const Host *host, const char *action, const char *refusal) {
+    AuditEntry entry = {.address = host->name, "peer", action, refusal ? "refused" : "ok"};
+    audit_text(&entry, "message", bytes_of_string(refusal ? refusal : ""));
+    platform_audit(replicator->files.platform, &entry);
 }
 
 void host_refuse(Host *host, const char *reason) {

@@ -4,6 +4,8 @@
 #include "replicator/core/internal.h"
 
 void host_drop(Replicator *replicator, Host *host, const char *why);
+// For what a server does on behalf of an operator, whose name is in that server's audit log.
+void host_audit(Replicator *replicator, const Host *host, const char *action, const char *refusal);
 void host_refuse(Host *host, const char *reason);
 void hosts_send_views(Replicator *replicator, bool ping);
 void hosts_drop_silent(Replicator *replicator);

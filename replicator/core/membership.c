@@ -14,7 +14,7 @@ static bool is_prepared_for(const Memory *memory, Record record) {
            (record.epoch == memory->prepared.epoch || was_proposed_before);
 }
 
-static void become_replica(Replicator *replicator, uint64_t epoch) {
+static void become_replica(Replicator *replicator, const Host *host, uint64_t epoch) {
     Memory *memory = &replicator->memory;
     memory->is_replica = true;
     memory->table_id = memory->prepared.table_id;
@@ -26,15 +26,17 @@ static void become_replica(Replicator *replicator, uint64_t epoch) {
     replicator->unfinished_takeovers = 0;
     replicator->confirmed = true;
     replicator->grantee_heard_us = replicator->timer.now.steady_us;
+    host_audit(replicator, host, "become_replica", NULL);
     LOG(replicator, INFO, "now the replica: the record names it in epoch %" PRIu64, memory->active);
 }
 
-static void retire(Replicator *replicator, Record successor, const char *why) {
+static void retire(Replicator *replicator, const Host *host, Record successor, const char *why) {
     replicator->memory.is_replica = false;
     replicator->memory.successor = successor;
     if (!memory_sync(replicator))
         return;
     source_end(replicator);
+    host_audit(replicator, host, "retire", NULL);
     LOG(replicator, INFO, "now a spare: %s", why);
 }
 
@@ -44,20 +46,20 @@ void membership_on_view(Replicator *replicator, Host *host) {
     if (record.epoch == 0)
         return;
     if (is_prepared_for(memory, record))
-        become_replica(replicator, record.epoch);
+        become_replica(replicator, host, record.epoch);
     else if (!memory->is_replica || record.replica == memory->identity)
         return;
     else if (record.replica == 0 && record.epoch >= memory->active)
-        retire(replicator, (Record){0}, "an operator has declared it dead");
+        retire(replicator, host, (Record){0}, "an operator has declared it dead");
     else if (record.replica != 0 && record.epoch > memory->active)
-        retire(replicator, (Record){0}, "the record names another replicator");
+        retire(replicator, host, (Record){0}, "the record names another replicator");
 }
 
 void membership_on_retire(Replicator *replicator, Host *host, const Enq__Retire *request) {
     const Memory *memory = &replicator->memory;
     Record successor = record_from(request->successor);
     if (memory->is_replica && memory->granted == request->epoch)
-        retire(replicator, successor, "the server has adopted another replicator");
+        retire(replicator, host, successor, "the server has adopted another replicator");
     if (!memory->is_replica && record_equal(memory->successor, successor))
         return;
     host_refuse(

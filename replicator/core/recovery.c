@@ -204,6 +204,7 @@ static void accept_loss(Replicator *replicator, Host *host, const Enq__Prepare *
         problem = why_another_may_serve(replicator, request);
     State *table =
         problem ? NULL : founding_new_table(replicator, replicator->copy, quarantine_ms, &problem);
+    host_audit(replicator, host, "recover", problem);
     if (problem) {
         host_refuse(host, problem);
         return;

@@ -76,6 +76,19 @@ static bool answer_request(const LocalSocket *local, const ReplicatorReport *rep
     return request->body_case == ENQ__REQUEST__BODY_HEARTBEAT;
 }
 
+// The socket takes no command, so each is refused.
+static void audit_refusal(const LocalSocket *local, int socket, const Enq__Request *request) {
+    const char *action =
+        request->body_case == ENQ__REQUEST__BODY_CLUSTER   ? audit_command_name(request->cluster)
+        : request->body_case == ENQ__REQUEST__BODY_INSPECT ? audit_inspection_name(request->inspect)
+                                                           : "lock";
+    if (!action)
+        return;
+    LocalUser user = local_user_of(socket);
+    AuditEntry entry = audit_entry_of(&user, action, audit_result_name(ENQ__RESULT__INVALID));
+    platform_audit(&local->daemon->platform, &entry);
+}
+
 static void reply_to(Connection *connection, const Enq__Request *request, Bytes payload) {
     const LocalSocket *local = OWNER_OF(connection, LocalReader, connection)->local;
     ReplicatorReport report = replicator_report(local->replicator);
@@ -85,10 +98,12 @@ static void reply_to(Connection *connection, const Enq__Request *request, Bytes 
     answer.reply.id = request->id;
     answer.reply.detail = &answer.detail;
     Buffer frame = {0};
-    if (answer_request(local, &report, request, &answer))
+    if (answer_request(local, &report, request, &answer)) {
         frame_append(&frame, &answer.reply.base);
-    else
+    } else {
+        audit_refusal(local, connection->socket, request);
         list_copy(report.copy, instant_now(), payload, &frame);
+    }
     connection_send(connection, buffer_bytes(&frame));
     buffer_free(&frame);
     arena_free(&answer.arena);

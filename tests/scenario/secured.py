@@ -75,7 +75,8 @@ class Site:
                                  ("enqreplicator", cluster.replicator(own))]:
                 command = shlex.join(map(str, [*daemon.command(), "--reload"]))
                 (folder.parents[1] / f"{unit}.reload").write_text(command)
-        harness.wait_until(lambda: len(cluster.status()["replicators"]) == 2, "both replicators")
+        harness.wait_until(lambda: len(cluster.status().get("replicators", [])) == 2,
+                           "both replicators")
         self.primary = cluster.wait_serving(standbys=1)
         return self
 

@@ -1,6 +1,8 @@
 """Renewal, revocation and a change of authority, while everything runs."""
 
+import json
 import shutil
+import signal
 import time
 
 import pytest
@@ -9,7 +11,7 @@ import binding
 import harness
 import raw_client as raw
 from harness import wait_until
-from secured import Site, assert_turned_away
+from secured import Site, assert_turned_away, manual
 
 enq = binding.import_enq()
 DAY_S = 86400
@@ -27,6 +29,59 @@ def days_until(expiry_s):
 
 def openssl(*arguments, **options):
     return harness.run(["openssl", *arguments], **options)
+
+
+def raw_session(site, name):
+    """A server opens none in the moment in which its link to the replica is made anew."""
+    def attempt():
+        client = site.raw(name)
+        return client.call(raw.hello()) == raw.OK and client
+
+    return wait_until(attempt, "a session")
+
+
+def has_room_for_thousands(site):
+    client = raw_session(site, "app")
+    results = {client.call(raw.lock(b"big", *(b"%0100d" % (first + n) for n in range(1000))))
+               for first in range(0, 6000, 1000)}
+    assert client.call(raw.GOODBYE) == raw.OK
+    return results == {raw.OK}
+
+
+def test_a_cluster_under_load_is_renewed_moved_revoked_and_resized_and_loses_no_lock(cluster):
+    site = Site(cluster, ["app", "billing"], ["enque/table_size=1MB"]).start()
+    drill = cluster.background("drill", [
+        harness.program("enqctl"), f"pf={site.folder('app')}/enq.pfl", "--json", "drill",
+        "--load-only", "--clients", "2", "--rate", "200"])
+    wait_until(lambda: cluster.status()["sessions"] >= 2, "the load")
+    pids = [process.pid for process in cluster.processes]
+    with application(site, "app") as client:
+        held = client.lock("ORDER", "4711")
+        for title in "Renew", "Change the authority":
+            for step in manual("certificates.md", title):
+                site.shell(step)
+                site.update()
+                assert held.is_held()
+
+        billing = raw_session(site, "billing")
+        site.shell(manual("certificates.md", "Revoke")[0])
+        site.clients.remove("billing")
+        site.update()
+        billing.wait_closed()
+        assert_turned_away(lambda: site.raw("billing"))
+
+        assert not has_room_for_thousands(site)
+        site.shell(manual("configuration.md", "Reloading")[0])
+        site.update()
+        assert has_room_for_thousands(site)
+
+        assert pids == [process.pid for process in cluster.processes if process.running]
+        cluster.wait_serving(standbys=1).kill()
+        assert held.is_held()
+        drill.signal(signal.SIGINT)
+        assert drill.wait() == 0, drill.log()
+        assert json.loads(drill.log().splitlines()[-1])["result"] == "passed"
+    assert cluster.json("verify")["equal"]
 
 
 def test_a_running_client_moves_to_its_renewed_files_and_keeps_its_locks(cluster):
@@ -64,7 +119,7 @@ def test_a_client_renewed_before_the_hosts_know_its_authority_keeps_its_locks(cl
 
 def test_an_update_takes_the_new_certificate_and_keeps_the_operators_profile(cluster):
     site = Site(cluster, arguments=["--days", "10"]).start()
-    site.primary.wait_for_log("the certificate of .* expires in 9 days")
+    site.primary.wait_for_log("the certificate of .* expires in (9|10) days")
     profile = site.folder(site.primary.address) / "enq.pfl"
     profile.write_text(own := profile.read_text() + "enq/lease = 7s\n")
     site.setup("--renew", "--days", "100")

@@ -119,7 +119,7 @@ def test_it_fails_when_the_table_silently_goes_back_in_time(cluster, tmp_path):
     server = cluster.start_store()
     drill = start_drill(cluster, "--load-only")
     server.freeze()
-    shutil.copytree(server.state_dir, tmp_path / "earlier")
+    shutil.copytree(server.state_dir, tmp_path / "earlier", ignore=shutil.ignore_patterns("*.sock"))
     server.thaw()
     wait_for_more_load(cluster)
     server.kill()

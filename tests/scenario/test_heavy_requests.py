@@ -112,7 +112,7 @@ def heartbeats(client):
 def test_an_operator_releases_a_huge_owner(pair):
     holder = pair.session()
     hold(holder, LARGE)
-    assert pair.cluster.json("release", "--owner", "huge")["count"] == LARGE
+    assert pair.cluster.json("release", "--owner", "huge", "--force")["count"] == LARGE
     pair.assert_no_failover()
     assert pair.cluster.status()["locks"] == 0
     assert_told_of_loss(holder, LARGE, RELEASED)

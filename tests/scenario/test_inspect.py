@@ -159,8 +159,9 @@ def test_delete_asks_and_removes_only_what_it_showed(pair):
         lock(pair, "T", "renewed", "ann")
         report = json.loads(deleter.communicate(b"Y\r\n")[0])
     assert (report["deleted"], report["gone"], len(report["locks"])) == (1, 1, 2)
-    pair.primary.wait_for_log("audit:.*shown")
-    assert pair.primary.log().count("audit:") == 1 and "'shown'" in pair.primary.log()
+    audit = pair.primary.state_dir / "enqserver-audit.log"
+    harness.wait_until(lambda: re.search('"delete".*"shown"', audit.read_text()), "the audit line")
+    assert audit.read_text().count('"delete"') == 1
     pair.primary.kill()
     assert arguments(pair) == ["later", "renewed"]
 

@@ -1,5 +1,7 @@
 """A running daemon reads its profile again."""
 
+import signal
+
 import pytest
 
 import harness
@@ -23,6 +25,25 @@ def upkeep_of(server):
 
 
 MANY = raw.lock(b"big", *(b"%d" % number for number in range(1000)))
+
+
+def test_the_table_grows_and_shrinks_while_it_serves(cluster, profile):
+    server = cluster.start_store()
+    client = raw.RawClient(server.address).greet(lease_ms=2000)
+    assert client.call(MANY) == raw.QUOTA_EXCEEDED
+    profile.write_text("enque/table_size = 64KB\nenq/quota_percent = 100\n")
+    reload(server)
+    client = raw.RawClient(server.address).greet()
+    assert client.call(MANY) == raw.TABLE_FULL
+    profile.write_text("enque/table_size = 1MB\n")
+    server.signal(signal.SIGHUP)
+    server.wait_for_log("reloaded the profile: enque/table_size = 1MB")
+    assert client.call(MANY) == raw.OK
+    profile.write_text("enque/table_size = 16KB\n")
+    reload(server)
+    assert raw.RawClient(server.address).greet().call(raw.lock(b"other", b"x")) == raw.TABLE_FULL
+    assert len(cluster.locks()) == 1000
+    assert client.call(raw.lock(b"big", b"1", unlock=True)) == raw.OK
 
 
 def test_a_longer_lease_is_covered_by_the_quarantine_also_once_it_is_forbidden(cluster, profile):

@@ -57,7 +57,8 @@ def test_stuck_lock(cluster):
         entry.shows("gone +MILLER .* detached", "Waiting for it")
         entry.shows("deleted 1 lock", input="y\n")
         assert waiter.wait() == 0
-        primary.wait_for_log("audit:")
+        audit = primary.state_dir / "enqserver-audit.log"
+        harness.wait_until(lambda: '"delete"' in audit.read_text(), "the audit line")
         entry.shows("deleted 1 lock", input="y\n")
     assert {row["argument"] for row in cluster.locks()} == {"update", "other"}
 

@@ -50,6 +50,13 @@ enq_result host_observe(const HostStatus *host, enq_options options, RawOptions 
                                  : raw_open(&options, &raw, client);
 }
 
+enq_client *ctl_connect_by_hand(Ctl *ctl, bool force) {
+    enq_options options = ctl_client_options(ctl);
+    enq_client *client = NULL;
+    ctl_check(ctl, raw_open(&options, &(RawOptions){.by_hand = true, .force = force}, &client));
+    return client;
+}
+
 enq_client *ctl_observe(Ctl *ctl, const HostStatus *host) {
     enq_client *client = NULL;
     ctl_check(ctl, host_observe(host, ctl_client_options(ctl), (RawOptions){0}, &client));

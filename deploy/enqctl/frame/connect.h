@@ -8,6 +8,9 @@
 enq_options ctl_client_options(const Ctl *ctl);
 // A client with a session, which follows the serving server. `options` may be NULL.
 enq_client *ctl_connect(Ctl *ctl, const enq_options *options);
+// The same for a command that changes locks, which the server audits. Without `force` it takes
+// none from a live session.
+enq_client *ctl_connect_by_hand(Ctl *ctl, bool force);
 // A client without a session for the server that serves, waiting up to the timeout for there to be
 // one.
 enq_client *ctl_observe_serving(Ctl *ctl);

@@ -34,7 +34,7 @@ static size_t change_batch(Ctl *ctl, enq_client *client, bool locks, uint64_t fi
 
 static int change_test_locks(Ctl *ctl, bool locks) {
     uint64_t count = parse_number(ctl, "N", ctl->operands[1], 1, TEST_LOCKS_MAX), changed = 0;
-    enq_client *client = ctl_connect(ctl, NULL);
+    enq_client *client = ctl_connect_by_hand(ctl, false);
     for (uint64_t done = 0; done < count; done += LOCKS_PER_REQUEST_MAX)
         changed +=
             change_batch(ctl, client, locks, done, MIN_OF(count - done, LOCKS_PER_REQUEST_MAX));

@@ -42,11 +42,11 @@ struct ClientDriver {
 
 typedef struct {
     unsigned host_count;
-    const char *const *host_names;                 // HOST:PORT, or NULL. Must outlive the core.
-    uint32_t lease_ms;                             // 0 for the server's default.
-    const Enq__Labels *labels;                     // Or NULL. Must outlive the core.
-    bool observe, fail_fast, unasked, one_session; // See raw.h.
-    uint32_t cluster_id;                           // See enq.h, also for the callback.
+    const char *const *host_names; // HOST:PORT, or NULL. Must outlive the core.
+    uint32_t lease_ms;             // 0 for the server's default.
+    const Enq__Labels *labels;     // Or NULL. Must outlive the core.
+    bool observe, fail_fast, unasked, by_hand, force, one_session; // See raw.h.
+    uint32_t cluster_id; // See enq.h, also for the callback.
     void (*on_doubt)(void *context, const char *owner, enq_state state);
     void *doubt_context;
 } ClientSettings;

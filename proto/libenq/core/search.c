@@ -114,6 +114,8 @@ static void greet(ClientCore *core, Host *host) {
     hello.lease_ms = core->settings.lease_ms;
     hello.labels = (Enq__Labels *)core->settings.labels;
     hello.observe = core->settings.observe;
+    hello.by_hand = core->settings.by_hand;
+    hello.force = core->settings.force;
     hello.notices_seen = core->session.notices_seen;
     hello.cluster_id = core->cluster_id;
     hello.learns_hosts = learns_hosts(core);

@@ -16,7 +16,7 @@ def holder(scene, per_owner, mode="E", lease_ms=60_000):
 @heavy_row(None)
 def release(scene):
     def action():
-        assert scene.ctl("release", "--owner", "huge")["count"] == scene.size
+        assert scene.ctl("release", "--owner", "huge", "--force")["count"] == scene.size
 
     with holder(scene, scene.size):
         scene.measure("An operator releases one owner that a session holds", action)
@@ -57,4 +57,4 @@ def promotion(scene):
         scene.ctl(*everything, "O")
         scene.measure("A promotion ends all other O locks",
                       lambda: (scene.ctl(*everything, "R"), scene.wait_for(locks=1)))
-    scene.ctl("release", "--owner", "promoter")
+    scene.ctl("release", "--owner", "promoter", "--force")

@@ -65,7 +65,7 @@ def searchers(scene):
 
     with rig.clients(scene.cluster, "hold", 1, 1, "E", 3000) as holder:
         scene.measure(f"{count} clients each send a lock with 30 leading wildcards", action)
-    scene.ctl("release", "--owner", "huge")
+    scene.ctl("release", "--owner", "huge", "--force")
     for client in clients:
         client.call(raw.GOODBYE)
 

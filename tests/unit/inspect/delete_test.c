@@ -29,7 +29,8 @@ Test(deletion, removes_a_detached_row_wakes_its_waiter_and_is_audited) {
     cr_assert_eq(TAKE("bob", "VBAK", "4711", .wait_ms = 1000), QUEUED);
     cr_assert_eq(carry_out(deletion_of_all())[0], DELETED);
     IS_TEXT(first_page(NULL)->rows[0]->update_owner, "bob");
-    const char *parts[] = {"audit: admin (root on adm)", "'ann'", "'ANN'", "'VBAK'", "'4711'"};
+    const char *parts[] = {"\"admin\"", "\"root on adm\"", "\"ann\"",
+                           "\"ANN\"",   "\"VBAK\"",        "\"4711\""};
     for (size_t i = 0; i < ARRAY_COUNT(parts); i++)
         cr_assert(strstr((char *)rig.log.data, parts[i]), "%s", rig.log.data);
 }
@@ -62,7 +63,7 @@ Test(deletion, needs_force_while_a_lease_runs_or_after_a_hand_over) {
     carry_out(request);
     cr_assert_eq(first_page(NULL)->n_rows, 0);
     cr_assert_eq(rig.notices, 2);
-    cr_assert(strstr((char *)rig.log.data, "by force"));
+    cr_assert(memmem(rig.log.data, rig.log.len, "\"forced\":1", strlen("\"forced\":1")));
 }
 
 Test(deletion, ids_that_name_nothing_are_gone) {

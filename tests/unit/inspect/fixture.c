@@ -1,5 +1,6 @@
 #include "tests/unit/inspect/fixture.h"
 
+#include "common/log/audit_entry.h"
 #include "common/wire/frame.h"
 #include "tests/unit/table/copies.h"
 
@@ -12,6 +13,12 @@ Rig rig;
 static void note_log(Platform *platform, LogTopic topic, LogLevel level, const char *line) {
     (void)platform, (void)topic, (void)level;
     buffer_append(&rig.log, line, strlen(line) + 1);
+}
+
+static void note_audit(Platform *platform, const AuditEntry *entry) {
+    (void)platform;
+    audit_format(&rig.log, entry, 0);
+    buffer_append(&rig.log, "", 1);
 }
 
 static void note_taken(void *context, uint32_t session, int cause, const RowView *row) {
@@ -59,6 +66,7 @@ void rig_start(void) {
     for (uint32_t number = 1; number < SESSION_COUNT; number++)
         sessions_open(&state->sessions, number, &(SessionProfile){.lease_ms = LEASE_MS}, NULL);
     rig.platform.log = note_log;
+    rig.platform.audit = note_audit;
     rig.is_operator = true;
     rig.inspection = (Inspection){
         .platform = &rig.platform,
@@ -172,8 +180,9 @@ static bool try_request(void *request, Search *search) {
     enq__reply__init(&rig.reply);
     rig.reply.detail = NEW(detail);
     rig.inspection.search = search;
-    return inspect_answer(rig.inspector, &rig.inspection, (Client *)&rig, "admin", rig.is_operator,
-                          request, &rig.reply, &rig.arena);
+    return inspect_answer(rig.inspector, &rig.inspection, (Client *)&rig,
+                          &(AuditEntry){bytes_of_string("admin"), .action = "delete"},
+                          rig.is_operator, request, &rig.reply, &rig.arena);
 }
 
 const Enq__InspectReply *ask(Enq__InspectRequest request) {

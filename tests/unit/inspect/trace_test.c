@@ -88,7 +88,7 @@ Test(trace, needs_an_operator_and_is_limited_in_number) {
                                    .trace = request};
     char others[TRACERS_MAX];
     for (size_t i = 0; i < TRACERS_MAX; i++) {
-        inspect_answer(rig.inspector, &rig.inspection, (Client *)&others[i], "", true, &command,
+        inspect_answer(rig.inspector, &rig.inspection, (Client *)&others[i], NULL, true, &command,
                        &rig.reply, &rig.arena);
         cr_assert_eq(rig.reply.result, i + 1 < TRACERS_MAX ? 0 : ENQ__RESULT__LIMIT_EXCEEDED);
     }

@@ -98,7 +98,7 @@ Test(why, a_report_waits_for_its_turn) {
     Enq__InspectRequest request = {.command_case = ENQ__INSPECT_REQUEST__COMMAND_TOP,
                                    .top = NEW(top_request)};
     rig.reply.detail = NEW(detail);
-    cr_assert_not(inspect_answer(rig.inspector, &rig.inspection, NULL, "admin", true, &request,
+    cr_assert_not(inspect_answer(rig.inspector, &rig.inspection, NULL, NULL, true, &request,
                                  &rig.reply, &rig.arena));
     for (int i = 0; i < 10; i++)
         cr_assert(ask(request));
