@@ -12,11 +12,7 @@
 #define REPLICATOR_SOCKET_NAME "replicator.sock"
 
 enum {
-    ADDRESS_TEXT_BYTES = 64,
-    NAME_ADDRESSES_MAX = 16,
-    LOOKUPS_MAX = 64,
-    LOOKUP_INTERVAL_MS = 500,
-    PRIMARY_SEARCH_DIALS_MAX = 16,
+    ADDRESS_TEXT_BYTES = 64
 };
 
 // An IP address with its port.

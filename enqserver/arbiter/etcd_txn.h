@@ -5,8 +5,6 @@
 #include "common/state/record.h"
 
 enum {
-    ETCD_CREDENTIALS_BYTES_MAX = 1024,
-    ETCD_LOGIN_INTERVAL_MS = 1000,
     HTTP_OK = 200,
     ETCD_PROBLEM_BYTES = 1024,
 };
