@@ -36,6 +36,8 @@ static Enq__Holder holder_of_session(const Listing *listing, uint32_t number) {
 Enq__Holder holder_of(const Listing *listing, const RowView *row) {
     if (row->backup)
         return holder_in_state(ENQ__HOLDER__STATE__HANDED_OVER);
+    if (row->time_left_ms > 0)
+        return holder_in_state(ENQ__HOLDER__STATE__EXPIRING);
     Enq__Holder dialog = holder_of_session(listing, row->owner_session);
     Enq__Holder update = holder_of_session(listing, row->update_session);
     return dialog.state <= update.state ? dialog : update;
@@ -45,6 +47,11 @@ Enq__Holder *holder_message(Enq__Holder holder, Arena *arena) {
     return memcpy(arena_allocate(arena, sizeof holder), &holder, sizeof holder);
 }
 
+static bool is_orphan(Enq__Holder holder) {
+    return holder.state == ENQ__HOLDER__STATE__SILENT ||
+           holder.state == ENQ__HOLDER__STATE__DETACHED;
+}
+
 static bool row_matches(const Listing *listing, const Enq__Filter *filter, const RowView *row,
                         uint64_t now_s) {
     if (!filter)
@@ -52,7 +59,7 @@ static bool row_matches(const Listing *listing, const Enq__Filter *filter, const
     uint64_t age_s = now_s - MIN_OF(row->granted_at_s, now_s);
     if ((filter->backup && !row->backup) || age_s < filter->older_than_s)
         return false;
-    if (filter->orphan && holder_of(listing, row).state < ENQ__HOLDER__STATE__SILENT)
+    if (filter->orphan && !is_orphan(holder_of(listing, row)))
         return false;
     return filter_matches(filter, &(FilterSubject){row->name, row->argument, row->owner,
                                                    row->update_owner, row->labels});

@@ -82,3 +82,11 @@ def test_every_view_of_a_lock_shows_its_time_left(cluster):
     cells = {row["argument"]: row["time_left_ms"]
              for row in csv.DictReader(io.StringIO(cluster.ctl("list", "--csv").stdout))}
     assert round(int(cells["1"]) / 60000) == 150 and cells["2"] == ""
+
+
+def test_cleaning_up_spares_a_lock_whose_time_still_runs(served):
+    served.ctl("lock", "T", "1", "--ttl", "15m")
+    assert served.ctl("list", "--csv").stdout.count("expiring") == 1
+    assert "expiring" not in served.ctl("list", "--orphan", "--csv").stdout
+    assert served.json("delete", "T", "--yes", expect=1)["deleted"] == 0
+    assert served.json("delete", "T", "--yes", "--force")["deleted"] == 1

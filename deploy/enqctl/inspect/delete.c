@@ -112,9 +112,10 @@ static Ending carry_out(Ctl *ctl, enq_client *client, Cleanup *cleanup) {
         return failure(result, last_message(result));
     if (cleanup->kept == 0)
         return (Ending){EXIT_DONE, "deleted", NULL};
-    return (Ending){EXIT_REFUSED, "refused",
-                    "a lock that is handed over, or whose holder's lease still runs, is deleted "
-                    "only with --force"};
+    return (Ending){
+        EXIT_REFUSED, "refused",
+        "a lock that is handed over, or whose lease or time to live still runs, is deleted "
+        "only with --force"};
 }
 
 static void print_ending(Ctl *ctl, const Cleanup *cleanup, Ending ending) {
@@ -178,7 +179,7 @@ const Command delete_command = {
         (const Option[]){
             ROW_FILTER_OPTIONS,
             {"--all", NULL, "Every lock; needed if there is no filter"},
-            {"--force", NULL, "Also locks that are alive, silent or handed over"},
+            {"--force", NULL, "Also locks that are alive, silent, handed over or expiring"},
             {"--yes", NULL, "Do not ask"},
             {"--dry-run", NULL, "Only show what would be deleted"},
             {0},

@@ -74,7 +74,8 @@ void print_json_ok(json_t *document) {
 }
 
 const char *holder_name(const Enq__Holder *holder) {
-    static const char *const names[] = {"unknown", "handed_over", "alive", "silent", "detached"};
+    static const char *const names[] = {"unknown", "handed_over", "alive",
+                                        "silent",  "detached",    "expiring"};
     return names[holder && (unsigned)holder->state < ARRAY_COUNT(names) ? holder->state : 0];
 }
 
