@@ -7,17 +7,18 @@
 libenq does the work: it finds the serving server, sends heartbeats and retries across a failover.
 """
 
-from .client import Client, Held
+from .asynchronous import AsyncClient, AsyncHeld, AsyncTransaction
+from .client import Client, Held, Transaction
 from .errors import (Deadlock, Error, Invalid, LimitExceeded, LockLost, OutcomeUnknown, Refused,
                      SessionLost, Unreachable)
 from .helpers import WILDCARD, argument, new_owner
 from .model import (Cause, Entry, Event, Labels, LateAnswer, Mode, Notice, Outcome, Row, Scope,
                     State, StateChange, Tls)
-from .transaction import Transaction
 
 __all__ = [
-    "WILDCARD", "Cause", "Client", "Deadlock", "Entry", "Error", "Event", "Held", "Invalid",
-    "Labels", "LateAnswer", "LimitExceeded", "LockLost", "Mode", "Notice", "Outcome",
-    "OutcomeUnknown", "Refused", "Row", "Scope", "SessionLost", "State", "StateChange", "Tls",
-    "Transaction", "Unreachable", "argument", "new_owner",
+    "WILDCARD", "AsyncClient", "AsyncHeld", "AsyncTransaction", "Cause", "Client", "Deadlock",
+    "Entry", "Error", "Event", "Held", "Invalid", "Labels", "LateAnswer", "LimitExceeded",
+    "LockLost", "Mode", "Notice", "Outcome", "OutcomeUnknown", "Refused", "Row", "Scope",
+    "SessionLost", "State", "StateChange", "Tls", "Transaction", "Unreachable", "argument",
+    "new_owner",
 ]

@@ -1,4 +1,4 @@
-"""enq.h, for ctypes. ctypes releases the GIL during every call."""
+"""enq.h, for ctypes."""
 
 import ctypes
 import os
@@ -7,12 +7,19 @@ import threading
 from ctypes import (POINTER, Structure, c_char, c_char_p, c_int, c_size_t, c_ubyte, c_uint32,
                     c_uint64, c_void_p)
 
-OK, DEADLOCK, SESSION_LOST = 0, 6, 32
+OK, DEADLOCK, NOT_HELD, SESSION_LOST = 0, 6, 9, 32
 REFUSALS, LIMITS, INVALID = range(1, 20), range(20, 30), 30
 UNREACHABLE, OUTCOME_UNKNOWN, PENDING = 100, 101, 102
 LATE_ANSWER, NOTICE = 1, 2
-DETACHED, KEEP_HANDED_OVER, KEEP_TRYING = 1, 2, 4
+DETACHED, KEEP_HANDED_OVER, KEEP_TRYING, DIALOG_ONLY = 1, 2, 4, 8
+SAFE, IN_DOUBT, LOST, NO_LOCKS = 1, 2, 3, 4
+READABLE, WRITABLE = 1, 2
+CLOSE_AT_EXIT = 1
+NEWS = 1
 ARGUMENT_SIZE = 601
+PARTY_OWNERS_MAX = 256
+
+Watch = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_int)
 
 
 def _fields(kind: type, names: str) -> list[tuple[str, type]]:
@@ -73,45 +80,53 @@ class Field(Structure):
     _fields_ = [("value", c_char_p), ("width", c_size_t)]
 
 
-def _load() -> ctypes.CDLL:
+def _load(kind: type[ctypes.CDLL]) -> ctypes.CDLL:
     try:
-        return ctypes.CDLL(os.environ.get("ENQ_LIBRARY") or "libenq.so.0")
+        return kind(os.environ.get("ENQ_LIBRARY") or "libenq.so.0")
     except OSError as error:
         raise ImportError(f"{error}. Install libenq, or set ENQ_LIBRARY to its path.") from None
 
 
-lib = _load()
+# A call through `lib` keeps the GIL, since getting it back among busy threads takes longer than the
+# call. Whatever may wait goes through `waiting`, which releases it.
+lib, waiting = _load(ctypes.PyDLL), _load(ctypes.CDLL)
 
 
 def _declare(name: str, returns: type | None, *takes: type) -> None:
-    function = getattr(lib, name)
-    function.restype, function.argtypes = returns, takes
+    for library in lib, waiting:
+        function = getattr(library, name)
+        function.restype, function.argtypes = returns, takes
 
 
-_TAG_AND_CALL = (c_uint64, POINTER(c_uint64))
+def _declare_start(name: str, *takes: type) -> None:
+    _declare(f"enq_start_{name}", c_int, c_void_p, *takes, c_uint64, POINTER(c_uint64))
+
+
 _declare("enq_result_name", c_char_p, c_int)
 _declare("enq_open", c_int, POINTER(Options), POINTER(c_void_p))
-_declare("enq_ping", c_int, c_void_p)
 _declare("enq_close", c_int, c_void_p, c_uint32)
 _declare("enq_session_state", c_int, c_void_p)
+_declare("enq_owner_state", c_int, c_void_p, c_char_p)
 _declare("enq_last_reply", POINTER(Reply))
 _declare("enq_save_reply", c_void_p)
 _declare("enq_restore_reply", None, c_void_p)
-_declare("enq_list", c_int, c_void_p, POINTER(Filter), POINTER(c_uint64))
-_declare("enq_start_lock", c_int, c_void_p, POINTER(Request), *_TAG_AND_CALL)
-_declare("enq_start_release", c_int, c_void_p, c_char_p, c_char_p, c_uint32, *_TAG_AND_CALL)
-_declare("enq_start_hand_over", c_int, c_void_p, c_char_p, c_uint32, *_TAG_AND_CALL)
-_declare("enq_start_check_token", c_int, c_void_p, c_char_p, c_char_p, c_uint64, *_TAG_AND_CALL)
+_declare_start("lock", POINTER(Request))
+_declare_start("release", c_char_p, c_char_p, c_uint32)
+_declare_start("release_after", c_char_p, c_uint32, c_uint64, c_uint32)
+_declare_start("renew", c_char_p, c_uint32, c_uint64)
+_declare_start("hand_over", c_char_p, c_uint32)
+_declare_start("check_token", c_char_p, c_char_p, c_uint64)
+_declare_start("check_owners", c_char_p, c_char_p)
+_declare_start("list", POINTER(Filter), c_uint64)
+_declare_start("ping")
 _declare("enq_wait", c_int, c_void_p, c_uint64, c_int)
 _declare("enq_next", POINTER(Reply), c_void_p, c_int)
 _declare("enq_abandon", c_int, c_void_p, c_uint64)
+_declare("enq_announce", None, c_void_p, c_uint64)
+_declare("enq_next_announced", c_uint64, c_void_p, c_int)
+_declare("enq_flush", c_int, c_void_p)
+_declare("enq_process", None, c_void_p, c_int, c_int)
 _declare("enq_make_argument", c_int, POINTER(Field), c_size_t, c_char_p)
-
-
-def last_reply() -> Reply:
-    """Valid until this thread's next call."""
-    reply: Reply = lib.enq_last_reply().contents
-    return reply
 
 
 class ReplyGuard(threading.local):
@@ -120,14 +135,20 @@ class ReplyGuard(threading.local):
 
     def __init__(self) -> None:
         self.saved: list[int | None] = []
+        self.reply: Reply = lib.enq_last_reply().contents  # A thread's reply never moves.
 
     def __enter__(self) -> None:
         saved = self.saved
         saved.append(lib.enq_save_reply() if saved else None)
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _type: object, _raised: object, _traceback: object) -> None:
         if saved := self.saved.pop():
             lib.enq_restore_reply(saved)
 
 
 reply_guard = ReplyGuard()
+
+
+def last_reply() -> Reply:
+    """Valid until this thread's next call."""
+    return reply_guard.reply

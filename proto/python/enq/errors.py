@@ -1,6 +1,6 @@
 """What calls raise."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable
 
 from .model import Row
 
@@ -39,7 +39,7 @@ class LockLost(Error):
 
 
 class SessionLost(LockLost):
-    """The session has expired or the table was lost. Open a new client."""
+    """The session has ended, or belongs to the parent process. New owners can still lock."""
 
 
 class Unreachable(Error):
@@ -52,10 +52,10 @@ class OutcomeUnknown(Error):
     call: int = 0
 
 
-def end_block(give_back: Callable[[], None], raised: BaseException | None) -> None:
+async def end_block(giving_back: Awaitable[None], raised: BaseException | None) -> None:
     """Leaves a `with` block, without hiding an exception that is already on its way."""
     try:
-        give_back()
+        await giving_back
     except Error as error:
         if raised is None:
             raise

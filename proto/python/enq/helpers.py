@@ -15,7 +15,10 @@ def new_owner() -> str:
 
 
 def argument(*fields: tuple[str | None, int]) -> str:
-    """Joins (value, width) pairs. A value is padded with blanks, and None becomes wildcards."""
+    """Joins (value, width) pairs. A value is padded with blanks, and None becomes wildcards.
+
+    A value that contains WILDCARD is Invalid, so a user's text can never lock more than its key.
+    """
     native_fields = (native.Field * len(fields))(
         *[native.Field(None if value is None else encode(value), width) for value, width in fields])
     joined = ctypes.create_string_buffer(native.ARGUMENT_SIZE)

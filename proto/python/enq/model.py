@@ -68,7 +68,11 @@ class Tls(NamedTuple):
 
 
 class Row(NamedTuple):
-    """A row of the lock table. An empty slot has the id "" and the count 0."""
+    """A row of the lock table. An empty slot has the count 0.
+
+    `owner` always names a holder: the dialog owner, or else the update owner. `time_left` is in
+    seconds, and None unless the owner has a time to live.
+    """
 
     name: str
     argument: str
@@ -81,6 +85,7 @@ class Row(NamedTuple):
     token: int
     granted_at: int
     labels: Labels
+    time_left: float | None = None
 
 
 class Outcome(NamedTuple):
