@@ -93,3 +93,27 @@ class Relay:
         flowing.wait()
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_WR)
+
+
+def start_script(cluster, source, *arguments):
+    """Runs Python source in the background, with `enq`, `sys` and the cluster's `hosts`."""
+    program = [sys.executable, "-u", "-c", f"import enq, sys\nhosts = sys.argv[1]\n{source}",
+               cluster.host_list, *arguments]
+    return cluster.background(f"script{len(cluster.processes)}", program, env=ENVIRONMENT)
+
+
+def run_script(cluster, source, *arguments):
+    """Returns what it printed."""
+    script = start_script(cluster, source, *arguments)
+    assert script.wait() == 0, script.log()
+    return script.log()
+
+
+def client_fixture(enq):
+    """The fixture `client`, of a lone server."""
+    @pytest.fixture
+    def client(cluster):
+        cluster.start_store()
+        with enq.Client(cluster.host_list, timeout=harness.PATIENCE_S) as opened:
+            yield opened
+    return client

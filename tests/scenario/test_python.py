@@ -13,13 +13,7 @@ import harness
 from binding import wait_for_waiters
 
 enq = binding.import_enq()
-
-
-@pytest.fixture
-def client(cluster):
-    cluster.start_store()
-    with enq.Client(cluster.host_list, timeout=harness.PATIENCE_S) as opened:
-        yield opened
+client = binding.client_fixture(enq)
 
 
 def test_with_holds_a_lock(client):
@@ -150,10 +144,27 @@ def test_the_structures_match_the_header():
                 input="\n".join(checks))
 
 
-def test_it_installs_offline_with_its_types(tmp_path):
+def test_it_installs_offline_with_its_types_and_its_fixtures(tmp_path):
     source = shutil.copytree(binding.PACKAGE_FOLDER, tmp_path / "source")
     harness.run([sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation",
                  "--no-compile", "--target", tmp_path / "site", source])
     assert (tmp_path / "site/enq/py.typed").exists()
     harness.run([sys.executable, "-c", "import enq; assert enq.argument(('A', 2)) == 'A '"],
                 env={**binding.ENVIRONMENT, "PYTHONPATH": str(tmp_path / "site")})
+    (tmp_path / "test_of_a_user.py").write_text(TEST_OF_A_USER)
+    harness.run([sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "test_of_a_user.py",
+                 "--basetemp", tmp_path / "temp"], cwd=tmp_path,
+                env={**binding.ENVIRONMENT, "PYTHONPATH": str(tmp_path / "site"),
+                     "ENQ_SERVER": str(harness.program("enqserver"))})
+
+
+TEST_OF_A_USER = """
+import pytest
+
+@pytest.mark.parametrize("owner", ["ann", "bob"])
+def test_each_has_its_own_table(enq_server, enq_client, owner):
+    held = enq_client.lock("VBAK", "1", owner=owner, ttl=60)
+    enq_server.stop()
+    enq_server.start()
+    assert held.is_held()
+"""

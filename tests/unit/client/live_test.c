@@ -155,6 +155,37 @@ Test(live, an_owner_is_named_and_released_by_the_id_that_locked) {
     cr_assert_eq(row_count(), 0);
 }
 
+Test(live, the_late_answer_for_a_grant_that_was_handed_over_matches_the_table) {
+    enq_request request = locking(name, &(enq_entry){.name = name}, 0);
+    enq_call call;
+    enq_start_lock(client, &request, 0, &call);
+    cr_assert_eq(enq_hand_over(client, name, 0), ENQ_OK);
+    cr_assert(enq_abandon(client, call));
+    const enq_reply *reply;
+    while ((reply = enq_next(client, PATIENCE_MS)) && reply->kind != ENQ_LATE_ANSWER)
+        continue;
+    cr_assert(reply && reply->result == ENQ_OK);
+    cr_assert_eq(row_count(), 1);
+    enq_release(client, NULL, name, 0);
+}
+
+Test(live, an_owner_with_a_time_to_live_outlasts_its_client_and_an_abandoned_relock) {
+    enq_request request = locking(name, &(enq_entry){.name = name}, 0);
+    request.ttl_ms = 600000;
+    enq_client *first = open_client((enq_options){0});
+    uint64_t token;
+    cr_assert_eq(enq_lock(first, &request, &token), ENQ_OK);
+    enq_close(first, PATIENCE_MS);
+    enq_call call;
+    enq_start_lock(client, &request, 0, &call);
+    enq_ping(client);
+    enq_abandon(client, call);
+    cr_assert_eq(enq_renew(client, name, 0, token), ENQ_OK);
+    cr_assert_gt(enq_last_reply()->time_left_ms, 500000);
+    cr_assert_eq(enq_release_after(client, name, 0, 0, 0), ENQ_OK);
+    cr_assert_eq(enq_renew(client, name, 0, token), ENQ_NOT_HELD);
+}
+
 Test(live, a_forked_child_locks_anew_and_leaves_the_parents_locks_alone) {
     enq_transaction *transaction = begin();
     enq_entry entry = {.name = name}, own = {.name = name, .argument = "child"};
