@@ -1,5 +1,8 @@
 """The gRPC service, through the stock library."""
 
+import json
+import time
+
 import grpc
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool
@@ -7,7 +10,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool
 import raw_client as raw
 from grpc_client import (NOT_SERVING, SERVICE_CONFIG, SERVICE_UNKNOWN, SERVING, Caller, Code,
                          acquiring, duration, lock, pb, refusal)
-from harness import wait_until
+from harness import program, wait_until
 from test_security import Secured
 
 THREADS = pytest.mark.parametrize("threads", [0, 2])
@@ -277,6 +280,53 @@ def test_the_service_configuration_hides_a_switchover_and_a_crash(cluster):
     standby.kill()
     assert caller.release(grant) == 1
     assert waiting.result().grant.token > grant.token
+
+
+def test_a_repeated_acquire_waits_for_the_backup_file_too(cluster):
+    delay = cluster.folder / "sync-delay-ms"
+    cluster.server(), cluster.server()
+    cluster.replicator(wrapper=["env", f"LD_PRELOAD={program('tests/scenario/libslow_sync.so')}",
+                                f"ENQ_SLOW_SYNC={delay}", "ASAN_OPTIONS=verify_asan_link_order=0"])
+    caller = Caller(cluster.wait_serving().address)
+    first = caller.acquire("a", "1", ttl=600)
+    delay.write_text("200")
+    began = time.monotonic()
+    assert caller.acquire("a", "1", ttl=1).serial > first.serial  # Nothing else has changed.
+    assert time.monotonic() - began >= 0.2
+    delay.unlink()
+
+
+def test_a_large_owner_meets_its_quota_and_is_released_at_once(cluster):
+    server = cluster.start_store({"enque/table_size": "4MB"})
+    caller, grants = Caller(server.address), []
+
+    def fill():
+        for page in range(100):
+            grants.append(caller.acquire("a", *(f"{page}.{number}" for number in range(1000))))
+
+    assert refusal(failure(Code.RESOURCE_EXHAUSTED, fill)).reason == "quota_exceeded"
+    server.wait_for_log(r"overflow: .* owner 'a' .*127\.")
+    failure(Code.ABORTED, caller.acquire, "b", lock("???9", wildcard="?"))
+    assert caller.release(grants[-1]) == 1000 * len(grants) > 10_000
+    assert caller.acquire("a", lock("???9", wildcard="?")).token > grants[-1].token
+    assert len(caller.list()) == 1
+
+
+def test_the_operator_tells_the_waiters_of_two_connections_apart(cluster, caller):
+    grant = caller.acquire("a", "1")
+    trace = cluster.background("trace", cluster.ctl_command("--json", "trace"))
+    trace.wait_for_log("tracing")
+    shared = lock("1", mode=pb.SHARED)
+    calls = [Caller(cluster.hosts[0]).start_waiting(owner, shared) for owner in "bc"]
+    wait_for_waiters(cluster, 2)
+    caller.release(grant)
+    tokens = {call.result().grant.owner: call.result().grant.token for call in calls}
+
+    def traced():
+        events = [json.loads(line) for line in trace.log().splitlines() if line.endswith("}")]
+        return {event["owner"]: event["token"] for event in events if event.get("token")}
+
+    wait_until(lambda: traced() == tokens, "both grants in the trace")
 
 
 def test_a_quarantine_says_how_long_to_wait(cluster):

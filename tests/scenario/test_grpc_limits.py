@@ -55,6 +55,21 @@ def test_the_server_ends_a_wait_at_the_deadline_by_itself(cluster, server):
     assert cluster.status()["waiters"] == 0
 
 
+def test_a_standby_sends_its_callers_away_but_not_its_probes(cluster):
+    _, standby, _ = cluster.start_pair()
+    caller = RawCaller(standby.address)
+    for _ in range(2):
+        assert caller.call("/grpc.health.v1.Health/Check", message(b"")) == (Code.OK, "")
+    caller.send(caller.request("List", LIST))
+    last = {}
+    for kind, _, _, payload in caller.frames():
+        last[kind] = payload
+        if h2.GOAWAY in last and h2.HEADERS in last:
+            break
+    assert last[h2.HEADERS]["grpc-status"] == str(Code.UNAVAILABLE.value[0])
+    assert struct.unpack("!II", last[h2.GOAWAY][:8]) == (caller.stream, 0)
+
+
 def test_waiting_calls_leave_streams_for_the_release(cluster, server):
     grant = Caller(server.address).acquire("a", "1")
     caller = RawCaller(server.address)

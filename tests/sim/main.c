@@ -1,4 +1,5 @@
 // enq-sim: runs many seeds, or shows one as a trace.
+#include "tests/sim/callers.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/seed.h"
 #include "tests/sim/simulation.h"
@@ -67,6 +68,9 @@ static void print_total(uint64_t seeds, SeedReport total) {
     printf("  %" PRIu64 " grants to warm standbys, %" PRIu64 " standbys that fell behind, %" PRIu64
            " that differed\n",
            warm_total.takeovers, warm_total.fell_behind, warm_total.differed);
+    printf("  %" PRIu64 " grants over gRPC, %" PRIu64 " stray calls, %" PRIu64
+           " releases among them that met a later grant\n",
+           caller_total.grants, caller_total.strays, caller_total.late_releases);
 }
 
 static int run(uint64_t first, uint64_t count, FILE *trace) {

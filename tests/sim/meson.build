@@ -1,5 +1,5 @@
 simulator_dependencies = [
-  headers['tests'], without_lto, server_core, replicator_core, client_core,
+  headers['tests'], without_lto, server_core, replicator_core, client_core, grpc,
 ]
 simulator = declare_dependency(
   link_with: static_library('simulator',
@@ -8,6 +8,7 @@ simulator = declare_dependency(
     'world/tampering.c', 'world/trace.c',
     'application.c', 'audit.c', 'checker.c', 'faults.c', 'grants.c', 'hoard.c', 'keys.c',
     'notices.c', 'operator.c', 'seed.c', 'simulation.c', 'trials.c', 'workload.c',
+    'callers.c', 'tenures.c',
     memory_disk_sources,
     dependencies: simulator_dependencies),
   dependencies: simulator_dependencies)

@@ -183,4 +183,13 @@ BUGS: dict[str, list[Edit]] = {
         Edit("enqserver/service/outbox.c", "mark->lease_ms > commit->covered_lease_ms", "false")],
     "uptime-counts-without-a-reboot": [
         Edit("replicator/core/memory.c", "&& boot.id != memory->boot", "")],
+    "caller-answered-alone": [
+        Edit("enqserver/service/requests.c",
+             "outbox_hold(requests->outbox, client, &reply); commit_count_request",
+             "outbox_send_now(requests->outbox, client, &reply); commit_count_request")],
+    "late-release-frees-a-later-grant": [
+        Edit("enqserver/grpc/to_request.c",
+             "body->serial = grant->serial;", "body->serial = UINT64_MAX;")],
+    "caller-renews-a-later-life": [
+        Edit("enqserver/grpc/to_request.c", "body->token = grant->token;", "")],
 }

@@ -3,6 +3,7 @@
 #include "common/base/limits.h"
 #include "common/base/memory.h"
 #include "tests/sim/audit.h"
+#include "tests/sim/callers.h"
 #include "tests/sim/copies.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/hoard.h"
@@ -225,6 +226,7 @@ SeedReport seed_run(uint64_t seed, FILE *trace) {
     network_quality.window_bytes = one_in(4) ? any_scale(64, KIB) : MIB;
     workload_begin(population.application_count, any_between(1, 2), any_scale(100 * MS, 1600 * MS));
     workload_go_on();
+    callers_begin(seed % 3 == 0 ? any_between(2, 3) : 0);
     start_everything(population, NO_HOST);
     bool has_served = !one_in(5);
     if (has_served)
@@ -249,6 +251,7 @@ SeedReport seed_run(uint64_t seed, FILE *trace) {
         hoard_trial();
         restore_service(population);
     }
+    callers_audit();
     audit_run();
     checker_review();
     SeedReport report = {*checker_count(), timeline.now_us, world_pass_count(),

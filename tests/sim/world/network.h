@@ -16,7 +16,8 @@ struct Link {
     void *handle;
     uint64_t last_view_hash;
     const char *dialler_name;
-    bool refused; // Why it broke: nothing listened.
+    bool is_sessionless; // It stands for a gRPC connection.
+    bool refused;        // Why it broke: nothing listened.
 
     // For the network.
     Process *process; // NULL before it is accepted and once it is closed.

@@ -58,7 +58,8 @@ static void begin_pass(Process *process) {
 
 static void opened(Process *process, Link *link) {
     Server *server = ((Daemon *)process)->server;
-    Credentials credentials = {.is_operator = true, .name = link->dialler_name};
+    Credentials credentials = {
+        .is_operator = true, .name = link->dialler_name, link->is_sessionless};
     if (link->port == PORT_CLIENTS)
         link->handle = server_client_opened(server, link, &credentials);
     else
