@@ -28,6 +28,7 @@ typedef struct {
     ClusterPlan plan;
     Authorities authorities;
     json_t *issued, *revoked;
+    bool has_new_folder, has_new_host;
 } Setup;
 
 typedef struct {
@@ -72,8 +73,11 @@ static void equip(Setup *setup, AccessLevel access_level, const char *name, bool
     const char *folder = make_folder(setup, access_level, name);
     if (!folder_has(ctl, folder, OWN_PROFILE))
         write_own_profile(ctl, &setup->plan, access_level == ACCESS_PEER ? name : NULL, folder);
-    if (folder_has(ctl, folder, TLS_CERT_FILE) && !renew)
+    bool is_new = !folder_has(ctl, folder, TLS_CERT_FILE);
+    if (!is_new && !renew)
         return;
+    setup->has_new_folder |= is_new;
+    setup->has_new_host |= is_new && access_level == ACCESS_PEER;
 
     // A host's own agents probe its server over loopback.
     const char *hosts[3 + SERVER_HOSTS_MAX] = {name, "localhost", "127.0.0.1"};
@@ -265,15 +269,18 @@ static void print_outcome(const Setup *setup) {
         print_line("enq/replication is now tcp. If the store holds a table, run `enqctl migrate` "
                    "before you copy the folders.");
     print_line("Every folder's " SHARED_PROFILE " has the current settings.");
-    print_line(
-        "Copy each new folder to its machine (a host's to /etc/enq), and start programs with");
-    print_line("pf=FOLDER/" OWN_PROFILE ". Keep %s/authority private: it issues more.",
-               setup->root);
+    if (setup->has_new_folder) {
+        print_line(
+            "Copy each new folder to its machine (a host's to /etc/enq), and start programs");
+        print_line("with pf=FOLDER/" OWN_PROFILE ". Keep %s/authority private: it issues more.",
+                   setup->root);
+    }
     if (!setup->plan.is_new)
         print_line("To update a folder that is in use, copy only *.pem and " SHARED_PROFILE
                    " into it.");
     const Config *config = setup->plan.config;
-    if (config->replication == REPLICATION_TCP && config->arbiter != ARBITER_CIB)
+    if (setup->has_new_host && config->replication == REPLICATION_TCP &&
+        config->arbiter != ARBITER_CIB)
         print_line("On every host, run `systemctl enable --now enqserver enqreplicator`.");
     json_decref(setup->issued);
     json_decref(setup->revoked);

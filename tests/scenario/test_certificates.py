@@ -17,9 +17,9 @@ enq = binding.import_enq()
 DAY_S = 86400
 
 
-def application(site, name):
+def application(site, name, timeout=harness.PATIENCE_S):
     folder = site.folder(name)
-    return enq.Client(site.cluster.host_list, timeout=harness.PATIENCE_S, tls=enq.Tls(
+    return enq.Client(site.cluster.host_list, timeout=timeout, tls=enq.Tls(
         folder / "ca.pem", folder / "cert.pem", folder / "key.pem"))
 
 
@@ -195,6 +195,25 @@ def test_a_revoked_host_loses_its_links(cluster):
     site.primary.wait_for_log("replicators' port: its certificate is revoked")
     cluster.replicators[cluster.hosts.index(kept)].wait_for_log(f"{gone} .* is revoked")
     assert len(cluster.status(kept)["replicators"]) == 1
+
+
+def test_a_client_leaves_a_server_that_its_own_list_names(cluster):
+    site = Site(cluster).start()
+    with application(site, "app", timeout=2) as client:
+        held = client.lock("ORDER", "4711")
+        site.setup("--revoke", site.primary.address, "--renew")
+        site.update("app")
+
+        def refusal():
+            try:
+                held.is_held()
+            except enq.Error as error:
+                return "its certificate is revoked" in str(error)
+
+        wait_until(refusal, "the client to refuse the server")
+        site.update(*cluster.hosts)
+        wait_until(lambda: refusal() is None, "the renewed server")
+        assert held.is_held()
 
 
 def test_an_authority_without_the_right_to_sign_lists_gets_it(cluster):
