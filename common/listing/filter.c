@@ -4,23 +4,29 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
+static const char *pattern_problem(const Enq__Pattern *pattern) {
+    if (!pattern)
+        return NULL;
+    if ((unsigned)pattern->kind > ENQ__PATTERN__KIND__PART)
+        return "a pattern is of an unknown kind";
+    if (pattern->text.len > PATTERN_BYTES_MAX)
+        return "a pattern is longer than any argument can be";
+    return text_is_valid(pattern->text) ? NULL : "a pattern is not valid UTF-8 without NUL";
+}
+
 const char *filter_problem(const Enq__Filter *filter) {
     if (!filter)
         return NULL;
-    const Enq__Pattern *patterns[] = {filter->name,    filter->argument, filter->owner,
-                                      filter->user,    filter->client,   filter->host,
-                                      filter->anywhere};
-    for (size_t i = 0; i < ARRAY_COUNT(patterns); i++) {
-        if (!patterns[i])
-            continue;
-        if ((unsigned)patterns[i]->kind > ENQ__PATTERN__KIND__PART)
-            return "a pattern is of an unknown kind";
-        if (patterns[i]->text.len > PATTERN_BYTES_MAX)
-            return "a pattern is longer than any argument can be";
-        if (!text_is_valid(patterns[i]->text))
-            return "a pattern is not valid UTF-8 without NUL";
-    }
-    return NULL;
+    if (filter->n_anywhere > FILTER_WORDS_MAX)
+        return "a search has at most 8 words";
+    const Enq__Pattern *fields[] = {filter->name, filter->argument, filter->owner,
+                                    filter->user, filter->client,   filter->host};
+    const char *problem = NULL;
+    for (size_t i = 0; i < ARRAY_COUNT(fields) && !problem; i++)
+        problem = pattern_problem(fields[i]);
+    for (size_t i = 0; i < filter->n_anywhere && !problem; i++)
+        problem = pattern_problem(filter->anywhere[i]);
+    return problem;
 }
 
 Bytes without_padding(Bytes argument) {
@@ -71,10 +77,21 @@ static bool matches_anywhere(const Enq__Pattern *pattern, const FilterSubject *s
     if (matches(pattern, subject->name) || argument_matches(pattern, subject->argument) ||
         owner_matches(pattern, subject))
         return true;
+    // Unpacking the labels is the slow part, and seldom needed.
+    Enq__Pattern part = {.text = pattern->text, .kind = ENQ__PATTERN__KIND__PART};
+    if (!matches(&part, subject->labels))
+        return false;
     for (LabelField field = LABEL_USER; field <= LABEL_PROCESS; field++)
         if (label_matches(pattern, subject->labels, field))
             return true;
     return false;
+}
+
+static bool has_every_word(const Enq__Filter *filter, const FilterSubject *subject) {
+    for (size_t i = 0; i < filter->n_anywhere; i++)
+        if (!matches_anywhere(filter->anywhere[i], subject))
+            return false;
+    return true;
 }
 
 bool filter_matches(const Enq__Filter *filter, const FilterSubject *subject) {
@@ -84,5 +101,5 @@ bool filter_matches(const Enq__Filter *filter, const FilterSubject *subject) {
                        label_matches(filter->user, subject->labels, LABEL_USER) &&
                        label_matches(filter->client, subject->labels, LABEL_CLIENT) &&
                        label_matches(filter->host, subject->labels, LABEL_HOST) &&
-                       matches_anywhere(filter->anywhere, subject));
+                       has_every_word(filter, subject));
 }

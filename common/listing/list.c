@@ -9,6 +9,7 @@
 enum {
     // Copying and encoding a row costs about as much as scanning this many.
     LISTED_ROW_COST = 16,
+    WORD_COST = 4, // The same for seeking one word in every field of a row.
     ROW_FIXED_BYTES = 64,
 };
 
@@ -93,8 +94,9 @@ size_t list_answer(const Listing *listing, const Enq__ListRequest *request, size
     const Records *records = listing->state->records;
     uint64_t id = MAX_OF(request->cursor, 1), end = records_row_id_end(records);
     size_t work = 0, bytes = 0;
+    size_t row_cost = 1 + (request->filter ? request->filter->n_anywhere * WORD_COST : 0);
     for (; id < end && work < rows_max && page->n_rows < limit && bytes < LIST_PAGE_BYTES_MAX;
-         id++, work++) {
+         id++, work += row_cost) {
         RowView row;
         if (!records_row(records, (RowId)id, &row) ||
             (listing->correct && !listing->correct(listing->table, &row)) ||

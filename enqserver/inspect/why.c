@@ -101,9 +101,19 @@ static const char *key_problem(const Enq__WhyRequest *request) {
     return NULL;
 }
 
+static bool note_overlapping(Inquiry *inquiry, const Enq__WhyRequest *request) {
+    const Inspection *inspection = inquiry->inspection;
+    Bytes argument = without_padding(request->argument);
+    if (!table_each_overlapping(inspection->table, inspection->search, request->name, argument,
+                                note_row, inquiry))
+        return false;
+    waiters_each_overlapping(inspection->waiters, request->name, argument, note_waiter, inquiry);
+    return true;
+}
+
 bool why_answer(const Inspection *inspection, const Enq__WhyRequest *request,
                 const Answer *answer) {
-    const char *problem = key_problem(request);
+    const char *problem = request->whole_queue ? NULL : key_problem(request);
     if (problem) {
         answer_refuse(answer, ENQ__RESULT__INVALID, problem);
         return true;
@@ -117,11 +127,10 @@ bool why_answer(const Inspection *inspection, const Enq__WhyRequest *request,
     out->now_s = instant_wall_s(inspection->now);
 
     Inquiry inquiry = {inspection, arena, .out = out};
-    Bytes argument = without_padding(request->argument);
-    if (!table_each_overlapping(inspection->table, inspection->search, request->name, argument,
-                                note_row, &inquiry))
+    if (request->whole_queue)
+        waiters_each(inspection->waiters, note_waiter, &inquiry);
+    else if (!note_overlapping(&inquiry, request))
         return false;
-    waiters_each_overlapping(inspection->waiters, request->name, argument, note_waiter, &inquiry);
     for (size_t i = 0; i < out->n_rows; i++)
         follow_holder(&inquiry, out->rows[i]);
     for (; out->n_waiters < inquiry.direct.count; out->n_waiters++)

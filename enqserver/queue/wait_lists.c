@@ -151,6 +151,15 @@ static void visit_in_order(Buffer *list, WaiterVisit *visit, void *context) {
     buffer_free(list);
 }
 
+void waiters_each(Waiters *waiters, WaiterVisit *visit, void *context) {
+    Buffer list = {0};
+    for (Waiter *waiter = LIST_FIRST(&waiters->all);
+         waiter && list.len < INSPECT_ROWS_PER_PASS_MAX * sizeof(Waiter *);
+         waiter = LIST_NEXT(waiter, in_all))
+        list_waiter(&list, waiter);
+    visit_in_order(&list, visit, context);
+}
+
 void waiters_each_overlapping(Waiters *waiters, Bytes name, Bytes argument, WaiterVisit *visit,
                               void *context) {
     Text parsed;

@@ -61,7 +61,8 @@ typedef struct {
 
 typedef bool WaiterVisit(void *context, const WaiterView *waiter);
 
-// Both visit in arrival order, until `visit` returns false. Of very many, they visit only some.
+// These visit in arrival order, until `visit` returns false. Of very many, they visit only some.
+void waiters_each(Waiters *waiters, WaiterVisit *visit, void *context);
 void waiters_each_overlapping(Waiters *waiters, Bytes name, Bytes argument, WaiterVisit *visit,
                               void *context);
 // The waiters that present `owner` as either of their ids.

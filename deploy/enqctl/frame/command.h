@@ -78,6 +78,9 @@ int ctl_main(int argc, char **argv);
 // The whole of a program that is one command, such as ensmon. It is named as the command is.
 int ctl_main_single(const Command *command, int argc, char **argv);
 
+// Reports the profile's problems, and ends the program if one is an error.
+void ctl_check_config(Ctl *ctl);
+
 // These take the option's name with its dashes. A bad value ends the program with EXIT_USAGE.
 bool option_given(const Ctl *ctl, const char *name);
 const char *option_text(const Ctl *ctl, const char *name, const char *fallback);
@@ -88,6 +91,8 @@ uint64_t option_duration_ms(Ctl *ctl, const char *name, uint64_t fallback_ms, ui
 // The same for operands; `what` names the value in the error.
 uint64_t parse_number(Ctl *ctl, const char *what, const char *text, uint64_t min, uint64_t max);
 uint64_t parse_duration_ms(Ctl *ctl, const char *what, const char *text, uint64_t max_ms);
+// A copy with a wildcard for each `@`.
+const char *with_wildcards(const char *text, Arena *arena);
 // The lock argument that `text` means: with --generic, each `@` is a wildcard.
 const char *parse_argument(Ctl *ctl, const char *text);
 

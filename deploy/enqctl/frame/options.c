@@ -55,10 +55,8 @@ uint64_t parse_duration_ms(Ctl *ctl, const char *what, const char *text, uint64_
     return (uint64_t)(ms + 0.999);
 }
 
-const char *parse_argument(Ctl *ctl, const char *text) {
-    if (!option_given(ctl, "--generic"))
-        return text;
-    char *argument = arena_allocate(&ctl->arena, strlen(text) * strlen(ENQ_WILDCARD) + 1);
+const char *with_wildcards(const char *text, Arena *arena) {
+    char *argument = arena_allocate(arena, strlen(text) * strlen(ENQ_WILDCARD) + 1);
     char *end = argument;
     for (; *text; text++) {
         if (*text == '@')
@@ -68,4 +66,8 @@ const char *parse_argument(Ctl *ctl, const char *text) {
     }
     *end = 0;
     return argument;
+}
+
+const char *parse_argument(Ctl *ctl, const char *text) {
+    return option_given(ctl, "--generic") ? with_wildcards(text, &ctl->arena) : text;
 }

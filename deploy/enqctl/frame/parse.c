@@ -132,15 +132,8 @@ static void check_operands(Parser *parser) {
         note_mistake(parser, ctl_format(ctl, "%s needs %s", command->name, command->operands));
 }
 
-static void load_config(Ctl *ctl) {
-    const char *hosts = option_text(ctl, "-H", NULL);
-    const char *instance = option_text(ctl, "-I", NULL);
-    if (hosts)
-        ctl->assignments[ctl->assignment_count++] = ctl_format(ctl, "enq/serverhost=%s", hosts);
-    if (instance)
-        ctl->assignments[ctl->assignment_count++] = ctl_format(ctl, "enq/serverinst=%s", instance);
-    ctl->config = config_load(PROGRAM_TOOL, ctl->assignments, ctl->assignment_count);
-    if (ctl->command->accepts_bad_config || config_report(ctl->config, ctl->program_name))
+void ctl_check_config(Ctl *ctl) {
+    if (config_report(ctl->config, ctl->program_name))
         return;
     const Problem *problem = ctl->config->profile.problems;
     while (problem && !problem->is_error)
@@ -149,6 +142,18 @@ static void load_config(Ctl *ctl) {
         print_json(json_pack("{ss so}", "result", "invalid", "message",
                              json_of_string(problem ? problem->message : "")));
     exit(EXIT_USAGE);
+}
+
+static void load_config(Ctl *ctl) {
+    const char *hosts = option_text(ctl, "-H", NULL);
+    const char *instance = option_text(ctl, "-I", NULL);
+    if (hosts)
+        ctl->assignments[ctl->assignment_count++] = ctl_format(ctl, "enq/serverhost=%s", hosts);
+    if (instance)
+        ctl->assignments[ctl->assignment_count++] = ctl_format(ctl, "enq/serverinst=%s", instance);
+    ctl->config = config_load(PROGRAM_TOOL, ctl->assignments, ctl->assignment_count);
+    if (!ctl->command->accepts_bad_config)
+        ctl_check_config(ctl);
 }
 
 static int run_parsed(Parser *parser) {

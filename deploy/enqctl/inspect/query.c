@@ -49,11 +49,12 @@ void *message_copy(const ProtobufCMessage *message, Arena *arena) {
     return copy;
 }
 
-static Enq__Pattern *parse_pattern(Ctl *ctl, const char *text) {
+Enq__Pattern *parse_pattern(const char *text, Arena *arena) {
     if (!text)
         return NULL;
     bool open_start = text[0] == '*';
-    char *rest = ctl_format(ctl, "%s", text + (open_start || strncmp(text, "\\*", 2) == 0));
+    Bytes copy = arena_copy(arena, bytes_of(text, strlen(text) + 1));
+    char *rest = (char *)copy.data + (open_start || strncmp(text, "\\*", 2) == 0);
     size_t len = strlen(rest);
     bool open_end = len > 0 && rest[len - 1] == '*';
     if (open_end && len > 1 && rest[len - 2] == '\\') {
@@ -62,7 +63,7 @@ static Enq__Pattern *parse_pattern(Ctl *ctl, const char *text) {
     } else if (strcmp(text, "\\*") == 0) {
         open_end = false;
     }
-    Enq__Pattern *pattern = arena_allocate(&ctl->arena, sizeof *pattern);
+    Enq__Pattern *pattern = arena_allocate(arena, sizeof *pattern);
     enq__pattern__init(pattern);
     pattern->text = bytes_of(rest, len - open_end);
     pattern->kind = open_start ? (open_end ? ENQ__PATTERN__KIND__PART : ENQ__PATTERN__KIND__SUFFIX)
@@ -83,12 +84,12 @@ Enq__Filter *parse_filter(Ctl *ctl) {
     Enq__Filter *filter = arena_allocate(&ctl->arena, sizeof *filter);
     enq__filter__init(filter);
     const char *argument = operand_or_option(ctl, 1, "--argument");
-    filter->name = parse_pattern(ctl, operand_or_option(ctl, 0, "--name"));
-    filter->argument = parse_pattern(ctl, argument ? parse_argument(ctl, argument) : NULL);
-    filter->owner = parse_pattern(ctl, option_text(ctl, "--owner", NULL));
-    filter->user = parse_pattern(ctl, option_text(ctl, "--user", NULL));
-    filter->client = parse_pattern(ctl, option_text(ctl, "--client", NULL));
-    filter->host = parse_pattern(ctl, option_text(ctl, "--host", NULL));
+    filter->name = parse_pattern(operand_or_option(ctl, 0, "--name"), &ctl->arena);
+    filter->argument = parse_pattern(argument ? parse_argument(ctl, argument) : NULL, &ctl->arena);
+    filter->owner = parse_pattern(option_text(ctl, "--owner", NULL), &ctl->arena);
+    filter->user = parse_pattern(option_text(ctl, "--user", NULL), &ctl->arena);
+    filter->client = parse_pattern(option_text(ctl, "--client", NULL), &ctl->arena);
+    filter->host = parse_pattern(option_text(ctl, "--host", NULL), &ctl->arena);
     filter->older_than_s = (option_duration_ms(ctl, "--older-than", 0, INT64_MAX) + 999) / 1000;
     filter->backup = option_given(ctl, "--backup");
     filter->orphan = option_given(ctl, "--orphan");

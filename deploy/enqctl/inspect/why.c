@@ -1,4 +1,6 @@
 // enqctl why
+#include "deploy/enqctl/inspect/why.h"
+
 #include "deploy/enqctl/inspect/query.h"
 #include "deploy/enqctl/inspect/rows.h"
 
@@ -20,7 +22,7 @@ static json_t *json_of_waits(Enq__Wait *const *waits, size_t count, uint64_t now
     return list;
 }
 
-static json_t *json_of_explanation(const Enq__Explanation *why) {
+json_t *json_of_explanation(const Enq__Explanation *why) {
     json_t *holders = json_array();
     for (size_t i = 0; i < why->n_rows; i++)
         json_array_append_new(holders,

@@ -56,7 +56,8 @@ json_t *api_locks(const Site *site, const char *search, bool only_orphans, uint6
     pattern.kind = ENQ__PATTERN__KIND__PART;
     pattern.text = bytes_of_string(search);
     Enq__Filter filter = ENQ__FILTER__INIT;
-    filter.anywhere = *search ? &pattern : NULL;
+    filter.anywhere = &(Enq__Pattern *){&pattern};
+    filter.n_anywhere = *search != 0;
     filter.orphan = only_orphans;
     Enq__ListRequest request = ENQ__LIST_REQUEST__INIT;
     request.filter = &filter;

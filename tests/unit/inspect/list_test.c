@@ -21,7 +21,36 @@ Test(list, patterns_match_the_whole_the_start_the_end_or_a_part) {
     cr_assert_eq(MATCHES(user, WHOLE, "bob"), 0);
     cr_assert_eq(MATCHES(user, WHOLE, "BOB"), 1);
     cr_assert_eq(MATCHES(host, WHOLE, "BOB"), 0);
-    cr_assert_eq(MATCHES(anywhere, PART, "NN"), 1);
+}
+
+static Enq__Filter *words(Enq__Pattern__Kind kind, size_t count, const char *const *texts) {
+    Enq__Filter *filter = NEW(filter);
+    filter->anywhere = messages_new(count, &rig.arena);
+    while (filter->n_anywhere < count)
+        filter->anywhere[filter->n_anywhere++] = pattern(kind, *texts++);
+    return filter;
+}
+
+#define WORDS(KIND, ...)                                                                           \
+    words(ENQ__PATTERN__KIND__##KIND, ARRAY_COUNT(((const char *[]){__VA_ARGS__})),                \
+          (const char *[]){__VA_ARGS__})
+
+Test(list, each_word_must_match_some_field) {
+    TAKE("a", "VBAK", "4711", "ann");
+    TAKE("b", "VBAP", "4711", "joanna");
+    cr_assert_eq(first_page(WORDS(WHOLE, "4711"))->n_rows, 2);
+    cr_assert_eq(first_page(WORDS(WHOLE, "4711", "VBAK", "a"))->n_rows, 1);
+    cr_assert_eq(first_page(WORDS(WHOLE, "VBAP", "ann"))->n_rows, 0);
+    cr_assert_eq(first_page(WORDS(PART, "VBAP", "ann"))->n_rows, 1);
+    cr_assert_null(first_page(WORDS(PART, "1", "2", "3", "4", "5", "6", "7", "8", "9")));
+    cr_assert_null(first_page(WORDS(PART, "1", "\xC3")));
+}
+
+Test(list, a_pass_scans_fewer_rows_the_more_words_it_seeks) {
+    take_many(INSPECT_ROWS_PER_PASS_MAX);
+    uint64_t one = first_page(WORDS(PART, "absent"))->cursor;
+    uint64_t four = first_page(WORDS(PART, "absent", "2", "3", "4"))->cursor;
+    cr_assert(four > 0 && four < one / 3 && one < INSPECT_ROWS_PER_PASS_MAX / 3);
 }
 
 Test(list, an_empty_owner_does_not_match_an_empty_slot) {

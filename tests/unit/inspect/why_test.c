@@ -32,6 +32,20 @@ Test(why, follows_the_chain_to_the_holder_that_waits_for_nothing) {
     cr_assert_not(found->cut_short);
 }
 
+Test(why, the_whole_queue_is_shown_in_arrival_order_with_its_blockers) {
+    TAKE("a", "ONE", "1");
+    TAKE("b", "TWO", "2");
+    TAKE("first", "TWO", "2", WAITS);
+    TAKE("second", "ONE", "1", WAITS);
+    Enq__WhyRequest *request = NEW(why_request);
+    request->whole_queue = true;
+    const Enq__Explanation *found = ASK(WHY, why, request)->why;
+    cr_assert(found->n_rows == 0 && found->n_waiters == 2 && found->waiter_count == 2);
+    IS_TEXT(found->waiters[0]->owner, "first");
+    IS_TEXT(found->waiters[0]->blocker->update_owner, "b");
+    IS_TEXT(found->waiters[1]->blocker->update_owner, "a");
+}
+
 Test(why, finds_generic_holders) {
     TAKE("a", .argument = "A" WILD);
     cr_assert_eq(why("T", "AB")->n_rows, 1);
