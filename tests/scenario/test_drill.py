@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 
 import harness
 
@@ -83,20 +84,53 @@ def test_a_pulled_cable_is_noticed_and_its_gap_reported(cluster):
     primary.freeze()
     verdict = verdict_of(drill, 0)
     assert verdict["gap_ms"] >= 300 and verdict["longest_gap"] in verdict["gaps"]
+    assert verdict["faults"][0]["start_unix_ms"] <= verdict["longest_gap"]["end_unix_ms"] - 300
+
+
+def test_an_awaited_fault_is_reported_at_its_own_time_and_not_the_prompts(cluster):
+    primary = cluster.start_pair()[0]
+    report = cluster.folder / "report.html"
+    drill = start_drill(cluster, "--await-fault", "--report", report)
+    prompted_ms = time.time() * 1000
+    wait_for_more_load(cluster)
+    primary.kill()
+    verdict = verdict_of(drill, 0)
+    [noticed] = verdict["faults"]
+    assert noticed["start_unix_ms"] > prompted_ms
+    assert "caused by hand" in report.read_text() and "pull the cable" not in report.read_text()
+
+
+def test_service_that_never_returns_is_not_reported_as_a_gap(cluster):
+    server = cluster.start_store()
+    report = cluster.folder / "report.html"
+    verdict = cluster.json("drill", *GENTLE, "--report", report, "--patience", "1", "--fault",
+                           f"kill -KILL {server.pid}; sleep 0.1", expect=3)
+    assert verdict["result"] == "inconclusive" and "service did not return" in verdict["message"]
+    assert not verdict["service_returned"]
+    assert not verdict["audited"] and verdict["held_before"]["intact"] is None
+    assert report.read_text().count("<td>service never returned") == 2  # The verdict, the fault.
+
+
+def test_a_drill_without_a_verdict_leaves_no_earlier_one_in_the_report(cluster):
+    report = cluster.folder / "report.html"
+    for options, status, words in [(["--timeout", "0.1"], 3, "did not start: no server answers"),
+                                   (["--clients", "0"], 2, "NO VERDICT"),
+                                   (["pf=/nowhere"], 2, "NO VERDICT")]:
+        report.write_text("PASSED " * 1000)
+        cluster.ctl("drill", "--report", report, *options, expect=status)
+        page = report.read_text()
+        assert words in page and "PASSED" not in page and page.count("<h1>") == 1
 
 
 def test_a_drill_that_proves_nothing_does_not_pass(cluster):
-    cluster.ctl("--timeout", "0.1", "drill", expect=3)
-    server = cluster.start_store()
+    cluster.start_store()
     for options, cause in [([], "no switchover"),
                            (["--fault", "exit 5"], "exit status 5"),
-                           (["--await-fault", "--seconds", "1ms"], "no fault was noticed"),
-                           (["--fault", f"kill -KILL {server.pid}; sleep 0.1", "--patience", "2"],
-                            "service did not return")]:
+                           (["--await-fault", "--seconds", "1ms"], "no fault was noticed")]:
         assert cluster.locks() == []
         verdict = cluster.json("drill", *GENTLE, *options, expect=3)
         assert verdict["result"] == "inconclusive" and cause in verdict["message"]
-    assert not verdict["audited"] and verdict["held_before"]["intact"] is None
+    assert verdict["faults"] == [] and verdict["service_returned"]
 
 
 def test_it_fails_when_both_copies_are_lost(cluster):

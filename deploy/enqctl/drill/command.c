@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -49,19 +50,25 @@ static bool has_new_epoch(const Drill *drill) {
     return is_new;
 }
 
-static void await_fault(Drill *drill, uint64_t timeout_ms) {
+// False if none came.
+static bool await_fault(Drill *drill, uint64_t timeout_ms) {
     uint64_t start_us = steady_us(), checked_us = start_us;
-    while (drill_tick(drill) && load_state(drill->load).longest_wait_us < NOTICED_GAP_US) {
+    while (drill_tick(drill) && span_us(load_state(drill->load).longest_wait) < NOTICED_GAP_US) {
         if (steady_us() - checked_us > EPOCH_CHECK_US) {
             checked_us = steady_us();
             if (has_new_epoch(drill))
                 break;
+            // A short wait that is over must not pass for the start of the fault.
+            if (span_us(load_state(drill->load).longest_wait) < NOTICED_GAP_US)
+                load_forget_wait(drill->load, checked_us);
         }
         if (steady_us() - start_us > timeout_ms * US_PER_MS)
             drill_give_up(drill, "no fault was noticed");
     }
-    if (!drill->problem && !stop_signal())
-        drill_say(drill, "  a fault was noticed");
+    if (drill->problem || stop_signal())
+        return false;
+    drill_notice_fault(drill);
+    return true;
 }
 
 static void run_load_only(Drill *drill, uint64_t duration_ms) {
@@ -81,15 +88,17 @@ static void drill_live(Drill *drill, uint64_t duration_ms) {
                                     : "Switch over";
     drill_begin(drill);
     if (drill_begin_fault(drill, name)) {
+        bool has_come = true;
         if (command)
             run_fault_command(drill, command);
         else if (awaits)
-            await_fault(drill, duration_ms ? duration_ms : AWAIT_FAULT_MS_DEFAULT);
+            has_come = await_fault(drill, duration_ms ? duration_ms : AWAIT_FAULT_MS_DEFAULT);
         else if (only_loads)
             run_load_only(drill, duration_ms ? duration_ms : WAIT_MS_MAX);
         else
             drill_switch_over(drill);
         drill_end_fault(drill);
+        drill->fault_count = has_come;
     }
     drill_end(drill);
 }
@@ -108,7 +117,23 @@ static void check_options(Ctl *ctl) {
         ctl_fail_usage(ctl, "--local starts a cluster of its own, so it takes no pf=, -H or -I");
 }
 
+// Comes first: a bad path must not waste a fault, and however the drill ends, an earlier verdict
+// must not pass for its own.
+static FILE *open_report(Ctl *ctl, const char *path) {
+    FILE *report = fopen(path, "we");
+    struct stat about;
+    if (!report || fstat(fileno(report), &about) != 0)
+        ctl_fail_usage(ctl, "cannot write %s: %s", path, strerror(errno));
+    if (S_ISREG(about.st_mode))
+        report_write_sentence(report,
+                              "NO VERDICT: this drill is still running, or it ended early.");
+    return report;
+}
+
 static int run_drill(Ctl *ctl) {
+    const char *report_path = option_text(ctl, "--report", NULL);
+    FILE *report = report_path ? open_report(ctl, report_path) : NULL;
+    ctl_check_config(ctl);
     check_options(ctl);
     bool is_local = option_given(ctl, "--local");
     Drill drill = {
@@ -125,11 +150,6 @@ static int run_drill(Ctl *ctl) {
         .start_us = steady_us(),
     };
     uint64_t duration_ms = option_duration_ms(ctl, "--seconds", 0, WAIT_MS_MAX);
-    // Opened now, so that a bad path does not waste a fault; emptied only when there is a report.
-    const char *report_path = option_text(ctl, "--report", NULL);
-    FILE *report = report_path ? fopen(report_path, "ae") : NULL;
-    if (report_path && !report)
-        ctl_fail_usage(ctl, "cannot write %s: %s", report_path, strerror(errno));
 
     catch_stop_signals();
     raise_descriptor_limit();
@@ -138,15 +158,18 @@ static int run_drill(Ctl *ctl) {
         drill_locally(&drill);
     else
         drill_live(&drill, duration_ms);
-    if (!drill.load)
-        ctl_fail(ctl, EXIT_UNREACHABLE, "inconclusive", "the drill did not start: %s",
-                 drill.problem);
+    if (!drill.load) {
+        const char *message = ctl_format(ctl, "the drill did not start: %s", drill.problem);
+        if (report)
+            report_write_sentence(report, ctl_format(ctl, "INCONCLUSIVE: %s.", message));
+        ctl_fail(ctl, EXIT_UNREACHABLE, "inconclusive", "%s", message);
+    }
 
     Verdict verdict = verdict_of(&drill);
     verdict_print(&drill, &verdict);
-    if (report && (report = freopen(report_path, "we", report)))
+    if (report)
         report_write(report, &drill, &verdict);
-    if (report_path && (!report || ferror(report) | fclose(report))) {
+    if (report && ferror(report) | fclose(report)) {
         ctl_note(ctl, "cannot write %s: %s", report_path, strerror(errno));
         verdict.code = verdict.code ? verdict.code : EXIT_UNREACHABLE;
     }
@@ -193,5 +216,6 @@ const Command drill_command = {
              "enqctl -H enq1,enq2 drill --fault 'pcs stonith fence enq1'"},
             {0},
         },
+    .accepts_bad_config = true, // It opens the report before it checks.
     .run = run_drill,
 };

@@ -53,7 +53,7 @@ static void show_progress(Drill *drill, LoadState state) {
     char line[LINE_SIZE];
     snprintf(line, sizeof line, "  %s acknowledged, %s lost so far, longest wait %s",
              count_text(state.findings.acknowledged).text, count_text(state.findings.lost).text,
-             duration_text(state.longest_wait_us).text);
+             duration_text(span_us(state.longest_wait)).text);
     show(drill, line, overwrites ? '\r' : '\n');
 }
 
@@ -134,20 +134,31 @@ bool drill_begin_fault(Drill *drill, const char *name) {
         return false;
     REQUIRE(drill->fault_count < DRILL_FAULTS_MAX);
     drill_say(drill, "%s", name);
-    load_reset_longest_wait(drill->load);
+    load_forget_wait(drill->load, steady_us());
     drill->faults[drill->fault_count++] = (Fault){.name = name, .start_us = steady_us()};
     return true;
+}
+
+static Fault *last_fault(Drill *drill) {
+    return &drill->faults[drill->fault_count - 1];
+}
+
+void drill_notice_fault(Drill *drill) {
+    drill_say(drill, "  a fault was noticed");
+    *last_fault(drill) = (Fault){.name = "A fault caused by hand",
+                                 .start_us = load_state(drill->load).longest_wait.start_us};
 }
 
 void drill_end_fault(Drill *drill) {
     drill_await_service(drill);
     drill_pause(drill, drill->settle_ms);
     LoadState state = load_state(drill->load);
-    drill->faults[drill->fault_count - 1].gap_us = state.longest_wait_us;
+    Fault *fault = last_fault(drill);
+    fault->gap_us = span_us(state.longest_wait);
     if (state.findings.sessions_lost > 0)
         drill_say(drill, "  sessions were lost");
     else if (!drill->problem)
-        drill_say(drill, "  serving; the gap was %s", duration_text(state.longest_wait_us).text);
+        drill_say(drill, "  serving; the gap was %s", duration_text(fault->gap_us).text);
 }
 
 void drill_switch_over(Drill *drill) {
@@ -176,6 +187,9 @@ void drill_end(Drill *drill) {
     if (drill->load) {
         LoadState state = load_state(drill->load);
         drill->findings = state.findings;
+        drill->ended_unserved = !is_served;
+        if (drill->problem && drill->fault_count > 0) // Its gap may have gone on since.
+            last_fault(drill)->gap_us = span_us(state.longest_wait);
         if (state.failure)
             drill_give_up(drill, state.failure);
     }

@@ -47,6 +47,7 @@ typedef struct {
 
     Findings findings; // The load's and the audit's, once the drill is over.
     bool was_audited;
+    bool ended_unserved; // Service never returned, so the last gap has no end.
     const char *problem; // Why the drill could not be completed.
 } Drill;
 
@@ -64,6 +65,8 @@ void drill_await_service(Drill *drill);
 void drill_begin(Drill *drill);
 // False if the drill cannot go on.
 bool drill_begin_fault(Drill *drill, const char *name);
+// The fault that was begun has come only now: it dates from the request that it held up.
+void drill_notice_fault(Drill *drill);
 // Waits for service, and lets the load settle.
 void drill_end_fault(Drill *drill);
 // The fault that every cluster with a standby can play by itself.
@@ -103,8 +106,12 @@ typedef struct {
 } Verdict;
 
 Verdict verdict_of(const Drill *drill);
+// `is_last` if no other gap can follow it.
+const char *describe_gap(const Drill *drill, uint64_t gap_us, bool is_last);
 void verdict_print(const Drill *drill, const Verdict *verdict);
 
 // report.c
 
+// Each replaces what the file held. The first is for a drill that has no figures.
+void report_write_sentence(FILE *file, const char *sentence);
 void report_write(FILE *file, const Drill *drill, const Verdict *verdict);

@@ -34,7 +34,8 @@ struct Load {
     size_t first_in_turn;
     Referee referee;
     Timeline timeline;
-    uint64_t next_send_us, longest_wait_us;
+    uint64_t next_send_us;
+    Span longest_wait;
     bool winds_down, stops;
     char failure[FAILURE_SIZE];
 };
@@ -86,7 +87,7 @@ static void take_reply(Member *member, const enq_reply *reply) {
     Span wait = {runner->sent_us, steady_us()};
     if (runner->served_us) // The first answer has waited for the connection, which is no gap.
         timeline_add(&load->timeline, wait);
-    load->longest_wait_us = MAX_OF(load->longest_wait_us, span_us(wait));
+    load->longest_wait = longer_span(load->longest_wait, wait);
     runner->served_us = runner->sent_us;
     runner->sent_us = 0;
     if (!worker_judge(&runner->worker, reply))
@@ -153,7 +154,7 @@ LoadState load_state(Load *load) {
     LoadState state = {
         .findings = load->referee.findings,
         .served_since_us = NEVER,
-        .longest_wait_us = load->longest_wait_us,
+        .longest_wait = load->longest_wait,
         .is_at_rest = load->winds_down,
         .failure = load->failure[0] ? load->failure : NULL,
     };
@@ -163,7 +164,7 @@ LoadState load_state(Load *load) {
         if (!runner->has_given_up)
             state.served_since_us = MIN_OF(state.served_since_us, runner->served_us);
         if (runner->sent_us) {
-            state.longest_wait_us = MAX_OF(state.longest_wait_us, now_us - runner->sent_us);
+            state.longest_wait = longer_span(state.longest_wait, (Span){runner->sent_us, now_us});
             state.is_at_rest = false;
         }
     }
@@ -171,9 +172,10 @@ LoadState load_state(Load *load) {
     return state;
 }
 
-void load_reset_longest_wait(Load *load) {
+void load_forget_wait(Load *load, uint64_t before_us) {
     pthread_mutex_lock(&load->mutex);
-    load->longest_wait_us = 0;
+    if (load->longest_wait.end_us <= before_us)
+        load->longest_wait = (Span){before_us, before_us};
     pthread_mutex_unlock(&load->mutex);
 }
 

@@ -17,15 +17,16 @@ typedef struct {
     Findings findings;
     // Every worker that still works has had an answer to a request sent at this time or later.
     uint64_t served_since_us;
-    uint64_t longest_wait_us; // Since load_reset_longest_wait; unanswered requests count.
-    bool is_at_rest;          // Winding down, and every request is answered.
-    const char *failure;      // Why a worker gave up, unless its session was lost; or NULL.
+    Span longest_wait;   // Unanswered requests count.
+    bool is_at_rest;     // Winding down, and every request is answered.
+    const char *failure; // Why a worker gave up, unless its session was lost; or NULL.
 } LoadState;
 
 // On failure, enq_last_reply says why; the load must still be freed.
 enq_result load_start(const LoadSettings *settings, Load **started);
 LoadState load_state(Load *load);
-void load_reset_longest_wait(Load *load);
+// Forgets the longest wait if it ended before that time.
+void load_forget_wait(Load *load, uint64_t before_us);
 // Sends nothing new. The sessions stay alive.
 void load_wind_down(Load *load);
 // Once at rest: WORKER_HOLDINGS for each worker. The caller frees them.

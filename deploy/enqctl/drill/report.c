@@ -4,6 +4,7 @@
 #include "deploy/enqctl/drill/drill.h"
 
 #include <time.h>
+#include <unistd.h>
 
 enum {
     CHART_WIDTH = 960,
@@ -134,23 +135,40 @@ static void put_faults(FILE *file, const Drill *drill) {
         fprintf(file, "<tr><td>%zu<td>%.1f s<td>", i + 1,
                 fault_start_s(load_timeline(drill->load), fault));
         put_text(file, fault->name);
-        fprintf(file, "<td>%s\n", duration_text(fault->gap_us).text);
+        fprintf(file, "<td>%s\n", describe_gap(drill, fault->gap_us, i + 1 == drill->fault_count));
     }
     fputs(
         "</table>\n<p class=quiet>A gap is the longest time that one request waited for its answer.</p>\n",
         file);
 }
 
-void report_write(FILE *file, const Drill *drill, const Verdict *verdict) {
+// Leaves a paragraph open.
+static void start_over(FILE *file, time_t started) {
+    if (ftruncate(fileno(file), 0) == 0) // Not a pipe or a terminal.
+        rewind(file);
     char date[64];
-    time_t started = (time_t)(load_timeline(drill->load)->start_unix_us / 1000000);
     strftime(date, sizeof date, "%F %T %Z", localtime(&started));
-    fprintf(file, "%s<p class=quiet>%s, enq " ENQ_VERSION ", %u clients on ", page_head, date,
-            drill->settings.workers);
+    fprintf(file, "%s<p class=quiet>%s, enq " ENQ_VERSION, page_head, date);
+}
+
+static void put_sentence(FILE *file, const char *result, const char *sentence) {
+    fprintf(file, "</p>\n<p class='verdict %s'>", result);
+    put_text(file, sentence);
+    fputs("</p>\n", file);
+}
+
+void report_write_sentence(FILE *file, const char *sentence) {
+    start_over(file, time(NULL));
+    put_sentence(file, "inconclusive", sentence);
+    fflush(file);
+}
+
+void report_write(FILE *file, const Drill *drill, const Verdict *verdict) {
+    start_over(file, (time_t)(load_timeline(drill->load)->start_unix_us / 1000000));
+    fprintf(file, ", %u clients on ", drill->settings.workers);
     put_text(file, drill->is_local ? "a throwaway cluster" : drill->ctl->config->servers);
-    fprintf(file, "</p>\n<p class='verdict %s'>", verdict->result);
-    put_text(file, verdict->sentence);
-    fputs("</p>\n<table>\n", file);
+    put_sentence(file, verdict->result, verdict->sentence);
+    fputs("<table>\n", file);
     for (const VerdictLine *line = verdict->lines; line < verdict->lines + verdict->line_count;
          line++) {
         fprintf(file, "<tr%s><th scope=row>%s<td>", line->is_bad ? " class=failed" : "",

@@ -30,8 +30,7 @@ static void halve_resolution(Timeline *timeline) {
 static void add_gap(Timeline *timeline, Span wait) {
     Span *last = timeline->gap_count ? &timeline->gaps[timeline->gap_count - 1] : NULL;
     if (last && wait.start_us < last->start_us + span_us(*last) / 2) {
-        if (span_us(wait) > span_us(*last))
-            *last = wait;
+        *last = longer_span(*last, wait);
     } else if (timeline->gap_count < TIMELINE_GAPS_MAX) {
         timeline->gaps[timeline->gap_count++] = wait;
     } else {
@@ -46,8 +45,7 @@ void timeline_add_unanswered(Timeline *timeline, Span wait) {
     Slice *slice = &timeline->slices[index];
     slice->longest_wait_us = MAX_OF(slice->longest_wait_us, span_us(wait));
     timeline->slice_count = index + 1;
-    if (span_us(wait) > span_us(timeline->longest))
-        timeline->longest = wait;
+    timeline->longest = longer_span(timeline->longest, wait);
     if (span_us(wait) >= GAP_US_MIN)
         add_gap(timeline, wait);
 }

@@ -35,6 +35,10 @@ static inline uint64_t span_us(Span span) {
     return span.end_us - span.start_us;
 }
 
+static inline Span longer_span(Span one, Span other) {
+    return span_us(other) > span_us(one) ? other : one;
+}
+
 // The timeline must be zeroed.
 void timeline_start(Timeline *timeline);
 // A request was sent and answered at the ends of `wait`.

@@ -47,6 +47,12 @@ static const char *describe_table(const Drill *drill) {
                       drill->before.epoch, drill->after.epoch);
 }
 
+const char *describe_gap(const Drill *drill, uint64_t gap_us, bool is_last) {
+    if (is_last && drill->ended_unserved)
+        return "service never returned while the drill ran";
+    return ctl_format(drill->ctl, "%s", duration_text(gap_us).text);
+}
+
 Verdict verdict_of(const Drill *drill) {
     Ctl *ctl = drill->ctl;
     const Findings *findings = &drill->findings;
@@ -62,10 +68,8 @@ Verdict verdict_of(const Drill *drill) {
              others_were_lost(drill) ||
                  (drill->was_audited && drill->own.intact < drill->own.count));
     add_line(&verdict, "Table", describe_table(drill), table_changed(drill));
-    add_line(
-        &verdict, "Longest gap",
-        ctl_format(ctl, "%s", duration_text(span_us(load_timeline(drill->load)->longest)).text),
-        false);
+    add_line(&verdict, "Longest gap",
+             describe_gap(drill, span_us(load_timeline(drill->load)->longest), true), false);
 
     if (verdict.code == EXIT_DONE) {
         verdict.result = "passed";
@@ -113,10 +117,11 @@ static json_t *json_of_verdict(const Drill *drill, const Verdict *verdict) {
             "name", json_of_string(fault->name),
             "start_unix_ms", (json_int_t)timeline_unix_ms(timeline, fault->start_us),
             "gap_ms", (double)fault->gap_us / 1e3));
-    return json_pack("{ss so sb sI sI sI sI sI sI sI so sb sI so sf sf so so so sI}",
+    return json_pack("{ss so sb sb sI sI sI sI sI sI sI so sb sI so sf sf so so so sI}",
         "result", verdict->result,
         "message", json_of_string(verdict->sentence),
         "audited", drill->was_audited,
+        "service_returned", !drill->ended_unserved,
         "acknowledged", (json_int_t)findings->acknowledged,
         "refused", (json_int_t)findings->refused,
         "lost", (json_int_t)findings->lost,
