@@ -9,6 +9,14 @@ static inline uint32_t cluster_id_of(uint64_t table_id) {
     return (uint32_t)(table_id >> 32);
 }
 
+// A table id of 0 says nothing about its cluster.
+static inline bool clusters_differ(uint64_t one_id, uint64_t other_id) {
+    return one_id != 0 && other_id != 0 && cluster_id_of(one_id) != cluster_id_of(other_id);
+}
+
+#define OTHER_CLUSTER_ADVICE                                                                       \
+    "belongs to another cluster: stop the daemons on the host that was added, and empty their state directories"
+
 // The id of a table that has every durable lock of the one that it replaces.
 static inline uint64_t heir_table_id(uint64_t lost_table_id) {
     return (lost_table_id & ~(uint64_t)UINT16_MAX) | (uint16_t)(lost_table_id + 1);

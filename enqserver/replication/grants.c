@@ -41,9 +41,14 @@ static void begin_claim(Grants *grants) {
 static void await_claim(Grants *grants) {
     ChangeStatus outcome = authority_take_outcome(grants->authority);
     // A saved table that outlived a later change would come back stale after a crash.
-    if (outcome == CHANGE_DONE && state_dir_remove_copy(grants->authority->dir))
+    if (outcome == CHANGE_DONE && state_dir_remove_copy(grants->authority->dir)) {
         role_become_primary(grants->roles, grants->authority->longest_lease_ms);
-    else if (outcome != CHANGE_PENDING)
+        return;
+    }
+    // The record has passed any older table, so this one may soon be the only one left.
+    if (outcome == CHANGE_DONE)
+        role_keep_granted_table(grants->roles);
+    if (outcome != CHANGE_PENDING)
         role_stand_by(grants->roles, authority_why_lost(grants->authority));
 }
 

@@ -1,6 +1,7 @@
 #include "enqserver/replication/status.h"
 
 #include "common/listing/answer.h"
+#include "common/state/cluster_id.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,6 +19,16 @@ __attribute__((format(printf, 2, 3))) static const char *say(const Reporter *rep
 
 static const char *replica_disk_problem(const Reporter *reporter, const Peer *replica) {
     return say(reporter, "the replica on %s %s", replica->view.host, replica->view.disk_problem);
+}
+
+static const char *stranger_problem(const Reporter *reporter) {
+    EACH_PEER (reporter->peers, peer) {
+        if (peer->view.is_replica && peer->view.active > 0 &&
+            clusters_differ(peer->view.table_id, reporter->authority->record.table_id))
+            return say(reporter, "the replicator on %s or this server " OTHER_CLUSTER_ADVICE,
+                       peer->view.host);
+    }
+    return NULL;
 }
 
 static const char *why_no_record(const Reporter *reporter) {
@@ -70,6 +81,8 @@ static const char *why_standing_by(const Reporter *reporter) {
 
 const char *status_why_not_serving(const Reporter *reporter) {
     const Peer *replica = replica_peer(reporter->peers);
+    if (stranger_problem(reporter))
+        return stranger_problem(reporter);
     if (reporter->node->role == ROLE_STANDBY)
         return why_standing_by(reporter);
     if (!replica)
@@ -95,6 +108,8 @@ static const char *why_failover_is_unsafe(const Reporter *reporter) {
         return replica_disk_problem(reporter, replica);
     if (replica && replica->view.standby_problem[0])
         return replica->view.standby_problem;
+    if (stranger_problem(reporter))
+        return stranger_problem(reporter);
     if (state_dir_problem(reporter->authority->dir))
         return say(reporter, "the primary %s", state_dir_problem(reporter->authority->dir));
     const Arbiter *arbiter = reporter->authority->arbiter;

@@ -1,5 +1,6 @@
 #include "enqserver/replication/views.h"
 
+#include "common/state/cluster_id.h"
 #include "enqserver/replication/placement.h"
 
 #include <stdio.h>
@@ -58,13 +59,16 @@ void views_send(const Views *views, bool ping) {
     }
 }
 
-// Without an arbiter, the record reaches the other server hosts through the replicators.
+// Without an arbiter, the record reaches the other server hosts through the replicators. Epochs
+// count only within one cluster.
 static void follow_record(const Views *views, const Enq__ReplicatorView *view) {
     Authority *authority = views->authority;
     Record record = authority->record;
     Record active = {view->table_id, view->replica ? view->active : 0, view->identity};
     Record successor = record_from(view->successor);
     bool disowned = record.epoch != 0 && record.replica == 0;
+    if (clusters_differ(record.table_id, view->table_id))
+        return;
     if (authority->arbiter) {
         if (active.epoch > record.epoch && authority->problem[0] == '\0')
             authority->call_at_us = 0;

@@ -104,17 +104,24 @@ static uint32_t longest_lease_ms(const Roles *roles, uint32_t so_far_ms) {
     return MAX_OF(kept_ms, needed_ms);
 }
 
+void role_keep_granted_table(Roles *roles) {
+    Takeover *takeover = &roles->takeover;
+    if (takeover->incoming) {
+        role_replace_table(roles, takeover->incoming);
+        roles->node->table = takeover->table;
+    }
+    takeover->incoming = NULL;
+    takeover->table = NULL;
+    roles->node->state->record = takeover->record;
+}
+
 void role_become_primary(Roles *roles, uint32_t known_lease_ms) {
     Context *context = roles->context;
     Node *node = roles->node;
-    Takeover takeover = roles->takeover;
+    role_keep_granted_table(roles);
+    uint64_t since_us = roles->takeover.since_us;
     roles->takeover = (Takeover){0};
-    if (takeover.incoming) {
-        role_replace_table(roles, takeover.incoming);
-        node->table = takeover.table;
-    }
-    State *state = node->state;
-    state->record = takeover.record;
+    const State *state = node->state;
     commit_reset(roles->commit);
     TableService service = requests_table_service(roles->requests);
     table_serve(node->table, &service);
@@ -128,7 +135,7 @@ void role_become_primary(Roles *roles, uint32_t known_lease_ms) {
         "primary: took over table %016" PRIx64 " in epoch %" PRIu64 ", with %" PRIu64
         " locks, in %" PRIu64 " ms",
         state->record.table_id, state->record.epoch, records_row_count(state->records),
-        (now_us(context) - takeover.since_us) / US_PER_MS);
+        (now_us(context) - since_us) / US_PER_MS);
 }
 
 void role_review_leases(Roles *roles) {

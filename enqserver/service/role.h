@@ -41,7 +41,9 @@ void role_take_over(Roles *roles, Record record, Role first);
 void role_loaded(Roles *roles, State *incoming, Table *table);
 // Returns true once the table is indexed. The server then claims the record.
 bool role_index_step(Roles *roles);
-// `known_lease_ms` is the longest lease, as the last primary had it.
+// Makes the takeover's table this server's own, even if it cannot serve it now.
+void role_keep_granted_table(Roles *roles);
+// Does that, and serves. `known_lease_ms` is the longest lease, as the last primary had it.
 void role_become_primary(Roles *roles, uint32_t known_lease_ms);
 
 // Call now and then. Lowers the longest lease once the sessions that had it have ended.

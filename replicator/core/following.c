@@ -188,6 +188,8 @@ static bool mark_active(Replicator *replicator) {
 
 // Whatever a restart would find on the disk must still be true after the acknowledgement.
 static bool may_acknowledge(Replicator *replicator) {
+    if (!hosts_show_it_is_at_home(replicator))
+        return false;
     if (!state_dir_remove_copy(replicator->dir))
         return false;
     // The record may name a prepared spare by now, so its server counts on its word too.

@@ -1,6 +1,7 @@
 #include "replicator/core/hosts.h"
 
 #include "common/log/audit_entry.h"
+#include "common/state/cluster_id.h"
 #include "common/wire/frame.h"
 #include "replicator/core/following.h"
 #include "replicator/core/granting.h"
@@ -67,6 +68,26 @@ static bool is_shut_out(const Replicator *replicator, const Host *host) {
            host_is_of_other_deployment(replicator, host);
 }
 
+bool host_is_of_other_cluster(const Replicator *replicator, const Host *host) {
+    const Memory *memory = &replicator->memory;
+    return memory->is_replica && memory->active != 0 &&
+           clusters_differ(memory->table_id, host->view.record.table_id);
+}
+
+// A tie changes nothing, so the loss of a host neither stops a cluster nor starts a stranger.
+bool hosts_show_it_is_at_home(Replicator *replicator) {
+    unsigned own = 0, strangers = 0;
+    EACH_HOST (replicator, host) {
+        if (host_is_of_other_cluster(replicator, host))
+            strangers++;
+        else
+            own += host->view.record.table_id != 0;
+    }
+    if (strangers != own || strangers == 0)
+        replicator->is_at_home = strangers <= own;
+    return replicator->is_at_home;
+}
+
 bool host_is_asking(const Replicator *replicator, const Host *host) {
     return host_is_alive(replicator, host) && host->view.asks && !is_shut_out(replicator, host) &&
            host->view.grant_seen >= host->grant_sent;
@@ -123,6 +144,8 @@ static void describe_problems(Replicator *replicator, Enq__ReplicatorView *view,
     EACH_HOST (replicator, host) {
         const char *problem =
             is_shut_out(replicator, host) ? OTHER_DEPLOYMENT : host->view.disk_problem;
+        if (host_is_of_other_cluster(replicator, host))
+            problem = OTHER_CLUSTER_ADVICE;
         if (problem[0] && host->view.grant == 0 &&
             snprintf(standby_problem, REASON_BYTES, "the standby at %s %s", host->name, problem) >
                 0)

@@ -113,7 +113,8 @@ struct Replicator {
     uint64_t grantee_timeout_us;   // Of its link, which may have broken since.
     unsigned unfinished_takeovers; // Grants since the last acknowledgement.
     uint64_t granted_us;
-    bool confirmed; // Since this process started, it has learnt that it still is the replica.
+    bool confirmed;  // Since this process started, it has learnt that it still is the replica.
+    bool is_at_home; // Most servers in its reach are of its own cluster.
     bool loss;
     Recovery recovery;
     // No lease was renewed after the first, or for as long before it as the second says.

@@ -47,7 +47,8 @@ void membership_on_view(Replicator *replicator, Host *host) {
         return;
     if (is_prepared_for(memory, record))
         become_replica(replicator, host, record.epoch);
-    else if (!memory->is_replica || record.replica == memory->identity)
+    else if (!memory->is_replica || record.replica == memory->identity ||
+             host_is_of_other_cluster(replicator, host))
         return;
     else if (record.replica == 0 && record.epoch >= memory->active)
         retire(replicator, host, (Record){0}, "an operator has declared it dead");

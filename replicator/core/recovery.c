@@ -150,7 +150,8 @@ static uint64_t new_table_id(Replicator *replicator) {
     if (replicator->memory.active > lost.epoch && replicator->memory.table_id != 0)
         lost = (Record){replicator->memory.table_id, replicator->memory.active, 0};
     EACH_HOST (replicator, host) {
-        if (host->view.record.table_id != 0 && host->view.record.epoch > lost.epoch)
+        if (host->view.record.table_id != 0 && host->view.record.epoch > lost.epoch &&
+            !host_is_of_other_cluster(replicator, host))
             lost = host->view.record;
     }
     return successor_table_id(lost.table_id, replicator_random(replicator));

@@ -123,13 +123,16 @@ inline claim() {
 #define MATCHES_GRANT (S.warm_is_complete == S.grant.complete || !RULE(check_the_warm_copy))
 #define MAY_TAKE_OVER (SAME(S.record, S.grant) && \
     (S.grant_keeps_table -> S.table.epoch > 0 : MATCHES_GRANT))
-inline take_over() {
-    drop(S.saved);
+inline keep_granted_table() {
     when(!S.grant_keeps_table, S.table.complete = S.warm_is_complete);
     S.warm_is_complete = false;
     label(S.table, S.grant.epoch, S.grant.replica);
-    S.primary = true;
     drop(S.grant); S.grant_keeps_table = false
+}
+inline take_over() {
+    drop(S.saved);
+    keep_granted_table();
+    S.primary = true
 }
 
 /* While the arbiter may or may not have made a swap, the prepared spare acknowledges too. */
@@ -290,6 +293,10 @@ proctype pair(byte s; byte r) {
     :: step("the replica grants an epoch", MAY_GRANT, grant_epoch())
     :: step("the server advances the record", MAY_CLAIM, claim())
     :: step("the server takes over", MAY_TAKE_OVER, take_over())
+#ifndef MIGRATING
+    :: step("the server keeps the granted table, but cannot delete its saved one",
+            MAY_TAKE_OVER && S.saved.epoch > 0, keep_granted_table())
+#endif
     :: step("a change is acknowledged", MAY_ACKNOWLEDGE, acknowledge_a_change())
     :: step("the server stands by", S.primary, S.primary = false)
     :: step("the server drops its table", MAY_DROP_TABLE, drop(S.table); drop(S.saved))

@@ -24,7 +24,7 @@ test('stories',
     'stories/test_patience.c', 'stories/test_recovery.c', 'stories/test_replay.c',
     'stories/test_slow_work.c',
     'stories/test_stalls.c', 'stories/test_stopping.c', 'stories/test_warm_standby.c',
-    'stories/test_migrating.c',
+    'stories/test_migrating.c', 'stories/test_strangers.c',
     dependencies: [simulator, criterion]),
   suite: 'unit', timeout: 300)
 

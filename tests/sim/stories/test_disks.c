@@ -174,3 +174,18 @@ STORY(disks, a_store_for_several_hosts_is_founded_only_on_request) {
     EXPECT(operator_accept_loss(HOST_A, false));
     EXPECT_WITHIN(LONG_US, !nothing_serves());
 }
+
+STORY(disks, a_server_that_cannot_delete_its_saved_table_keeps_the_newer_one) {
+    Owner *held = given_a_serving_pair(DEPLOYMENT_ETCD, 2);
+    given_a_spare(REPLICATOR(B));
+    stop_cleanly(SERVER(B));
+    stop_cleanly(SERVER(A));
+    uint64_t epoch = authority.record.epoch;
+    process_start(SERVER(A));
+    EXPECT_WITHIN(LONG_US, authority.record.epoch > epoch);
+    daemon_set_disk(&cluster.servers[HOST_A], DISK_READ_ONLY);
+    daemon_wipe(&cluster.replicators[HOST_C]);
+    EXPECT_FOR(LONG_US, nothing_serves());
+    daemon_set_disk(&cluster.servers[HOST_A], DISK_SOUND);
+    EXPECT(is_held(held));
+}
