@@ -332,7 +332,7 @@ def test_the_operator_tells_the_waiters_of_two_connections_apart(cluster, caller
 def test_a_quarantine_says_how_long_to_wait(cluster):
     primary, standby, replica = cluster.start_pair()
     cluster.ctl("lock", "ORDER", "1", "--owner", "job")
-    for daemon in primary, standby, replica:
+    for daemon in replica, standby, primary:
         daemon.kill()
     for daemon in primary, replica:
         daemon.start()

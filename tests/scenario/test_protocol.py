@@ -1,5 +1,7 @@
 """What docs/protocol.md promises the author of a client, where libenq alone would not show it."""
 
+import select
+
 import pytest
 
 import raw_client as raw
@@ -78,18 +80,18 @@ def test_a_hello_tells_whether_a_goodbye_has_run(cluster, address):
     assert arguments(cluster) == []
 
 
-def test_each_sending_renews_the_lease_but_a_wait_does_not(cluster, address):
+def test_each_sending_renews_the_lease_but_a_wait_does_not(address):
     repeating = RawClient(address).greet(lease_ms=1500)
     granted = ask(repeating, 2, raw.lock(b"a", b"1"))
     waiting = RawClient(address).greet(lease_ms=1500)
     assert waiting.call(raw.lock(b"b", b"2")) == raw.OK
     waiting.send(raw.lock(b"b", b"1", wait_ms=60_000))
 
-    def only_the_first_is_left():
+    def the_other_is_told():
         assert ask(repeating, 2, raw.lock(b"a", b"1")) == granted
-        return arguments(cluster) == ["1"]
+        return select.select([waiting.socket], [], [], 0)[0]
 
-    wait_until(only_the_first_is_left, "the end of the waiting session")
+    wait_until(the_other_is_told, "the end of the waiting session")
     assert waiting.receive()[2] == raw.SESSION_LOST
     assert repeating.call(raw.HEARTBEAT) == raw.OK
 
