@@ -13,6 +13,7 @@ enum {
 typedef struct {
     enq_reply reply;
     Enq__Reply *decoded; // NULL if the reply is plain.
+    bool is_durable;
     Arena arena;
     Enq__Reply raw;
     Enq__Detail raw_detail;
@@ -119,6 +120,7 @@ const enq_reply *reply_from_event(const ClientEvent *event) {
         reply->message = enq_result_name(event->result);
     if (event->kind == ENQ_NOTICE)
         reply->cause = ENQ_MISSED;
+    mine->is_durable = event->is_durable;
     mine->decoded = NULL;
     if (event->reply.len > 0)
         mine->decoded = frame_decode(&enq__reply__descriptor, event->reply, empty_arena());
@@ -178,6 +180,7 @@ const Enq__Reply *raw_last_reply(void) {
         raw->count = last.reply.count;
         raw->time_left_ms = last.reply.time_left_ms;
         raw->serial = last.reply.serial;
+        raw->durable = last.is_durable;
     }
     if (!raw->detail) {
         last.raw_detail = (Enq__Detail)ENQ__DETAIL__INIT;

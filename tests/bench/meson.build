@@ -1,7 +1,8 @@
 executable('bench-table', 'table_bench.c', 'table_rig.c', table_copies_sources,
   dependencies: [headers['tests'], server_core])
 executable('enq-clients',
-  files('clients/hold.c', 'clients/main.c', 'clients/probe.c', 'clients/traffic.c'),
+  files('clients/hold.c', 'clients/main.c', 'clients/owners.c', 'clients/probe.c',
+    'clients/traffic.c'),
   dependencies: [headers['tests'], ctl])
 executable('enq-yardstick',
   files('yardstick/load.c', 'yardstick/main.c', 'yardstick/relay.c', 'yardstick/sockets.c'),

@@ -26,6 +26,7 @@ TARGETS = ["deploy/enqctl/enqctl", "enqserver/daemon/enqserver", "replicator/dae
            "proto/libenq/enq:shared_library", "tests/bench/enq-clients",
            "tests/bench/enq-yardstick"]
 VALKEY_PORT = 6379
+VALKEY_SYNCS = ["--appendonly", "yes", "--appendfsync", "always"]
 RELAY_PORT = 7000
 LONG_S = 600
 MILLION = 1_000_000
@@ -221,6 +222,14 @@ class Valkey:
 
     def follow(self, primary):
         self.ask(f"REPLICAOF {primary.address} {VALKEY_PORT}")
+
+
+def valkey_pair(made, *options):
+    """A Valkey with one replica that is in sync. Returns the primary."""
+    primary = Valkey(made, 10, *options)
+    Valkey(made, 11, *options).follow(primary)
+    harness.wait_until(lambda: "state=online" in primary.info("slave0"), "Valkey's replica")
+    return primary
 
 
 def yardstick(command, address, port, keys, *numbers):

@@ -101,6 +101,7 @@ typedef struct {
     uint64_t count; // In an ENQ_NOTICE without `reply`: how many notices were missed.
     enq_state state;
     bool is_local; // The answer is not the server's.
+    bool is_durable;
     // A packed enq.Reply if there is more to tell. Valid until the next call into the core.
     Bytes reply;
 } ClientEvent;

@@ -102,6 +102,7 @@ void reply_slots_answer(ClientCore *core, Call *call, Received received) {
                          .time_left_ms = reply->time_left_ms,
                          .count = reply->count,
                          .is_local = received.is_local,
+                         .is_durable = reply->durable,
                          .reply = received.rich};
     if (!call->claimed || call->answered) {
         event.kind = ENQ_LATE_ANSWER;

@@ -15,3 +15,10 @@ void probe_run(enq_options options);
 void hold_run(enq_options options, uint64_t count, uint64_t per_owner, char mode);
 // Closed-loop work of a kind: "transaction", "hot-key" or "batch". False for any other.
 bool traffic_run(enq_options options, const char *kind, size_t connections, double seconds);
+// A step for so many owners with a time to live. False for any but these:
+//   "lock"   gives each its lock.
+//   "renew"  renews them in turn for `seconds`, or with 0 each once.
+//   "end"    makes them all end `seconds` from now.
+//   "cycle"  locks and releases other owners for `seconds`.
+bool owners_run(enq_options options, const char *step, uint64_t owners, size_t connections,
+                size_t depth, double seconds);

@@ -44,6 +44,10 @@ static bool run(enq_options options, int count, char **words) {
             hold_run(options, strtoull(words[1], NULL, 10), per_owner, words[3][0]);
         return per_owner > 0;
     }
+    if (count == 6 && strcmp(words[0], "owners") == 0)
+        return owners_run(options, words[1], strtoull(words[2], NULL, 10),
+                          strtoul(words[3], NULL, 10), strtoul(words[4], NULL, 10),
+                          strtod(words[5], NULL));
     return count == 3 &&
            traffic_run(options, words[0], strtoul(words[1], NULL, 10), strtod(words[2], NULL));
 }
@@ -59,6 +63,7 @@ int main(int argc, char **argv) {
     }
     fputs("usage: enq-clients HOSTS TLS_FOLDER|- probe\n"
           "       enq-clients HOSTS TLS_FOLDER|- hold LOCKS PER_OWNER MODE LEASE_MS\n"
+          "       enq-clients HOSTS TLS_FOLDER|- owners STEP OWNERS CONNECTIONS DEPTH SECONDS\n"
           "       enq-clients HOSTS TLS_FOLDER|- transaction|hot-key|batch CONNECTIONS SECONDS\n",
           stderr);
     return 2;

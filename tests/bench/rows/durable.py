@@ -123,19 +123,12 @@ def start_etcd(cluster):
     return harness.wait_until(lambda: next(filter(leads, addresses), None), "etcd's leader")
 
 
-def start_valkey(cluster):
-    always = ["--appendonly", "yes", "--appendfsync", "always"]
-    primary, replica = rig.Valkey(cluster, 10, *always), rig.Valkey(cluster, 11, *always)
-    replica.follow(primary)
-    harness.wait_until(lambda: "state=online" in primary.info("slave0"), "Valkey's replica")
-    return primary
-
-
 @row
 def durable():
     """An operation is a lock or an unlock. No other locks are held, and all share one disk."""
     with rig.pair() as cluster:
-        leader, valkey = start_etcd(cluster), start_valkey(cluster)
+        leader = start_etcd(cluster)
+        valkey = rig.valkey_pair(cluster, *rig.VALKEY_SYNCS)
         medians = rig.interleave({
             "enq": lambda: rig.bench(cluster, f"{CONNECTIONS}x1", options.seconds, "--detached"),
             "etcd": lambda: load_etcd(leader),
