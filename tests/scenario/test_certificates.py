@@ -5,11 +5,13 @@ import shutil
 import signal
 import time
 
+import grpc
 import pytest
 
 import binding
 import harness
 import raw_client as raw
+from grpc_client import Caller
 from harness import wait_until
 from secured import Site, assert_turned_away, manual
 
@@ -183,6 +185,21 @@ def test_a_revoked_identity_is_out_with_every_certificate_that_it_ever_had(clust
     assert site.upkeep()["trust_digest"] == site.upkeep(standby)["trust_digest"]
     site.setup("--renew")
     assert not (site.root / "clients/billing").exists()
+
+
+def test_a_revoked_grpc_client_loses_its_channel_and_the_cleaning_up_is_audited(cluster):
+    site = Site(cluster, ["app", "billing"]).start()
+    billing, operator = (Caller(site.primary.address, certificate=folder)
+                         for folder in (site.folder("billing"), site.root / "operators/admin"))
+    grant = billing.acquire("a", "1")
+    site.setup("--revoke", "billing")
+    site.update(*cluster.hosts)
+    site.primary.wait_for_log("closed .*: its certificate is revoked")
+    with pytest.raises(grpc.RpcError):
+        billing.renew(grant)
+    assert operator.release(grant) == 1
+    audit = site.primary.state_dir / "enqserver-audit.log"
+    wait_until(lambda: '"release","result":"ok","who":"admin"' in audit.read_text(), "the line")
 
 
 def test_a_revoked_host_loses_its_links(cluster):
