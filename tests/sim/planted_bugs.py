@@ -128,7 +128,7 @@ BUGS: dict[str, list[Edit]] = {
              "if (0)")],
     "loser-not-told": [
         Edit("enqserver/table/clearing.c",
-             "tell_sessions(table, id, BOTH_SLOTS, ENQ__NOTICE__CAUSE__PROMOTED, 0, true);", "")],
+             "tell_sessions(table, id, BOTH_SLOTS, notice_cause, 0, true);", "")],
     "notices-not-counted": [
         Edit("enqserver/service/live_sessions.c", "known->notices++;",
              "known->notices += row != NULL;")],
@@ -192,4 +192,13 @@ BUGS: dict[str, list[Edit]] = {
              "body->serial = grant->serial;", "body->serial = UINT64_MAX;")],
     "caller-renews-a-later-life": [
         Edit("enqserver/grpc/to_request.c", "body->token = grant->token;", "")],
+    "backup-file-misses-renewals": [
+        Edit("common/records/lifetime.c", "if (is_mirrored)", "if (0)")],
+    "renewal-never-waits-for-the-disk": [
+        Edit("enqserver/table/lifetimes.c",
+             "verdict->is_durable = lifetime->ends_ms > lifetime->on_disk_until_ms;", "")],
+    "owner-ends-early": [
+        Edit("enqserver/table/expiry.c",
+             "table->records->now_ms - MIN_OF(margin_ms, served_ms);",
+             "table->records->now_ms + margin_ms;")],
 }
