@@ -69,6 +69,7 @@ enum {
     // gRPC
     GRPC_STREAMS_MAX = 4096,
     GRPC_WAITING_CALLS_MAX = 3072,
+    GRPC_GREETING_DELAY_MS_MAX = 800, // Less than the second that probes usually wait.
     GRPC_FRAME_BYTES_MAX = 16 * KIB,
     GRPC_HEADER_BYTES_MAX = 16 * KIB,
     GRPC_HEADER_BYTES_READ_MAX = 64 * KIB,

@@ -3,7 +3,6 @@
 #include "common/base/memory.h"
 #include "common/wire/codec.h"
 #include "common/wire/frame.h"
-#include "enqserver/daemon/grpc_link.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -148,7 +147,7 @@ static void on_frame(Connection *connection, Bytes payload) {
     ClientConnection *self = client_of(connection);
     self->heard_us = connection->loop->pass_began_us;
     if (!self->client && is_http2_preface(payload)) {
-        self->grpc = grpc_link_new(connection);
+        self->grpc = grpc_link_new(connection, &self->listener->greetings);
         admit(self, NULL);
     }
     if (!self->grpc)
@@ -202,7 +201,7 @@ static void on_released(Connection *connection) {
     ClientConnection *self = client_of(connection);
     if (self->is_counted)
         atomic_fetch_sub(&self->listener->admission->admitted, 1);
-    grpc_link_free(self->grpc);
+    grpc_link_free(self->grpc, &self->listener->greetings);
     free(self);
 }
 
@@ -242,10 +241,12 @@ void client_listener_open(ClientListener *listener, Loop *loop, Admission *admis
     group_init(&listener->newcomers, loop, newcomers);
     group_init(&listener->admitted, loop, admitted);
     group_init(&listener->reserve, loop, reserve);
+    grpc_greetings_init(&listener->greetings, loop);
 }
 
 void client_listener_close(ClientListener *listener) {
     group_close(&listener->newcomers);
     group_close(&listener->admitted);
     group_close(&listener->reserve);
+    grpc_greetings_close(&listener->greetings);
 }

@@ -6,6 +6,7 @@
 #include "common/daemon/daemon.h"
 #include "common/net/connection_group.h"
 #include "enqserver/core/server.h"
+#include "enqserver/daemon/grpc_link.h"
 #include "enqserver/daemon/ports.h"
 
 #include <stdatomic.h>
@@ -57,6 +58,7 @@ typedef struct {
     ConnectionGroup newcomers; // Have not sent their first frame.
     ConnectionGroup admitted;
     ConnectionGroup reserve; // Operators who came when the server was full.
+    GrpcGreetings greetings;
 } ClientListener;
 
 void client_listener_open(ClientListener *listener, Loop *loop, Admission *admission,

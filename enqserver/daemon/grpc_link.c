@@ -48,17 +48,57 @@ static void link_close(Link *link) {
     connection_close(grpc_of(link)->connection);
 }
 
-GrpcLink *grpc_link_new(Connection *connection) {
+static void greet_those_due(uv_timer_t *timer) {
+    GrpcGreetings *greetings = OWNER_OF(timer, GrpcGreetings, timer);
+    loop_enter(greetings->loop);
+    loop_wake(greetings->loop);
+    uint64_t now_ms = uv_now(timer->loop);
+    for (GrpcLink *link; (link = TAILQ_FIRST(&greetings->links));) {
+        if (link->greeting_due_ms > now_ms) {
+            uv_timer_start(timer, greet_those_due, link->greeting_due_ms - now_ms, 0);
+            return;
+        }
+        TAILQ_REMOVE(&greetings->links, link, place);
+        link->greeting_due_ms = 0;
+        transport_set_held(grpc_channel_transport(link->channel), false);
+        grpc_link_flush(link);
+    }
+}
+
+void grpc_greetings_init(GrpcGreetings *greetings, Loop *loop) {
+    greetings->loop = loop;
+    TAILQ_INIT(&greetings->links);
+    uv_timer_init(&loop->uv, &greetings->timer);
+}
+
+void grpc_greetings_close(GrpcGreetings *greetings) {
+    uv_close((uv_handle_t *)&greetings->timer, NULL);
+}
+
+static void hold_greeting(GrpcLink *link, GrpcGreetings *greetings) {
+    grpc_channel_await_service(link->channel);
+    link->greeting_due_ms = uv_now(&greetings->loop->uv) + GRPC_GREETING_DELAY_MS_MAX;
+    if (TAILQ_EMPTY(&greetings->links))
+        uv_timer_start(&greetings->timer, greet_those_due, GRPC_GREETING_DELAY_MS_MAX, 0);
+    TAILQ_INSERT_TAIL(&greetings->links, link, place);
+}
+
+GrpcLink *grpc_link_new(Connection *connection, GrpcGreetings *greetings) {
     static const LinkEffects effects = {link_send, link_unsent, link_set_reading, link_close, NULL};
     GrpcLink *link = allocate_zeroed(sizeof *link);
-    *link = (GrpcLink){{&effects}, connection, grpc_channel_new(connection->loop->pass_began_us)};
+    *link = (GrpcLink){
+        {&effects}, connection, .channel = grpc_channel_new(connection->loop->pass_began_us)};
     connection->next_frame = http2_next_frame;
     connection->frame_bytes_max = GRPC_FRAME_BYTES_MAX;
+    hold_greeting(link, greetings);
     return link;
 }
 
-void grpc_link_free(GrpcLink *link) {
-    if (link)
-        grpc_channel_free(link->channel);
+void grpc_link_free(GrpcLink *link, GrpcGreetings *greetings) {
+    if (!link)
+        return;
+    if (link->greeting_due_ms)
+        TAILQ_REMOVE(&greetings->links, link, place);
+    grpc_channel_free(link->channel);
     free(link);
 }

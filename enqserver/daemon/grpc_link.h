@@ -5,15 +5,28 @@
 #include "common/net/connection.h"
 #include "enqserver/grpc/channel.h"
 
-typedef struct {
+typedef struct GrpcLink {
     Link link;
     Connection *connection;
     GrpcChannel *channel;
+    uint64_t greeting_due_ms; // 0 once that time has come.
+    TAILQ_ENTRY(GrpcLink) place;
 } GrpcLink;
 
+// A library without health checks sends calls to every host that has greeted it. So a server that
+// does not serve greets late, or as it takes over. These are one thread's links, oldest first.
+typedef struct {
+    Loop *loop;
+    uv_timer_t timer;
+    TAILQ_HEAD(, GrpcLink) links;
+} GrpcGreetings;
+
+void grpc_greetings_init(GrpcGreetings *greetings, Loop *loop);
+void grpc_greetings_close(GrpcGreetings *greetings);
+
 // Once the connection has delivered HTTP/2's preface. From then on it delivers HTTP/2's frames.
-GrpcLink *grpc_link_new(Connection *connection);
-void grpc_link_free(GrpcLink *link); // NULL is fine.
+GrpcLink *grpc_link_new(Connection *connection, GrpcGreetings *greetings);
+void grpc_link_free(GrpcLink *link, GrpcGreetings *greetings); // NULL is fine.
 
 // Sends what the channel has to send. Returns why the connection must be closed, or NULL.
 const char *grpc_link_flush(GrpcLink *link);

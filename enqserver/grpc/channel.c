@@ -13,7 +13,8 @@
 typedef Grpc__Health__V1__HealthCheckResponse__ServingStatus Health;
 
 enum {
-    IDLE_ARENA_BYTES_MAX = 4 * KIB
+    IDLE_ARENA_BYTES_MAX = 4 * KIB,
+    OWN_HEARTBEAT_ID = 2, // The ids of calls are odd.
 };
 
 typedef struct Call {
@@ -35,6 +36,7 @@ struct GrpcChannel {
     Buffer cancellations; // That the core has yet to hear of. They go before any new call.
     Buffer free_slots;
     uint32_t slots_used;
+    bool owes_heartbeat;
     LIST_HEAD(, Call) watchers;
 };
 
@@ -102,6 +104,19 @@ static Health health_of(const Enq__Reply *reply) {
     return reply->result == ENQ__RESULT__OK ? HEALTH(SERVING) : HEALTH(NOT_SERVING);
 }
 
+static Enq__Request *heartbeat_of(int32_t id, Arena *arena) {
+    Enq__Request *request = message_new(&enq__request__descriptor, arena);
+    request->id = id;
+    request->body_case = ENQ__REQUEST__BODY_HEARTBEAT;
+    request->heartbeat = message_new(&enq__heartbeat__descriptor, arena);
+    return request;
+}
+
+void grpc_channel_await_service(GrpcChannel *channel) {
+    transport_set_held(channel->transport, true);
+    channel->owes_heartbeat = true;
+}
+
 static Enq__Request *ask_for_health(GrpcChannel *channel, Call *call, Bytes message, Arena *arena,
                                     GrpcStatus *status) {
     const Grpc__Health__V1__HealthCheckRequest *asked =
@@ -110,10 +125,7 @@ static Enq__Request *ask_for_health(GrpcChannel *channel, Call *call, Bytes mess
         *status = grpc_status(GRPC_INVALID_ARGUMENT, "the message is not a health check");
     } else if (asked->service.len == 0 ||
                bytes_equal(asked->service, bytes_of_string("enq.v1.Locks"))) {
-        Enq__Request *request = message_new(&enq__request__descriptor, arena);
-        request->body_case = ENQ__REQUEST__BODY_HEARTBEAT;
-        request->heartbeat = message_new(&enq__heartbeat__descriptor, arena);
-        return request;
+        return heartbeat_of(call->stream.id, arena);
     } else if (call->stream.headers.method == METHOD_HEALTH_WATCH) {
         send_health(channel, call, HEALTH(SERVICE_UNKNOWN));
     } else {
@@ -122,7 +134,9 @@ static Enq__Request *ask_for_health(GrpcChannel *channel, Call *call, Bytes mess
     return NULL;
 }
 
-static void tell_watchers(GrpcChannel *channel, Health health) {
+static void take_health(GrpcChannel *channel, Health health) {
+    if (health == HEALTH(SERVING))
+        transport_set_held(channel->transport, false);
     Call *call;
     LIST_FOREACH(call, &channel->watchers, watching) {
         if (call->health != health)
@@ -178,6 +192,10 @@ const Enq__Request *grpc_channel_next_request(GrpcChannel *channel, Arena *arena
                                               size_t *message_bytes) {
     Cancellation cancellation;
     *message_bytes = 0;
+    if (channel->owes_heartbeat) {
+        channel->owes_heartbeat = false;
+        return heartbeat_of(OWN_HEARTBEAT_ID, arena);
+    }
     if (pop(&channel->cancellations, &cancellation, sizeof cancellation))
         return give_up_of(cancellation, arena);
     Bytes message;
@@ -219,8 +237,8 @@ static void take_reply(GrpcChannel *channel, Bytes payload) {
                                   ? &plain
                                   : frame_decode(&enq__reply__descriptor, payload, &channel->arena);
     REQUIRE(reply != NULL);
-    if (reply->id == 0) {
-        tell_watchers(channel, health_of(reply));
+    if (reply->id == 0 || reply->id == OWN_HEARTBEAT_ID) {
+        take_health(channel, health_of(reply));
         return;
     }
     Stream *stream = transport_stream(channel->transport, (int32_t)reply->id);

@@ -15,6 +15,9 @@ void grpc_channel_free(GrpcChannel *channel);
 // For its input, its output and its end.
 Transport *grpc_channel_transport(const GrpcChannel *channel);
 
+// Before any input. Holds the transport until the server serves.
+void grpc_channel_await_service(GrpcChannel *channel);
+
 // Call it until it returns NULL, after each transport_receive and the transport_write that follows.
 // The request lies in `arena`. *message_bytes is the size of what it was made from.
 const Enq__Request *grpc_channel_next_request(GrpcChannel *channel, Arena *arena,

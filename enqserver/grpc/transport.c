@@ -20,7 +20,7 @@ struct Transport {
     size_t input_bytes, output_bytes;
     uint64_t allowance; // Frames that the caller may still send.
     uint64_t allowed_us;
-    bool takes_no_calls;
+    bool takes_no_calls, is_held;
     const char *problem;
 };
 
@@ -99,6 +99,7 @@ static void allow(Transport *transport, uint64_t frames) {
 
 static void go_away(Transport *transport, uint32_t error_code, const char *why) {
     transport->takes_no_calls = true;
+    transport->is_held = false;
     nghttp2_submit_goaway(transport->session, NGHTTP2_FLAG_NONE,
                           nghttp2_session_get_last_proc_stream_id(transport->session), error_code,
                           (const uint8_t *)why, strlen(why));
@@ -109,6 +110,10 @@ static void give_up(Transport *transport, uint32_t error_code, const char *probl
         return;
     transport->problem = problem;
     go_away(transport, error_code, problem);
+}
+
+void transport_set_held(Transport *transport, bool is_held) {
+    transport->is_held = is_held;
 }
 
 void transport_retire(Transport *transport, const char *why) {
@@ -200,6 +205,8 @@ static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, v
 }
 
 void transport_write(Transport *transport, Buffer *out) {
+    if (transport->is_held)
+        return;
     const uint8_t *data;
     ssize_t len;
     while ((len = nghttp2_session_mem_send(transport->session, &data)) > 0)
@@ -251,6 +258,7 @@ static int on_headers_begin(nghttp2_session *session, const nghttp2_frame *frame
     Transport *transport = context;
     if (frame->headers.cat != NGHTTP2_HCAT_REQUEST)
         return 0;
+    transport->is_held = false;
     Stream *stream = counted_calloc(1, transport->owner.stream_size, transport);
     stream->id = frame->hd.stream_id;
     stream->headers = call_headers_none();

@@ -53,6 +53,8 @@ void transport_finish(Transport *transport, Stream *stream, GrpcStatus status);
 // Appends what may be sent now. Streams close only here and in transport_receive.
 void transport_write(Transport *transport, Buffer *out);
 
+// Nothing is sent while it is held. A call or a GOAWAY ends the hold too.
+void transport_set_held(Transport *transport, bool is_held);
 // The caller is to use a new connection for further calls. Those that have begun go on.
 void transport_retire(Transport *transport, const char *why);
 // Also ends every call with UNAVAILABLE. `why` is a constant.

@@ -33,17 +33,7 @@ pb, health_pb, reflection_pb = compile_schemas()
 Code = grpc.StatusCode
 SERVING, NOT_SERVING, SERVICE_UNKNOWN = 1, 2, 3
 
-# As docs/grpc.md gives it.
-SERVICE_CONFIG = {
-    "loadBalancingConfig": [{"round_robin": {}}],
-    "healthCheckConfig": {"serviceName": "enq.v1.Locks"},
-    "methodConfig": [{
-        "name": [{"service": "enq.v1.Locks"}],
-        "waitForReady": True,
-        "retryPolicy": {"maxAttempts": 5, "initialBackoff": "0.05s", "maxBackoff": "1s",
-                        "backoffMultiplier": 2, "retryableStatusCodes": ["UNAVAILABLE"]},
-    }],
-}
+SERVICE_CONFIG = json.loads((ROOT / "proto/examples/grpc/service_config.json").read_text())
 
 
 def duration(seconds):

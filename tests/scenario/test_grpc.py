@@ -8,8 +8,8 @@ import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool
 
 import raw_client as raw
-from grpc_client import (NOT_SERVING, SERVICE_CONFIG, SERVICE_UNKNOWN, SERVING, Caller, Code,
-                         acquiring, duration, lock, pb, refusal)
+from grpc_client import (NOT_SERVING, SERVICE_CONFIG, SERVICE_UNKNOWN, SERVING, SETTINGS, Caller,
+                         Code, RawCaller, acquiring, duration, lock, message, pb, refusal)
 from harness import program, wait_until
 from test_security import Secured
 
@@ -327,6 +327,16 @@ def test_the_operator_tells_the_waiters_of_two_connections_apart(cluster, caller
         return {event["owner"]: event["token"] for event in events if event.get("token")}
 
     wait_until(lambda: traced() == tokens, "both grants in the trace")
+
+
+@THREADS
+def test_a_server_greets_late_until_it_serves(cluster, threads):
+    _, standby, _ = cluster.start_pair({"enque/server/threadcount": threads})
+    start = time.monotonic()
+    idle = RawCaller(standby.address)
+    assert next(idle.frames())[0] == SETTINGS
+    assert time.monotonic() - start > 0.7, "a library without health checks would call it"
+    assert idle.call("List", message(pb.ListRequest()))[0] == Code.UNAVAILABLE
 
 
 def test_a_quarantine_says_how_long_to_wait(cluster):
