@@ -16,8 +16,7 @@ static char *find_in_daemons_lists(Ctl *ctl, const Survey *survey, const char *g
     survey_daemons(survey, &daemons);
     char *name = NULL;
     for (size_t i = 0; i < daemons.count && !name; i++) {
-        const Enq__SharedSettings *settings = daemons.items[i].settings;
-        char *list = ctl_format(ctl, "%s", settings ? settings->hosts : "");
+        char *list = ctl_format(ctl, "%s", daemons.items[i].settings->hosts);
         for (const char *address; !name && (address = strtok_r(list, ",", &list));)
             name = match(ctl, given, address);
     }

@@ -40,6 +40,7 @@ ctl_sources = files(
 )
 ctl_sources += files('config.c', 'setup.c', 'setup_authority.c', 'setup_files.c', 'setup_pem.c',
   'setup_profiles.c', 'setup_trust.c')
+subdir('health')
 subdir('inspect')
 subdir('web')
 ctl_dependencies = [headers['deploy'], libenq_static, jansson]

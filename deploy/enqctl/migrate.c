@@ -20,7 +20,7 @@ static int run_migrate(Ctl *ctl) {
                             "--pause-service; see enqctl migrate --help");
     Survey survey;
     survey_take(ctl, SURVEY_BRIEFLY, &survey);
-    const char *strangers = survey_strangers(ctl, &survey);
+    const char *strangers = survey_strangers(&survey);
     if (strangers)
         ctl_fail(ctl, EXIT_REFUSED, "refused", "%s", strangers);
     survey_free(&survey);

@@ -1,8 +1,9 @@
-// enqctl status: who serves, and whether a failover now is safe.
+// enqctl status: who serves, what the cluster would survive, and what is wrong with it.
 #include "common/base/clock.h"
-#include "deploy/enqctl/frame/connect.h"
+#include "common/base/memory.h"
 #include "deploy/enqctl/frame/process.h"
-#include "deploy/enqctl/inspect/summary.h"
+#include "deploy/enqctl/health/health.h"
+#include "deploy/enqctl/inspect/show.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -108,7 +109,18 @@ static json_t *json_of_host(const HostStatus *host) {
     // clang-format on
 }
 
-json_t *json_of_survey(Survey *survey) {
+static json_t *json_or_null(const char *text) {
+    return text ? json_of_string(text) : json_null();
+}
+
+static json_t *json_of_expiry(const Expiry *expiry) {
+    return expiry->at_s ? json_pack("{sI so}", "at", (json_int_t)expiry->at_s, "of",
+                                    json_of_string(expiry->whose))
+                        : json_null();
+}
+
+json_t *json_of_status(const Health *health) {
+    Survey *survey = &health->summary->survey;
     json_t *document =
         survey->best ? json_of_host(survey->best)
                      : json_pack("{sb sn sb so sn sn sn sb}", "reachable", false, "role", "serving",
@@ -117,18 +129,44 @@ json_t *json_of_survey(Survey *survey) {
     json_t *servers = json_array();
     for (size_t i = 0; i < survey->count; i++)
         json_array_append_new(servers, json_of_host(&survey->hosts[i]));
-    json_object_set_new(document, "result", json_string(enq_result_name(survey_result(survey))));
-    json_object_set_new(document, "shared_host",
-                        survey_shared_host(survey) ? json_of_string(survey_shared_host(survey))
-                                                   : json_null());
-    json_object_set_new(document, "servers", servers);
+    // clang-format off
+    json_object_update_new(document, json_pack("{ss sb ss so so so so so so}",
+        "result", enq_result_name(survey_result(survey)),
+        "stalled", health->summary->is_stalled,
+        "health", severity_name(health->findings.worst),
+        "findings", json_of_findings(&health->findings, FINDING_WARNING),
+        "host_loss", json_or_null(host_loss_name(health->host_loss)),
+        "host_loss_verdict", json_or_null(health->host_loss_verdict),
+        "shared_host", json_or_null(health->shared_host),
+        "first_expiry", json_of_expiry(&health->first_expiry),
+        "servers", servers));
+    // clang-format on
     return document;
 }
 
-static void print_summary(const Survey *survey) {
-    const Enq__Status *status = survey->best->status;
+static void print_survival(const Health *health, const Enq__Status *status) {
+    bool falls_short = findings_trouble(&health->findings, "host_loss") || health->shared_host;
+    bool says_more =
+        *status->failover_verdict && strcmp(status->failover_verdict, status->reason) != 0;
+    const char *safety = falls_short ? "PARTLY SAFE" : "safe";
+    print_line("Failover  %s%s%s", status->failover_safe ? safety : "NOT SAFE",
+               says_more ? ": " : "", says_more ? status->failover_verdict : "");
+    static const char *const outcomes[][2] = {
+        [HOST_LOSS_SURVIVED] = {"survived"},
+        [HOST_LOSS_STOPS_SERVICE] = {"may stop service", "MAY STOP SERVICE"},
+        [HOST_LOSS_LOSES_LOCKS] = {"loses locks", "LOSES LOCKS"},
+    };
+    if (health->host_loss != HOST_LOSS_UNKNOWN)
+        print_line("Host loss %s: %s", outcomes[health->host_loss][falls_short],
+                   health->host_loss_verdict);
+}
+
+static void print_service(const Health *health) {
+    const HostStatus *best = health->summary->survey.best;
+    const Enq__Status *status = best->status;
     if (status->serving)
-        print_line("Service   serving on %s", survey->best->address);
+        print_line("Service   serving on %s%s", best->address,
+                   status->quarantine_ms ? ", but GRANTING NOTHING" : "");
     else
         print_line("Service   NOT SERVING: %s", status->reason);
     if (status->table_id)
@@ -139,27 +177,26 @@ static void print_summary(const Survey *survey) {
                    count_text(status->sessions).text, count_text(status->waiters).text);
     else
         print_line("Locks     unavailable");
-    bool says_more =
-        *status->failover_verdict && strcmp(status->failover_verdict, status->reason) != 0;
-    const char *shared_host = survey_shared_host(survey);
-    const char *safety = shared_host ? "PARTLY SAFE" : "safe";
-    print_line("Failover  %s%s%s", status->failover_safe ? safety : "NOT SAFE",
-               says_more ? ": " : "", says_more ? status->failover_verdict : "");
-    if (shared_host)
-        print_line("Warning   " SHARED_HOST_WARNING, shared_host);
-    if (status->quarantine_ms)
-        print_line("Warning   a table was lost, so nothing is granted for another %s",
-                   duration_text(status->quarantine_ms * US_PER_MS).text);
-    if (*status->arbiter_problem)
-        print_line("Warning   arbiter: %s", status->arbiter_problem);
-    Daemons daemons;
-    survey_daemons(survey, &daemons);
-    for (const DaemonFacts *daemon = daemons.items; daemon < daemons.items + daemons.count;
-         daemon++)
-        if (*daemon->disk_problem)
-            print_line("Warning   %s %s", daemon->name, daemon->disk_problem);
-    if (status->loss)
-        print_line("Warning   no copy of the table is in reach; see enqctl recover --help");
+    print_survival(health, status);
+}
+
+static bool has_own_line(const Finding *finding) {
+    static const char *const checks[] = {"service", "failover", "host_loss", "placement"};
+    for (size_t i = 0; i < ARRAY_COUNT(checks); i++)
+        if (strcmp(finding->check, checks[i]) == 0)
+            return true;
+    return false;
+}
+
+static void print_findings(const Health *health) {
+    const Expiry *expiry = &health->first_expiry;
+    if (expiry->at_s)
+        print_line("Expiry    %s, %s", time_text((uint64_t)expiry->at_s, "%F").text, expiry->whose);
+    for (const Finding *finding = health->findings.first; finding; finding = finding->next) {
+        if (finding->severity != FINDING_OK && !has_own_line(finding))
+            print_line("%-9s %s", finding->severity == FINDING_FAILED ? "FAILED" : "Warning",
+                       finding->message);
+    }
 }
 
 static void print_servers(const Survey *survey) {
@@ -222,13 +259,15 @@ static void print_standbys(const Enq__Status *status) {
     grid_print(&grid);
 }
 
-static void print_survey(const Survey *survey) {
+static void print_status(const Health *health) {
+    const Survey *survey = &health->summary->survey;
     if (survey->best) {
-        print_summary(survey);
+        print_service(health);
     } else {
         print_line("Service   UNREACHABLE: no server answers");
         print_line("Locks     unavailable");
     }
+    print_findings(health);
     putchar('\n');
     print_servers(survey);
     if (survey->best && survey->best->status->n_replicators > 0)
@@ -244,17 +283,18 @@ static void print_watch_heading(void) {
 }
 
 static ExitCode report_cluster(Ctl *ctl) {
-    Survey survey;
-    survey_take(ctl, SURVEY_BRIEFLY, &survey);
-    const char *strangers = survey_strangers(ctl, &survey);
+    Summary summary;
+    summary_take(ctl, 0, &summary);
+    Health health = health_judge(ctl, &summary, OLD_LOCK_MS_DEFAULT);
+    const Finding *strangers = findings_trouble(&health.findings, "hosts");
     if (strangers)
-        ctl_note(ctl, "warning: %s", strangers);
+        ctl_note(ctl, "warning: %s", strangers->message);
     if (ctl->json)
-        print_json(json_of_survey(&survey));
+        print_json(json_of_status(&health));
     else
-        print_survey(&survey);
-    ExitCode code = exit_code_of_survey(&survey);
-    survey_free(&survey);
+        print_status(&health);
+    ExitCode code = exit_code_of_survey(&summary.survey);
+    summary_free(&summary);
     return code;
 }
 
@@ -313,9 +353,10 @@ static int run_status(Ctl *ctl) {
 const Command status_command = {
     .name = "status",
     .summary = "Show who serves, and whether a failover now is safe",
-    .description = "Asks every server side by side. Exits with 0 if one serves, with 1 if one runs "
-                   "but none serves, and with 3 if none answers. While none serves, the count of "
-                   "locks is unavailable (null in JSON).",
+    .description =
+        "Asks every server side by side, and sends one request through the second copy. Shows every warning. Exits with 0 if one serves, warnings or not, with 1 if one runs "
+        "but none serves, and with 3 if none answers. While none serves, the count of "
+        "locks is unavailable (null in JSON).",
     .options =
         (const Option[]){
             {"--replica", NULL,

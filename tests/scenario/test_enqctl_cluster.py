@@ -27,8 +27,8 @@ def test_status_tells_serving_from_running_from_unreachable(cluster):
 
     status = expect(3, ["UNREACHABLE", "Locks     unavailable"])
     assert (status["serving"], status["locks"]) == (False, None)
-    cluster.server()
-    cluster.server()
+    cluster.server({"enq/hostname": "a"})
+    cluster.server({"enq/hostname": "b"})
     harness.wait_until(lambda: all(each["reachable"] for each in cluster.status()["servers"]))
     status = expect(1, ["NOT SERVING", "Locks     unavailable", "NOT SAFE"])
     assert (status["role"], status["serving"], status["locks"]) == ("standby", False, None)

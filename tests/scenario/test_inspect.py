@@ -305,7 +305,7 @@ def test_doctor_sees_both_copies_on_one_of_two_hosts(cluster):
 def test_doctor_sees_a_full_table(cluster):
     cluster.start_store({"enque/table_size": 1024})
     cluster.ctl("bench", "--fill", "100000", expect=4)
-    assert checks(cluster.json("doctor", expect=1))["fill"] == "warning"
+    assert checks(cluster.json("doctor", expect=1))["fill"] == "failed"
 
 
 def test_doctor_sees_a_servers_certificate_run_out_and_clients_cannot_delete(cluster):
@@ -318,7 +318,7 @@ def test_doctor_sees_a_servers_certificate_run_out_and_clients_cannot_delete(clu
     cluster.start_store({"pf": root / "hosts" / cluster.hosts[0] / "enq.pfl"})
     report = cluster.json("doctor", expect=1)
     states = [check["state"] for check in report["checks"] if check["check"] == "certificate"]
-    assert states == ["ok", "warning"]
+    assert states == ["warning"]
     cluster.ctl_arguments = [f"pf={root}/clients/app/enq.pfl"]
     lock(cluster, "T", "1", "ann")
     for command in ["delete", "T", "--yes"], ["trace"]:

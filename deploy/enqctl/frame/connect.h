@@ -44,11 +44,13 @@ typedef struct {
     Arena arena;
 } Survey;
 
-// What a server or a replicator reports of its own host.
+// What a server or a replicator reports of itself. What it does not say is empty, and never NULL.
 typedef struct {
     char name[HOST_BYTES_MAX + 64];
-    const char *disk_problem;            // Empty if there is none.
-    const Enq__SharedSettings *settings; // NULL from a server that is too old to say.
+    const char *disk_problem, *arbiter_problem;
+    const char *version, *replication;
+    const Enq__SharedSettings *settings;
+    const Enq__Upkeep *upkeep;
 } DaemonFacts;
 
 typedef struct {
@@ -76,8 +78,8 @@ bool survey_await_serving(const Ctl *ctl, uint64_t epoch, uint32_t timeout_ms, S
 enq_result survey_result(const Survey *survey);
 // Why nothing serves, for people. Lasts as long as the survey.
 const char *survey_problem(Survey *survey);
-// Names two hosts that belong to different clusters, or is NULL. Lasts until the program ends.
-const char *survey_strangers(Ctl *ctl, const Survey *survey);
-// The document of `enqctl status --json`, and its exit code.
-json_t *json_of_survey(Survey *survey);
+// Names two hosts that belong to different clusters, or is NULL. Lasts as long as the survey.
+const char *survey_strangers(Survey *survey);
+// NULL if that standby's host was not asked, or not by the name that the replica has for it.
+const HostStatus *survey_host_of(const Survey *survey, const Enq__StandbyStatus *standby);
 ExitCode exit_code_of_survey(const Survey *survey);

@@ -4,7 +4,6 @@
 #include "common/base/text.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 
 // Declares `text`, which the caller frees, and its `length`, from a function's `...`.
@@ -16,10 +15,28 @@
     va_end(arguments);                                                                             \
     REQUIRE(length >= 0)
 
-char *ctl_format(Ctl *ctl, const char *format, ...) {
-    FORMAT_ARGUMENTS(text, format);
-    char *kept = (char *)arena_copy(&ctl->arena, bytes_of(text, (size_t)length + 1)).data;
+char *arena_vformat(Arena *arena, const char *format, va_list arguments) {
+    char *text = NULL;
+    int length = vasprintf(&text, format, arguments);
+    REQUIRE(length >= 0);
+    char *kept = (char *)arena_copy(arena, bytes_of(text, (size_t)length + 1)).data;
     free(text);
+    return kept;
+}
+
+char *arena_format(Arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *kept = arena_vformat(arena, format, arguments);
+    va_end(arguments);
+    return kept;
+}
+
+char *ctl_format(Ctl *ctl, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *kept = arena_vformat(&ctl->arena, format, arguments);
+    va_end(arguments);
     return kept;
 }
 

@@ -5,6 +5,7 @@
 #include "proto/libenq/raw.h"
 
 #include <jansson.h>
+#include <stdarg.h>
 
 ExitCode exit_code_of(enq_result result);
 
@@ -18,6 +19,11 @@ ctl_fail(Ctl *ctl, ExitCode code, const char *result, const char *format, ...);
 void ctl_check(Ctl *ctl, enq_result result);
 // The message of libenq's last reply, or else the result's name.
 const char *last_message(enq_result result);
+
+// As ctl_format, for a thread that has an arena of its own.
+__attribute__((format(printf, 2, 3))) char *arena_format(Arena *arena, const char *format, ...);
+__attribute__((format(printf, 2, 0))) char *arena_vformat(Arena *arena, const char *format,
+                                                          va_list arguments);
 
 // A printable line on standard error, after the program's name.
 __attribute__((format(printf, 2, 3))) void ctl_note(const Ctl *ctl, const char *format, ...);

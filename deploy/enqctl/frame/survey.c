@@ -8,10 +8,13 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <strings.h>
 
 enum {
     SURVEY_MS_DEFAULT = 3000,
     STRAGGLER_MS = 250,
+    // For one that the replica hears, since its silence makes a failover unsafe.
+    STRAGGLING_STANDBY_MS = 1000,
     RESURVEY_MS = 20,
     // A frozen host delays the discovery of its successor by no more than this, at first.
     FIRST_AWAITING_SURVEY_MS = 250,
@@ -24,7 +27,7 @@ typedef struct {
 } Question;
 
 static const char *keep_text(Survey *survey, const char *text) {
-    return (const char *)arena_copy(&survey->arena, bytes_of(text, strlen(text) + 1)).data;
+    return arena_format(&survey->arena, "%s", text);
 }
 
 static bool knows_more(const Enq__Status *a, const Enq__Status *b) {
@@ -87,6 +90,26 @@ static bool is_complete(const Survey *survey) {
     return true;
 }
 
+const HostStatus *survey_host_of(const Survey *survey, const Enq__StandbyStatus *standby) {
+    for (const HostStatus *host = survey->hosts; host < survey->hosts + survey->count; host++)
+        if (host != survey->serving && strcasecmp(host->name, standby->address) == 0)
+            return host;
+    return NULL;
+}
+
+// How long the other hosts get once one serves.
+static uint64_t grace_us(const Survey *survey, SurveyPatience patience) {
+    if (patience != SURVEY_BRIEFLY)
+        return patience == SURVEY_EVERY_HOST ? NEVER : 0;
+    const Enq__Status *status = survey->serving->status;
+    for (size_t i = 0; i < status->n_standby_list; i++) {
+        const HostStatus *host = survey_host_of(survey, status->standby_list[i]);
+        if (host && !host->status && !host->problem)
+            return STRAGGLING_STANDBY_MS * US_PER_MS;
+    }
+    return STRAGGLER_MS * US_PER_MS;
+}
+
 // Each round begins with another of a name's addresses.
 static void take_within(const Ctl *ctl, SurveyPatience patience, uint32_t timeout_ms,
                         unsigned round, Survey *survey) {
@@ -104,11 +127,12 @@ static void take_within(const Ctl *ctl, SurveyPatience patience, uint32_t timeou
         questions[i] = (Question){.member.on_reply = take_answer, .survey = survey, .host = host};
         ask(&loop, &questions[i], options, round);
     }
-    uint64_t deadline_us = NEVER; // Until one serves, each question has its own timeout.
-    while (!is_complete(survey) && loop.now_us < deadline_us) {
+    uint64_t served_us = NEVER; // Until one serves, each question has its own timeout.
+    while (!is_complete(survey) &&
+           (served_us == NEVER || loop.now_us - served_us < grace_us(survey, patience))) {
         client_loop_turn(&loop);
-        if (survey->serving && patience != SURVEY_EVERY_HOST && deadline_us == NEVER)
-            deadline_us = loop.now_us + (patience == SURVEY_BRIEFLY ? STRAGGLER_MS * US_PER_MS : 0);
+        if (survey->serving && served_us == NEVER)
+            served_us = loop.now_us;
     }
     client_loop_close(&loop, 0);
     for (size_t i = 0; i < survey->count; i++)
@@ -180,15 +204,15 @@ const char *survey_problem(Survey *survey) {
     return kept;
 }
 
-const char *survey_strangers(Ctl *ctl, const Survey *survey) {
+const char *survey_strangers(Survey *survey) {
     uint32_t own = survey->best ? cluster_id_of(survey->best->status->table_id) : 0;
     for (const HostStatus *host = survey->hosts; host < survey->hosts + survey->count; host++) {
         uint32_t other = host->status ? cluster_id_of(host->status->table_id) : 0;
         if (own != 0 && other != 0 && other != own)
-            return ctl_format(ctl,
-                              "%s belongs to cluster %08" PRIx32 ", but %s to cluster %08" PRIx32
-                              ": correct the list of hosts",
-                              survey->best->address, own, host->address, other);
+            return arena_format(&survey->arena,
+                                "%s belongs to cluster %08" PRIx32 ", but %s to cluster %08" PRIx32
+                                ": correct the list of hosts",
+                                survey->best->address, own, host->address, other);
     }
     return NULL;
 }
@@ -201,21 +225,39 @@ ExitCode exit_code_of_survey(const Survey *survey) {
     return survey->serving ? EXIT_DONE : survey->best ? EXIT_REFUSED : EXIT_UNREACHABLE;
 }
 
+static DaemonFacts *add_daemon(Daemons *daemons, const char *disk_problem,
+                               const Enq__SharedSettings *settings, const Enq__Upkeep *upkeep) {
+    static const Enq__SharedSettings no_settings = ENQ__SHARED_SETTINGS__INIT;
+    static const Enq__Upkeep no_upkeep = ENQ__UPKEEP__INIT;
+    DaemonFacts *facts = &daemons->items[daemons->count++];
+    *facts = (DaemonFacts){"",
+                           disk_problem,
+                           "",
+                           "",
+                           "",
+                           settings ? settings : &no_settings,
+                           upkeep ? upkeep : &no_upkeep};
+    return facts;
+}
+
 void survey_daemons(const Survey *survey, Daemons *daemons) {
     daemons->count = 0;
-    for (size_t i = 0; i < survey->count; i++) {
-        const HostStatus *host = &survey->hosts[i];
-        if (!host->status)
+    for (const HostStatus *host = survey->hosts; host < survey->hosts + survey->count; host++) {
+        const Enq__Status *status = host->status;
+        if (!status)
             continue;
-        DaemonFacts *facts = &daemons->items[daemons->count++];
-        *facts = (DaemonFacts){"", host->status->disk_problem, host->status->settings};
+        DaemonFacts *facts =
+            add_daemon(daemons, status->disk_problem, status->settings, status->upkeep);
+        facts->arbiter_problem = status->arbiter_problem;
+        facts->version = status->version;
+        facts->replication = status->store ? "store" : "tcp";
         snprintf(facts->name, sizeof facts->name, "server %s", host->address);
     }
     const Enq__Status *best = survey->best ? survey->best->status : NULL;
     for (size_t i = 0; best && i < MIN_OF(best->n_replicators, REPLICATORS_MAX); i++) {
         const Enq__ReplicatorStatus *replicator = best->replicators[i];
-        DaemonFacts *facts = &daemons->items[daemons->count++];
-        *facts = (DaemonFacts){"", replicator->disk_problem, replicator->settings};
+        DaemonFacts *facts =
+            add_daemon(daemons, replicator->disk_problem, replicator->settings, replicator->upkeep);
         snprintf(facts->name, sizeof facts->name, "replicator %016" PRIx64 " on %s",
                  replicator->identity, replicator->host);
     }

@@ -1,5 +1,5 @@
 ctl_sources += files(
-  'daemons.c', 'delete.c',
+  'delete.c',
   'doctor.c',
   'enqt.c',
   'ensmon.c',

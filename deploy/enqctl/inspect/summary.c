@@ -1,25 +1,101 @@
 #include "deploy/enqctl/inspect/summary.h"
 
+#include "common/base/memory.h"
+#include "deploy/enqctl/frame/process.h"
 #include "deploy/enqctl/inspect/show.h"
 
 enum {
-    ANSWER_MS_DEFAULT = 3000
+    ANSWER_MS_DEFAULT = 3000,
+    STALL_MS = 2000,
 };
 
-void summary_take(const Ctl *ctl, uint32_t interval_s, Summary *summary) {
-    *summary = (Summary){0};
-    survey_take(ctl, SURVEY_BRIEFLY, &summary->survey);
-    if (!summary->survey.best)
-        return;
+// A server answers for its status and statistics alone, but holds a listing, like the answer to a
+// lock request, until the second copy has acknowledged a later batch.
+static enq_result pass_through_second_copy(enq_client *client, uint32_t patience_ms) {
+    Enq__ListRequest request = ENQ__LIST_REQUEST__INIT;
+    request.cursor = UINT64_MAX; // Past the end, so it costs nothing.
+    enq_call call = 0;
+    enq_result result = inspect_start(client, INSPECT(LIST, list, &request), &call);
+    if (result != ENQ_OK)
+        return result;
+    uint64_t until_us = steady_us() + patience_ms * US_PER_MS;
+    do // A signal ends a wait early.
+        result = enq_wait(client, call, (int)patience_ms);
+    while (result == ENQ_PENDING && steady_us() + US_PER_MS < until_us);
+    return result;
+}
+
+// Returns why the server that says that it serves has not proved it, or NULL.
+static const char *ask_best(const Ctl *ctl, uint32_t interval_s, Summary *summary) {
+    Survey *survey = &summary->survey;
+    if (!survey->best)
+        return NULL;
     enq_options options = ctl_client_options(ctl);
     options.timeout_ms = option_given(ctl, "--timeout") ? ctl->timeout_ms : ANSWER_MS_DEFAULT;
     Enq__StatsRequest request = ENQ__STATS_REQUEST__INIT;
     request.interval_s = interval_s;
-    if (host_observe(summary->survey.best, options, (RawOptions){0}, &summary->client) != ENQ_OK ||
-        inspect_call(summary->client, INSPECT(STATS, stats, &request)) != ENQ_OK)
-        return;
-    summary->stats = message_copy(&inspect_reply()->stats->base, &summary->survey.arena);
-    summary->table = summary->survey.serving ? summary->stats->table : NULL;
+    enq_result result = host_observe(survey->best, options, (RawOptions){0}, &summary->client);
+    if (result == ENQ_OK)
+        result = inspect_call(summary->client, INSPECT(STATS, stats, &request));
+    if (result == ENQ_OK)
+        summary->stats = message_copy(&inspect_reply()->stats->base, &survey->arena);
+    if (!survey->serving)
+        return NULL;
+    if (result == ENQ_OK)
+        result = pass_through_second_copy(summary->client, MIN_OF(options.timeout_ms, STALL_MS));
+    if (result != ENQ_OK)
+        return result == ENQ_PENDING ? "it holds its replies: the second copy does not acknowledge"
+                                     : arena_format(&survey->arena, "%s", last_message(result));
+    summary->table = summary->stats->table;
+    return summary->table ? NULL : "the server has just stopped serving";
+}
+
+static void overrule_failover(Enq__Status *status, const char *why) {
+    status->failover_safe = false;
+    status->failover_verdict = (char *)why;
+}
+
+static void overrule_service(Survey *survey, const char *why) {
+    Enq__Status *status = survey->serving->status;
+    survey->serving = NULL;
+    status->serving = false;
+    status->reason = (char *)why;
+    overrule_failover(status, why);
+}
+
+// Any standby may be the one that takes over, and the replica cannot tell if clients reach it.
+static void check_standbys(Survey *survey) {
+    Enq__Status *status = survey->serving->status;
+    for (size_t i = 0; i < status->n_standby_list && status->failover_safe; i++) {
+        const HostStatus *host = survey_host_of(survey, status->standby_list[i]);
+        if (host && !host->status)
+            overrule_failover(
+                status,
+                arena_format(&survey->arena,
+                             "the standby at %s could take over, but does not answer clients: %s",
+                             host->name, host->problem));
+    }
+}
+
+static const char *take_once(const Ctl *ctl, uint32_t interval_s, Summary *summary) {
+    *summary = (Summary){0};
+    survey_take(ctl, SURVEY_BRIEFLY, &summary->survey);
+    return ask_best(ctl, interval_s, summary);
+}
+
+void summary_take(const Ctl *ctl, uint32_t interval_s, Summary *summary) {
+    uint64_t start_us = steady_us();
+    const char *problem = take_once(ctl, interval_s, summary);
+    // A quick refusal means that the roles have just changed.
+    if (problem && steady_us() - start_us < STALL_MS * US_PER_MS) {
+        summary_free(summary);
+        problem = take_once(ctl, interval_s, summary);
+    }
+    summary->is_stalled = problem != NULL;
+    if (problem)
+        overrule_service(&summary->survey, problem);
+    else if (summary->survey.serving)
+        check_standbys(&summary->survey);
 }
 
 void summary_free(Summary *summary) {
@@ -29,8 +105,7 @@ void summary_free(Summary *summary) {
 }
 
 const char *summary_problem(Summary *summary) {
-    return summary->survey.serving ? "the server has just stopped serving"
-                                   : survey_problem(&summary->survey);
+    return survey_problem(&summary->survey);
 }
 
 ExitCode exit_code_of_summary(const Summary *summary) {
@@ -47,29 +122,6 @@ const Enq__ReplicatorStatus *survey_replica(const Survey *survey) {
         if (status->replicators[i]->replica)
             return status->replicators[i];
     return NULL;
-}
-
-static bool is_loopback(const char *name) {
-    return strncmp(name, "127.", strlen("127.")) == 0 || strcmp(name, "::1") == 0 ||
-           strcmp(name, "localhost") == 0;
-}
-
-// Such a cluster is a demo or a test, whose copies cannot be apart.
-static bool is_all_on_loopback(const Survey *survey) {
-    const Enq__Status *serving = survey->serving->status;
-    for (const HostStatus *host = survey->hosts; host < survey->hosts + survey->count; host++)
-        if (!is_loopback(host->name) ||
-            (host->status && strcmp(host->status->host, serving->host) != 0))
-            return false;
-    for (size_t i = 0; i < serving->n_replicators; i++)
-        if (!serving->replicators[i]->shares_host)
-            return false;
-    return true;
-}
-
-const char *survey_shared_host(const Survey *survey) {
-    const Enq__ReplicatorStatus *replica = survey->serving ? survey_replica(survey) : NULL;
-    return replica && replica->shares_host && !is_all_on_loopback(survey) ? replica->host : NULL;
 }
 
 double table_fill(const Enq__TableStats *table) {

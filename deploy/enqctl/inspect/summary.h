@@ -9,8 +9,11 @@ typedef struct {
     enq_client *client;           // Observes `survey.best`. NULL if no host answered.
     const Enq__Stats *stats;      // NULL if it did not answer that.
     const Enq__TableStats *table; // NULL unless it serves: then there is no count, not even 0.
+    bool is_stalled;              // A server says that it serves, but has not proved it.
 } Summary;
 
+// A server counts as serving only if it answers a request through its second copy. Where that, or
+// a standby's silence, belies a server's status, the status is corrected.
 // `interval_s` is that of the recent activity; 0 for the default.
 void summary_take(const Ctl *ctl, uint32_t interval_s, Summary *summary);
 void summary_free(Summary *summary);
@@ -24,10 +27,6 @@ uint32_t parse_interval_s(Ctl *ctl);
 
 // The replica as the best host sees it, or NULL.
 const Enq__ReplicatorStatus *survey_replica(const Survey *survey);
-// The host of both copies, or NULL if they are apart or there is no such warning to give.
-const char *survey_shared_host(const Survey *survey);
-#define SHARED_HOST_WARNING                                                                        \
-    "both copies are on one host, %s; they part once a replicator on another host is in sync"
 // How close the table is to refusing locks, from 0 to 1.
 double table_fill(const Enq__TableStats *table);
 double reject_rate(const Enq__Activity *activity);

@@ -1,4 +1,5 @@
 #include "deploy/enqctl/frame/process.h"
+#include "deploy/enqctl/health/health.h"
 #include "deploy/enqctl/inspect/rows.h"
 #include "deploy/enqctl/web/web.h"
 
@@ -20,7 +21,8 @@ static json_t *ask_top(const Summary *summary) {
 json_t *api_state(const Site *site) {
     Summary summary;
     summary_take(site->ctl, 0, &summary);
-    json_t *state = json_pack("{so so so so}", "status", json_of_survey(&summary.survey), "stats",
+    Health health = health_judge(site->ctl, &summary, OLD_LOCK_MS_DEFAULT);
+    json_t *state = json_pack("{so so so so}", "status", json_of_status(&health), "stats",
                               json_of_summary(&summary), "top", ask_top(&summary), "history",
                               json_of_history(site->history));
     summary_free(&summary);

@@ -1,6 +1,7 @@
 // A figure that is not known is left out, never shown as 0.
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "deploy/enqctl/health/health.h"
 #include "deploy/enqctl/inspect/show.h"
 #include "deploy/enqctl/web/web.h"
 
@@ -56,22 +57,23 @@ static void write_level(FILE *out, const char *what, const Enq__Level *level, do
     write_level_part(out, what, "max", "gauge", level->max, "The most that it can hold");
 }
 
-static Colour replication_colour(const Survey *survey) {
+static Colour replication_colour(const Health *health) {
+    const Survey *survey = &health->summary->survey;
     if (!survey->best)
         return GREY;
     if (survey->serving)
-        return survey_shared_host(survey) ? YELLOW : GREEN;
+        return health->shared_host ? YELLOW : GREEN;
     const Enq__ReplicatorStatus *replica = survey_replica(survey);
     return replica && replica->phase == ENQ__REPLICATOR_STATUS__PHASE__COPYING ? YELLOW : RED;
 }
 
-static void write_states(FILE *out, const Summary *summary) {
-    const Enq__TableStats *table = summary->table;
+static void write_states(FILE *out, const Health *health) {
+    const Enq__TableStats *table = health->summary->table;
     double fill = table ? table_fill(table) : 0;
     write_level(out, "locks", table ? table->locks : NULL, fill);
     write_level(out, "owner", table ? table->owners : NULL, fill);
     write_level(out, "arguments", table ? table->arguments : NULL, fill);
-    gauge(out, SAP "replication_state", replication_colour(&summary->survey),
+    gauge(out, SAP "replication_state", replication_colour(health),
           "1 no server answers, 2 in sync, 3 copying or on the server's host, 4 no second copy");
 }
 
@@ -211,10 +213,11 @@ static void write_replication(FILE *out, const Survey *survey) {
 void metrics_write(const Site *site, FILE *out) {
     Summary summary;
     summary_take(site->ctl, 0, &summary);
+    Health health = health_judge(site->ctl, &summary, OLD_LOCK_MS_DEFAULT);
     gauge(out, "enq_serving", summary.table != NULL, "Whether a server serves");
     write_servers(out, &summary.survey);
     write_disks(out, &summary.survey);
-    write_states(out, &summary);
+    write_states(out, &health);
     if (summary.table) {
         write_sap_counters(out, summary.stats->counters);
         write_service(out, summary.stats);

@@ -1,0 +1,2 @@
+ctl_sources += files('certificates.c', 'daemons.c', 'findings.c', 'health.c', 'survival.c',
+  'workload.c')
