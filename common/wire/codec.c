@@ -22,6 +22,7 @@ enum {
     LOCK_REQUEST_TTL_MS = NUMBER_TAG(8),
     LOCK_REQUEST_PARTY = BYTES_TAG(9),
     LOCK_REQUEST_WAITED_US = NUMBER_TAG(10),
+    LOCK_REQUEST_TOKEN = NUMBER_TAG(11),
 
     LOCK_NAME = BYTES_TAG(1),
     LOCK_ARGUMENT = BYTES_TAG(2),
@@ -80,11 +81,12 @@ static void append_locks(Buffer *body, uint8_t tag, Enq__Lock *const *locks, siz
 }
 
 static void append_lock_request(Buffer *body, const Enq__LockRequest *request) {
-    uint8_t *out = buffer_reserve(body, 4 * FIELD_HEAD_BYTES_MAX + request->owner.len +
+    uint8_t *out = buffer_reserve(body, 5 * FIELD_HEAD_BYTES_MAX + request->owner.len +
                                             request->update_owner.len);
     out = put_bytes(out, LOCK_REQUEST_OWNER, request->owner);
     out = put_bytes(out, LOCK_REQUEST_UPDATE_OWNER, request->update_owner);
     out = put_number(out, LOCK_REQUEST_TTL_MS, request->ttl_ms);
+    out = put_number(out, LOCK_REQUEST_TOKEN, request->token);
     end_at(body, put_number(out, LOCK_REQUEST_DETACHED, request->detached != 0));
     for (size_t i = 0; i < request->n_party; i++) {
         out = buffer_reserve(body, FIELD_HEAD_BYTES_MAX + request->party[i].len);
@@ -232,6 +234,8 @@ static bool unpack_lock_request(Bytes bytes, PlainRequest *plain) {
             body->detached = value != 0;
         } else if (tag == LOCK_REQUEST_TTL_MS) {
             body->ttl_ms = (uint32_t)value;
+        } else if (tag == LOCK_REQUEST_TOKEN) {
+            body->token = value;
         } else {
             return false;
         }

@@ -103,6 +103,7 @@ static Waiter *copy_waiter(const Caller *caller, const Enq__LockRequest *request
     copy->wait_ms = request->wait_ms;
     copy->detached = request->detached;
     copy->ttl_ms = request->ttl_ms;
+    copy->token = request->token;
     copy->n_party = request->n_party;
     copy->party = carve(&space, request->n_party * sizeof *copy->party);
     for (size_t i = 0; i < request->n_party; i++)

@@ -157,13 +157,25 @@ bool table_each_overlapping(Table *table, Search *search, Bytes name, Bytes argu
 
 // ---- Tokens ----
 
-static bool answers_for_token(Table *table, const Row *row, uint64_t token) {
+bool answers_for_token(Table *table, const Row *row, uint64_t token) {
     if (!row->extended && token != row_first_token(row))
         return false;
     History history = history_of(table->records, row);
     EACH_SLOT (slot, BOTH_SLOTS & ~row_live_slots(table, row))
         history.slots[slot] = (SlotTokens){0};
     return history_has(&history, token);
+}
+
+bool grant_holds(Table *table, const uint32_t *owner, uint64_t token, Bytes name, Text argument) {
+    uint32_t name_id = entry_find(table, KIND_NAME, name);
+    for (unsigned mode = ENQ__MODE__E; name_id && mode <= ENQ__MODE__O; mode++) {
+        Probe probe;
+        probe_init(&probe, name_id, argument, mode);
+        RowId id = find_own_row(table, &probe, owner, 0);
+        if (id && answers_for_token(table, row_at(table, id), token))
+            return true;
+    }
+    return false;
 }
 
 typedef struct {

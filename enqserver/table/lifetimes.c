@@ -118,10 +118,19 @@ static Verdict why_not_renewed(const Table *table, const Lifetime *lifetime, uin
     return lifetime->has_lost_lock ? lock_was_lost() : (Verdict){0};
 }
 
-Verdict table_renew(Table *table, const Caller *caller, const Enq__Renew *request) {
+static const char *parse_renewal(const Enq__Renew *request, Text *argument) {
     const char *problem = owner_problem(request->owner);
     if (!problem && request->ttl_ms > 0)
         problem = ttl_problem(request->ttl_ms);
+    if (problem || !request->lock)
+        return problem;
+    problem = name_problem(request->lock->name);
+    return problem ? problem : argument_parse(request->lock->argument, argument);
+}
+
+Verdict table_renew(Table *table, const Caller *caller, const Enq__Renew *request) {
+    Text argument = {0};
+    const char *problem = parse_renewal(request, &argument);
     if (problem)
         return refusal(ENQ__RESULT__INVALID, problem);
     if (table_owners_are_marked(table, request->owner, bytes_of(NULL, 0)))
@@ -141,6 +150,9 @@ Verdict table_renew(Table *table, const Caller *caller, const Enq__Renew *reques
     Verdict verdict = why_not_renewed(table, entry_lifetime(owner), request->token);
     if (verdict.result)
         return verdict;
+    const uint32_t owners[SLOT_COUNT] = {[KIND_DIALOG] = id};
+    if (request->lock && !grant_holds(table, owners, request->token, request->lock->name, argument))
+        return not_held_by_grant();
     Lifetime lifetime =
         renewed(table, id, request->ttl_ms ? request->ttl_ms : entry_lifetime(owner)->ttl_ms);
     store(table, id, &lifetime);

@@ -278,6 +278,18 @@ static bool has_lost_lock(const Trial *trial) {
     return owner && entry_lifetime(owner)->has_lost_lock;
 }
 
+static bool refuse_unless_from_grant(const Trial *trial, uint64_t token) {
+    for (uint32_t i = 0; i < trial->parsed->lock_count; i++) {
+        const ParsedLock *lock = &trial->parsed->locks[i];
+        if (grant_holds(trial->table, trial->owner, token, lock->name, lock->argument))
+            continue;
+        *trial->verdict = not_held_by_grant();
+        trial->verdict->lock_index = i;
+        return false;
+    }
+    return true;
+}
+
 // Leaves a change in progress, whatever the outcome.
 static bool try_locks(Trial *trial, bool with_checks) {
     // An owner that was handed over is judged last, because its rows are foreign to everyone.
@@ -290,6 +302,9 @@ static bool try_locks(Trial *trial, bool with_checks) {
         *trial->verdict = lock_was_lost();
         return false;
     }
+    uint64_t of_grant = trial->parsed->request->token;
+    if (of_grant && !refuse_unless_from_grant(trial, of_grant))
+        return false;
     if (trial->table->records->last_token + 1 >= TOKEN_END) {
         *trial->verdict = refusal(ENQ__RESULT__LIMIT_EXCEEDED, "the fencing tokens are used up");
         return false;
@@ -313,11 +328,14 @@ static inline bool unlock(Trial *trial, const ParsedLock *lock) {
     Table *table = trial->table;
     Probe probe;
     probe_of_lock(table, lock, &probe);
+    uint64_t of_grant = trial->parsed->request->token;
     bool held = false;
     EACH_SLOT (slot, probe.name ? lock->slots : 0) {
         RowId id = trial->owner[slot] ? find_row_to_unlock(table, &probe, trial->owner, slot) : 0;
         if (!id || (trial->parsed->promotes &&
                     collision_is_promoted_away(&trial->judged, row_at(table, id))))
+            continue;
+        if (of_grant && !answers_for_token(table, row_at(table, id), of_grant))
             continue;
         taking_note(table, trial->parsed->caller, entry_at(table, slot, trial->owner[slot]), id,
                     trial->verdict);

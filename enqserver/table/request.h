@@ -94,6 +94,10 @@ RowId find_own_row(Table *table, Probe *probe, const uint32_t *owner, unsigned s
 // The row from whose slot an unlock takes.
 RowId find_row_to_unlock(Table *table, Probe *probe, const uint32_t *owner, Kind slot);
 
+bool answers_for_token(Table *table, const Row *row, uint64_t token);
+// Whether the grant with this token still gives the owners this name and argument, in any mode.
+bool grant_holds(Table *table, const uint32_t *owner, uint64_t token, Bytes name, Text argument);
+
 // Replaces the list with the rows in these modes that overlap the name and argument: all, or
 // `enough` if that is not 0. Returns false if it cannot find them within the budget.
 bool find_overlapping(Table *table, Bytes name, Text argument, unsigned modes, uint32_t enough,
@@ -102,6 +106,10 @@ bool find_overlapping(Table *table, Bytes name, Text argument, unsigned modes, u
 // Whether the caller may not touch this owner's slots.
 static inline bool belongs_to_another(const Entry *owner, const Caller *caller) {
     return owner->identity != caller->identity && !caller->is_operator;
+}
+
+static inline Verdict not_held_by_grant(void) {
+    return refusal(ENQ__RESULT__NOT_HELD, "the owner does not hold this lock with this token");
 }
 
 static inline Verdict not_permitted(void) {

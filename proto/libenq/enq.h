@@ -232,6 +232,9 @@ typedef struct enq_request {
     // They count as one party with `owner` in the search for deadlocks.
     const char *const *party;
     size_t party_count;
+    // Above 0, the request is only about what `owner` has from the grant with this token. So a
+    // late unlock or promotion cannot touch a later grant to the same owner.
+    uint64_t token;
 } enq_request;
 
 // `token` may be NULL. Unlocks alone give ENQ_NOT_HELD if one finds its lock taken away.
@@ -244,6 +247,10 @@ enq_result enq_hand_over(enq_client *client, const char *update_owner, uint32_t 
 // Gives an owner with a time to live at least `ttl_ms` from now, or with 0 what it last asked for.
 // ENQ_NOT_HELD if it has ended or lost a lock; or, unless `token` is 0, has ended since that grant.
 enq_result enq_renew(enq_client *client, const char *owner, uint32_t ttl_ms, uint64_t token);
+// The same, but ENQ_NOT_HELD unless the owner has the lock with this name and argument from that
+// grant. For a token that has come back from a user.
+enq_result enq_resume(enq_client *client, const char *owner, uint32_t ttl_ms, uint64_t token,
+                      const char *name, const char *argument);
 // Releases an owner with a time to live after `after_ms`, or with 0 at once. ENQ_REFUSED if the
 // owner has locked again since the reply that had `serial` (or 0).
 enq_result enq_release_after(enq_client *client, const char *owner, uint32_t after_ms,
@@ -279,6 +286,8 @@ enq_result enq_start_hand_over(enq_client *client, const char *update_owner, uin
                                uint64_t tag, enq_call *call);
 enq_result enq_start_renew(enq_client *client, const char *owner, uint32_t ttl_ms, uint64_t token,
                            uint64_t tag, enq_call *call);
+enq_result enq_start_resume(enq_client *client, const char *owner, uint32_t ttl_ms, uint64_t token,
+                            const char *name, const char *argument, uint64_t tag, enq_call *call);
 enq_result enq_start_release_after(enq_client *client, const char *owner, uint32_t after_ms,
                                    uint64_t serial, uint32_t flags, uint64_t tag, enq_call *call);
 enq_result enq_start_check_token(enq_client *client, const char *name, const char *argument,

@@ -83,6 +83,7 @@ static enq_result start_lock_entered(enq_client *client, const enq_request *want
         return reply_because(ENQ_INVALID, "a mode is one of " MODE_LETTERS);
     lock.wait_ms = wanted->wait_ms;
     lock.ttl_ms = wanted->ttl_ms;
+    lock.token = wanted->token;
     if (wanted->wait_ms > 0 && wanted->party_count > 0) {
         lock.n_party = wanted->party_count;
         lock.party = arena_allocate(&client->scratch, lock.n_party * sizeof *lock.party);
@@ -146,16 +147,30 @@ enq_result enq_start_release_after(enq_client *client, const char *owner, uint32
     return start_release(client, &release, flags, tag, call);
 }
 
-enq_result enq_start_renew(enq_client *client, const char *owner, uint32_t ttl_ms, uint64_t token,
-                           uint64_t tag, enq_call *call) {
+static enq_result start_renew(enq_client *client, const char *owner, uint32_t ttl_ms,
+                              uint64_t token, Enq__Lock *lock, uint64_t tag, enq_call *call) {
     Enq__Renew renew = ENQ__RENEW__INIT;
     renew.owner = bytes_of_string(owner);
     renew.ttl_ms = ttl_ms;
     renew.token = token;
+    renew.lock = lock;
     Enq__Request request = ENQ__REQUEST__INIT;
     request.body_case = ENQ__REQUEST__BODY_RENEW;
     request.renew = &renew;
     return start_request(client, &request, options_of(0, tag), call);
+}
+
+enq_result enq_start_renew(enq_client *client, const char *owner, uint32_t ttl_ms, uint64_t token,
+                           uint64_t tag, enq_call *call) {
+    return start_renew(client, owner, ttl_ms, token, NULL, tag, call);
+}
+
+enq_result enq_start_resume(enq_client *client, const char *owner, uint32_t ttl_ms, uint64_t token,
+                            const char *name, const char *argument, uint64_t tag, enq_call *call) {
+    Enq__Lock lock = ENQ__LOCK__INIT;
+    lock.name = bytes_of_string(name);
+    lock.argument = bytes_of_string(argument);
+    return start_renew(client, owner, ttl_ms, token, &lock, tag, call);
 }
 
 enq_result enq_start_hand_over(enq_client *client, const char *update_owner, uint32_t flags,
@@ -222,6 +237,13 @@ enq_result enq_hand_over(enq_client *client, const char *update_owner, uint32_t 
 enq_result enq_renew(enq_client *client, const char *owner, uint32_t ttl_ms, uint64_t token) {
     enq_call call = 0;
     return finish_call(client, enq_start_renew(client, owner, ttl_ms, token, 0, &call), &call);
+}
+
+enq_result enq_resume(enq_client *client, const char *owner, uint32_t ttl_ms, uint64_t token,
+                      const char *name, const char *argument) {
+    enq_call call = 0;
+    return finish_call(
+        client, enq_start_resume(client, owner, ttl_ms, token, name, argument, 0, &call), &call);
 }
 
 enq_result enq_release_after(enq_client *client, const char *owner, uint32_t after_ms,

@@ -22,6 +22,10 @@ _read_count = operator.attrgetter("count")
 _read_grant = operator.attrgetter("token", "time_left_ms", "serial")
 
 
+def _read_time_left(reply: native.Reply) -> float:
+    return float(reply.time_left_ms / 1000)
+
+
 def _read_outcome(reply: native.Reply) -> Outcome:
     missing = reply.not_held_count
     return Outcome(reply.token, tuple(reply.not_held[:missing]) if missing else ())
@@ -78,7 +82,10 @@ class Calls:
                         ttl: float | None = None, labels: Labels | None = None) -> Holding:
         """Takes all of the locks, or none."""
         locks = list(locks)
-        is_optimistic = "O" in map(operator.itemgetter(2), locks)
+        try:
+            is_optimistic = "O" in map(operator.attrgetter("mode"), locks)
+        except AttributeError:
+            raise TypeError("each lock must be an enq.Entry") from None
         return await self._hold(locks, is_optimistic, wait, owner, ttl, labels)
 
     async def _hold(self, locks: list[Entry], is_optimistic: bool, wait: float, owner: str | None,
@@ -106,9 +113,9 @@ class Calls:
 
         Raises LockLost unless the grant with this token still holds it. It never locks anew.
         """
-        time_left = await self._renew(owner, ttl, token=checked_number(token, "token", 1))
-        if not await self._check_token(name, argument, token):
-            raise LockLost(f"the token {token} does not hold {name!r} {argument!r}", "not_held")
+        time_left = await self._handle.call(
+            _read_time_left, lib.enq_start_resume, encode(owner), lifetime_ms(ttl),
+            checked_number(token, "token", 1), encode(name), encode(argument))
         held = self._held_type(self, owner, [Entry(name, argument)], ttl or max(time_left, 1))
         held.token, held.time_left, held._is_resumed = token, time_left, True
         return held
@@ -119,15 +126,14 @@ class Calls:
 
         Raises LockLost if it has ended or lost a lock, or has ended since it was granted `token`.
         """
-        time_left_ms: int = await self._handle.call(
-            operator.attrgetter("time_left_ms"), lib.enq_start_renew, encode(owner),
-            lifetime_ms(ttl), 0 if token is None else checked_number(token, "token", 1))
-        return time_left_ms / 1000
+        return await self._handle.call(
+            _read_time_left, lib.enq_start_renew, encode(owner), lifetime_ms(ttl),
+            0 if token is None else checked_number(token, "token", 1))
 
     def _build(self, owner: str, locks: Sequence[Entry], unlocks: Sequence[Entry], wait: float,
                ttl: float | None, labels: Labels | None) -> native.Request:
         request = native_request(owner, locks, unlocks)
-        if wait:
+        if wait != 0:  # None must fail: elsewhere in Python it means for ever.
             request.wait_ms = milliseconds(wait)
             if party := party_of(self._handle.actor()):
                 request.party = (c_char_p * len(party))(*map(encode, party))
@@ -140,11 +146,13 @@ class Calls:
 
     async def _request(self, owner: str, locks: Sequence[Entry] = (), unlocks: Sequence[Entry] = (),
                        *, update_owner: str = "", wait: float = 0, detached: bool = False,
-                       ttl: float | None = None, labels: Labels | None = None) -> Outcome:
+                       ttl: float | None = None, labels: Labels | None = None,
+                       token: int | None = None) -> Outcome:
         """The general call: takes all of `locks` or none, then applies `unlocks`.
 
         Detached owners outlive the session. A request that only unlocks goes on in the background
-        after a timeout, a cancellation or Ctrl-C; any other is undone.
+        after a timeout, a cancellation or Ctrl-C; any other is undone. With a `token`, it is only
+        about what the owner has from that grant.
         """
         def undo() -> None:
             reversal = native_request(owner, (), unlocks_for(locks))
@@ -153,6 +161,8 @@ class Calls:
 
         request = self._build(owner, locks, unlocks, wait, ttl, labels)
         request.update_owner = encode(update_owner)
+        if token is not None:
+            request.token = checked_number(token, "token", 1)
         if detached:
             request.flags |= native.DETACHED
         outcome = await self._handle.call(_read_outcome, lib.enq_start_lock, request,

@@ -18,12 +18,19 @@ _ONE_ENTRY = native.Entry * 1
 _MILLISECONDS_MAX = 2**32 - 1
 
 
+def _utf8(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        raise errors.Invalid(f"{text[error.start]!r} is not a character") from None
+
+
 def encode(text: str) -> bytes:
     if not isinstance(text, str):
         raise TypeError(f"expected str, not {type(text).__name__}")
     if "\0" in text:
         raise errors.Invalid(f"{text!r} contains NUL")
-    return text.encode()
+    return _utf8(text)
 
 
 def decode(text: bytes) -> str:
@@ -31,7 +38,11 @@ def decode(text: bytes) -> str:
 
 
 def milliseconds(seconds: float) -> int:
-    if not 0 <= seconds * 1000 <= _MILLISECONDS_MAX:
+    try:
+        is_in_range = 0 <= seconds <= _MILLISECONDS_MAX / 1000
+    except TypeError:
+        raise TypeError(f"expected a number of seconds, not {seconds!r}") from None
+    if not is_in_range:
         raise errors.Invalid(f"{seconds} seconds is out of range")
     return math.ceil(seconds * 1000)
 
@@ -40,18 +51,22 @@ def lifetime_ms(ttl: float | None) -> int:
     """To the library 0 means none, so a ttl of 0 must not get there."""
     if ttl is None:
         return 0
-    if not ttl > 0:
+    if ttl == 0:
         raise errors.Invalid(f"a ttl of {ttl} seconds is out of range")
     return milliseconds(ttl)
 
 
 def checked_number(number: int, what: str, least: int) -> int:
+    if not isinstance(number, int):
+        raise TypeError(f"a {what} is an int, not {type(number).__name__}")
     if not least <= number < 2**64:
         raise errors.Invalid(f"{number} is not a {what}")
     return number
 
 
 def native_labels(labels: Labels) -> native.Labels:
+    if not isinstance(labels, Labels):  # A dict or a str would pass as its keys or its letters.
+        raise TypeError(f"expected enq.Labels, not {type(labels).__name__}")
     return native.Labels(*map(encode, labels))
 
 
@@ -80,7 +95,7 @@ def _native_entries(entries: Sequence[Entry]) -> "Array[native.Entry]":
     names, arguments, modes, scopes = zip(*entries, strict=True)
     if not (_MODES.keys() >= set(modes) and _SCOPES.issuperset(scopes)):
         raise errors.Invalid(f"a mode is one of {''.join(_MODES)}, and a scope is 0 to 3")
-    texts = "\0".join(names + arguments).encode()
+    texts = _utf8("\0".join(names + arguments))
     sizes = [len(text) + 1 for text in texts.split(b"\0")]
     if len(sizes) > 2 * len(names):
         for text in names + arguments:

@@ -33,6 +33,7 @@ def _lost(lock: Entry) -> LockLost:
 class Holding(Block):
     # Most are never set, and the defaults save that work.
     token = 0
+    _unpromoted_token = 0  # It stays the token of the locks that a promotion left alone.
     serial = 0
     time_left: float | None = None  # At the grant or the last renewal, if it has a time to live.
     _ledger: Ledger | None = None
@@ -42,6 +43,11 @@ class Holding(Block):
 
     def __init__(self, client: "Calls", owner: str, locks: list[Entry], ttl: float | None) -> None:
         self.client, self.owner, self.locks, self._ttl = client, owner, locks, ttl
+
+    def __repr__(self) -> str:
+        locks = ", ".join(f"{lock.name!r} {lock.argument!r}" for lock in self.locks[:3])
+        more = f" and {len(self.locks) - 3} more" if len(self.locks) > 3 else ""
+        return f"<{type(self).__name__} {locks}{more}, owner {self.owner!r}, token {self.token}>"
 
     def __del__(self) -> None:
         """It does not unlock: the code that the lock protects may still run."""
@@ -65,6 +71,10 @@ class Holding(Block):
         if self._ttl is None:
             return unlocks_for(self.locks)
         return [unlock._replace(scope=Scope.DIALOG) for unlock in unlocks_for(self.locks)]
+
+    def _grant(self) -> int | None:
+        """An owner with a time to live may have ended and locked again, which is not this grant."""
+        return self.token if self._ttl is not None else None
 
     def _is_released(self) -> bool:
         return self._ledger is not None and self._ledger.is_released
@@ -99,8 +109,10 @@ class Holding(Block):
         unlocks = self._to_unlock()
         if not unlocks or self._is_known_lost():
             return False
+        check = self.client._check_token
         for name, argument, _, _ in unlocks:
-            if not await self.client._check_token(name, argument, self.token):
+            if not (await check(name, argument, self.token) or self._unpromoted_token
+                    and await check(name, argument, self._unpromoted_token)):
                 return False
         return True
 
@@ -120,16 +132,18 @@ class Holding(Block):
         locks = [lock._replace(mode="R") for lock in held if lock.mode == "O" or self._is_resumed]
         if not locks:
             raise Invalid("there is no optimistic lock to promote")
-        # The owner may have ended and locked again, and that lock is not this one.
-        if self._is_released() or (self._ttl is not None and not await self._is_held()):
+        if self._is_released():
             raise _lost(locks[0])
+        if self._ttl is not None and not self._is_resumed:  # So that one token unlocks them all.
+            locks += [lock for lock in held if lock.mode != "O"]
         try:
-            outcome = await self.client._request(self.owner, locks, wait=wait, ttl=self._ttl)
+            outcome = await self.client._request(self.owner, locks, wait=wait, ttl=self._ttl,
+                                                 token=self._grant())
         except Refused as refusal:
             if refusal.result == "no_optimistic_lock":
                 raise LockLost(str(_lost(locks[refusal.index])), refusal.result) from None
             raise
-        self.token = outcome.token
+        self._unpromoted_token, self.token = self.token, outcome.token
         self.locks = [lock._replace(mode="E") if lock.mode == "O" else lock for lock in self.locks]
         return self.token
 
@@ -141,25 +155,30 @@ class Holding(Block):
         self._is_unlocked = True
         return unlocks
 
+    def _unlock_request(self, unlocks: list[Entry]) -> native.Request:
+        if self._is_resumed:  # Its mode is not known.
+            unlocks = [unlocks[0]._replace(mode=mode) for mode in _HELD_MODES]
+        request = native_request(self.owner, (), unlocks)
+        if token := self._grant():
+            request.token = token
+        return request
+
     def _unlock_in_background(self) -> None:
         unlocks = self._take_unlocks()
         if unlocks and not self._is_released():
             self.client._handle.call_in_background(lib.enq_start_lock,
-                                                   native_request(self.owner, (), unlocks))
+                                                   self._unlock_request(unlocks))
 
     async def _unlock(self) -> None:
         """Raises LockLost if a lock had gone meanwhile. A second call does nothing."""
-        is_stale = self._ttl is not None and not await self._is_held()
         unlocks = self._take_unlocks()
         if not unlocks:
             return
-        if is_stale or self._is_released():
+        if self._is_released():
             raise _lost(unlocks[0])
-        if self._is_resumed:  # Its mode is not known.
-            unlocks = [unlocks[0]._replace(mode=mode) for mode in _HELD_MODES]
         not_held = await self.client._handle.call(_read_not_held, lib.enq_start_lock,
-                                                  native_request(self.owner, (), unlocks))
-        if not_held and (not self._is_resumed or len(not_held) == len(unlocks)):
+                                                  self._unlock_request(unlocks))
+        if not_held and (not self._is_resumed or len(not_held) == len(_HELD_MODES)):
             raise _lost(unlocks[not_held[0]])
 
     def _enter(self) -> None:

@@ -69,7 +69,7 @@ class Request(Structure):
         ("locks", POINTER(Entry)), ("lock_count", c_size_t),
         ("unlocks", POINTER(Entry)), ("unlock_count", c_size_t),
         ("labels", POINTER(Labels)), *_fields(c_uint32, "wait_ms flags ttl_ms"),
-        ("party", POINTER(c_char_p)), ("party_count", c_size_t)]
+        ("party", POINTER(c_char_p)), ("party_count", c_size_t), ("token", c_uint64)]
 
 
 class Filter(Structure):
@@ -114,6 +114,7 @@ _declare_start("lock", POINTER(Request))
 _declare_start("release", c_char_p, c_char_p, c_uint32)
 _declare_start("release_after", c_char_p, c_uint32, c_uint64, c_uint32)
 _declare_start("renew", c_char_p, c_uint32, c_uint64)
+_declare_start("resume", c_char_p, c_uint32, c_uint64, c_char_p, c_char_p)
 _declare_start("hand_over", c_char_p, c_uint32)
 _declare_start("check_token", c_char_p, c_char_p, c_uint64)
 _declare_start("check_owners", c_char_p, c_char_p)

@@ -190,6 +190,43 @@ Test(lifetimes, a_release_with_a_serial_frees_no_later_grant) {
     IS(rows(), "E 1 a*1/");
 }
 
+static const char *ask_as_of(const char *owner, const char *locks, uint64_t token) {
+    Enq__LockRequest *request = request_of(owner, locks);
+    request->token = token;
+    return submit(request);
+}
+
+Test(lifetimes, a_request_with_a_token_touches_no_other_grant) {
+    uint64_t ended = token_of("a", "O 1");
+    release("a", "");
+    uint64_t first = token_of("a", "O 1");
+    uint64_t second = token_of("a", "S 2");
+    IS(ask_as_of("a", "R 1", ended), "NOT_HELD");
+    IS(ask_as_of("a", "S 2,R 1", second), "NOT_HELD");
+    cr_assert_eq(f.verdict.lock_index, 1);
+    IS(ask_as_of("b", "O 1", first), "NOT_HELD");
+    IS(ask_as_of("a", "-O 1,-S 2", second), "OK");
+    cr_assert(f.verdict.not_held_count == 1 && f.verdict.not_held[0] == 0);
+    IS(rows(), "O 1 a*1/");
+    IS(ask_as_of("a", "R 1", first), "OK");
+    IS(ask_as_of("a", "-E 1", f.verdict.token), "OK");
+    IS(rows(), "");
+}
+
+Test(lifetimes, a_waiting_request_keeps_its_token) {
+    GRANT("reader", "S 1");
+    GRANT("a", "E 2");
+    Enq__LockRequest *promotion = request_of("a", "R 1");
+    promotion->token = token_of("a", "O 1");
+    promotion->wait_ms = 1;
+    IS(submit(promotion), "WAITS");
+    GRANT("a", "-O 1");
+    GRANT("a", "O 1");
+    release("reader", "");
+    settle();
+    IS(events(), "1 NOT_HELD");
+}
+
 Test(lifetimes, an_expiry_wakes_the_queue_and_cancels_the_owners_own_waits) {
     GRANT("long", "E 1");
     f.ttl_ms = SECOND;
