@@ -56,7 +56,8 @@ static Enq__Lock **lock_messages(Arena *arena, const enq_entry *entries, size_t 
     Enq__Lock *locks = (Enq__Lock *)(pointers + count);
     for (size_t i = 0; i < count; i++) {
         static const char letters[] = MODE_LETTERS;
-        const char *letter = entries[i].mode ? strchr(letters, entries[i].mode) : letters;
+        char mode = entries[i].mode;
+        const char *letter = mode && mode != letters[0] ? strchr(letters, mode) : letters;
         if (!letter)
             return NULL;
         Enq__Lock *lock = pointers[i] = &locks[i];

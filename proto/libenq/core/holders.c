@@ -6,16 +6,16 @@
 #include <stdlib.h>
 
 enum {
-    FIRST_BUCKETS = 16
+    FIRST_BUCKETS = 64,
+    BUCKETS_PER_HOLDER = 4, // A chain that is seldom longer than one is seldom mispredicted.
 };
 
+// The multiplications do not wait for each other.
 static uint32_t hash_of(const OwnerId *id) {
     uint64_t hash = 0;
-    for (uint32_t i = 0; i <= id->len / 8; i++) {
-        hash = (hash ^ id->words[i]) * 0x9E3779B97F4A7C15;
-        hash ^= hash >> 32;
-    }
-    return (uint32_t)(hash * 0x9E3779B97F4A7C15 >> 32);
+    for (uint32_t i = 0; i <= id->len / 8; i++)
+        hash = (hash << 23 | hash >> 41) ^ id->words[i] * 0x9E3779B97F4A7C15;
+    return (uint32_t)((hash ^ hash >> 32) * 0x9E3779B97F4A7C15 >> 32);
 }
 
 static Holder **bucket_of(const Holders *owners, uint32_t hash) {
@@ -72,17 +72,21 @@ Holder *holders_find_or_add(Holders *owners, const OwnerId *id) {
     Holder *holder = find(owners, id, hash);
     if (holder)
         return holder;
-    if (owners->count++ == owners->bucket_count)
+    if (owners->count++ * BUCKETS_PER_HOLDER == owners->bucket_count)
         grow(owners);
     owners->spare_count -= owners->spares != NULL;
     holder = owners->spares ? pop(&owners->spares) : reallocate(NULL, sizeof *holder);
-    *holder = (Holder){.hash = hash, .id = *id};
+    holder->hash = hash;
+    holder->loss = LOSS_NONE;
+    holder->dialog_count = holder->update_count = holder->lock_count = 0;
+    holder->id = *id;
     push(bucket_of(owners, hash), holder);
     return holder;
 }
 
 void holders_remove(Holders *owners, Holder *holder) {
-    holders_set_loss(owners, holder, LOSS_NONE);
+    if (holder->loss != LOSS_NONE)
+        holders_set_loss(owners, holder, LOSS_NONE);
     Holder **link = bucket_of(owners, holder->hash);
     while (*link != holder)
         link = &(*link)->next;

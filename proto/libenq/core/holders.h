@@ -26,7 +26,12 @@ static inline void owner_id_set(OwnerId *id, Bytes bytes) {
 }
 
 static inline bool owner_ids_match(const OwnerId *one, const OwnerId *other) {
-    return one->len > 0 && one->len == other->len && memcmp(one->text, other->text, one->len) == 0;
+    if (one->len == 0 || one->len != other->len)
+        return false;
+    uint64_t difference = 0;
+    for (uint32_t i = 0; i <= one->len / 8; i++)
+        difference |= one->words[i] ^ other->words[i];
+    return difference == 0;
 }
 
 typedef enum {

@@ -85,10 +85,13 @@ static void subtract(uint64_t *count, uint64_t amount) {
 // An owner with a loss is through with it when it has tried to unlock all that it took.
 static void subtract_unlocks(Holders *owners, NamedHolders named, const uint32_t *unlocks,
                              size_t not_held) {
-    uint64_t found[ENQ_SCOPE_BOTH + 1];
-    bool has_loss = loss_of(named) != LOSS_NONE;
-    for (int scope = ENQ_SCOPE_DIALOG; scope <= ENQ_SCOPE_BOTH; scope++)
-        found[scope] = unlocks[scope] - (has_loss ? 0 : MIN_OF(unlocks[scope], not_held));
+    const uint32_t *found = unlocks;
+    uint32_t fewer[ENQ_SCOPE_BOTH + 1];
+    if (not_held > 0 && loss_of(named) == LOSS_NONE) {
+        for (int scope = ENQ_SCOPE_DIALOG; scope <= ENQ_SCOPE_BOTH; scope++)
+            fewer[scope] = unlocks[scope] - (uint32_t)MIN_OF(unlocks[scope], not_held);
+        found = fewer;
+    }
     bool has_dialog = named.dialog && named.dialog->dialog_count > 0;
     bool has_update = named.update && named.update->update_count > 0;
     uint64_t either = found[ENQ_SCOPE_BOTH];
