@@ -128,6 +128,7 @@ enum {
 
     // The client library
     LIBRARY_EVENT_BYTES_MAX = 4 * MIB,
+    LIBRARY_OWNERS_MAX = 1 << 22,
 
     // etcd
     ETCD_ENDPOINTS_MAX = 9,

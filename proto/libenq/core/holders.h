@@ -4,10 +4,6 @@
 #include "common/base/buffer.h"
 #include "common/base/limits.h"
 
-enum {
-    LIBRARY_OWNERS_MAX = 1 << 22
-};
-
 // Padded with zeros to a whole word, so it is a C string too.
 typedef struct {
     union {
