@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import os
 import select
 import socket
 import socketserver
@@ -166,7 +167,8 @@ def test_a_cluster_from_setup_works_with_names_that_have_only_ipv6_addresses(clu
         echo 1 >/proc/sys/net/ipv6/bindv6only
         echo ready; exec sleep 300"""])
     network.wait_for_log("ready")
-    enter = ["nsenter", "--target", network.pid, "--all", "--preserve-credentials"]
+    enter = ["nsenter", "--target", network.pid, "--mount", "--net",
+             *(["--user", "--preserve-credentials"] if os.geteuid() else [])]
     site = cluster.folder / "site"
     run([program("enqctl"), "setup", "--dir", site, "alpha", "enq/replication=tcp"])
     cluster.settings.update({"pf": site / "hosts/alpha/enq.pfl", "enq/serverhost": None})
