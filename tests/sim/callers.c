@@ -18,6 +18,7 @@ enum {
     MESSAGE_BYTES_MAX = 64,
     WAIT_MS_MOST = 1000,
     LONG_DELAY_US_MAX = 3000 * MS,
+    KEEPALIVE_US = 3 * WAIT_MS_MOST * MS,
     AUDIT_US = 20000 * MS,
 };
 
@@ -53,6 +54,7 @@ static struct {
     Process process;
     Caller callers[CALLERS_MAX];
     Link *links[CONNECTIONS];
+    uint64_t unanswered_since_us[CONNECTIONS]; // Or NEVER.
     Copy copies[COPIES_MAX];
     uint64_t last_id;
     bool is_resting;
@@ -92,18 +94,32 @@ static Enq__Request *request_of(Copy *copy) {
     return request;
 }
 
+static void broke(Process *process, Link *link);
+
+// A host that loses power sends no reset, so only the library's keepalive ends such a connection.
+static Link *live_link(Machine host, unsigned index) {
+    Link *link = world.links[index];
+    uint64_t *since_us = &world.unanswered_since_us[index];
+    if (link && *since_us != NEVER && timeline.now_us - *since_us > KEEPALIVE_US) {
+        broke(&world.process, link);
+        link_close(&world.process.platform, link);
+    }
+    if (!world.links[index]) {
+        world.links[index] = link_dial(&world.process, host, PORT_CLIENTS, index);
+        world.links[index]->other->is_sessionless = true;
+        *since_us = NEVER;
+    }
+    *since_us = MIN_OF(*since_us, timeline.now_us);
+    return world.links[index];
+}
+
 // Health checks lead most calls to the primary.
 static void send_copy(void *subject) {
     Copy *copy = subject;
     Machine host = serving_host();
     if (host == NO_HOST || one_in(6))
         host = any_below(cluster.layout.server_count);
-    unsigned index = 2 * host + any_below(2);
-    if (!world.links[index]) {
-        world.links[index] = link_dial(&world.process, host, PORT_CLIENTS, index);
-        world.links[index]->other->is_sessionless = true;
-    }
-    copy->link = world.links[index];
+    copy->link = live_link(host, 2 * host + any_below(2));
     send_request(copy, request_of(copy));
 }
 
@@ -322,6 +338,7 @@ static void opened(Process *process, Link *link) {
 
 static size_t received(Process *process, Link *link, Bytes input) {
     Bytes rest = input, payload;
+    world.unanswered_since_us[link->index] = NEVER;
     while (frame_next(&rest, REPLY_FRAME_BYTES_MAX, &payload) == FRAME_WHOLE) {
         if (timeline.trace)
             trace_frame(process->name, HOST_NAMES[link->index / 2], &enq__reply__descriptor,
