@@ -39,6 +39,11 @@ def demand(condition, broken):
         os._exit(1)
 
 
+def raise_if_session_is_lost(client):
+    if client.state is enq.State.LOST:
+        client.ping()
+
+
 class Worker:
     def __init__(self, name, detached):
         self.name, self.detached = name, detached
@@ -76,6 +81,7 @@ class Worker:
             was_held = self.held.pop(owner, None)
         self.unknown.add(owner)
         released = client.release(update_owner=owner)
+        raise_if_session_is_lost(client)
         demand(released == 1 or not was_held, f"{owner} has lost its lock")
         self.unknown.remove(owner)
 
@@ -96,13 +102,24 @@ class Worker:
                 if len(served[cuts]) == DETACHED_CLIENTS + SESSION_CLIENTS:
                     print(json.dumps(counts), flush=True)
 
+    def watch_session(self, client):
+        """A client goes on in a new session, and tells of the loss only if it had a lock."""
+        owner = f"session-{self.name}-{next(self.serials)}"
+        while True:
+            try:
+                return client.request(owner, [enq.Entry("POWER_SESSION", self.name, "S")])
+            except enq.Refused:  # By the quarantine.
+                time.sleep(0.01)
+
     def work(self, client):
+        self.watch_session(client)
         self.audit(client)
         cuts = CUTS_FILE.read_text()
         while not self.lock(client):
             pass
         self.report(cuts)
         while True:
+            raise_if_session_is_lost(client)
             if len(self.held) > self.dice.randrange(KEYS // 5):
                 self.release(client, self.dice.choice(list(self.held)))
             else:
