@@ -303,7 +303,8 @@ void applications_begin(void) {
     for (unsigned index = 0; index < CLIENTS_MAX; index++) {
         Application *application = &applications[index];
         Machine machine = FIRST_CLIENT_MACHINE + index;
-        *application = (Application){.driver = {dial, send_frame, close_line, NULL}};
+        *application =
+            (Application){.driver = {.dial = dial, .send = send_frame, .close = close_line}};
         process_install(&application->process, &APPLICATION_PROGRAM, machine_name(machine),
                         machine);
     }

@@ -88,7 +88,7 @@ Test(losses, many_owners_come_and_go) {
             snprintf(id, sizeof id, "owner %d", i);
             change(id, locks, 0);
         }
-        cr_assert_eq(client_core_status(core).holding_owners, locks * 2 * REPLY_SLOTS_MAX);
+        cr_assert_eq(client_core_status(core).holding_owners, locks ? 2U * REPLY_SLOTS_MAX : 0);
     }
 }
 
