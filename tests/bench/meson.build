@@ -5,5 +5,6 @@ executable('enq-clients',
     'clients/traffic.c'),
   dependencies: [headers['tests'], ctl])
 executable('enq-yardstick',
-  files('yardstick/load.c', 'yardstick/main.c', 'yardstick/relay.c', 'yardstick/sockets.c'),
-  dependencies: [headers['tests'], ctl])
+  files('yardstick/grpc_load.c', 'yardstick/load.c', 'yardstick/main.c', 'yardstick/relay.c',
+    'yardstick/sockets.c'),
+  dependencies: [headers['tests'], ctl, dependency('libnghttp2')])

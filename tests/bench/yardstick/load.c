@@ -1,6 +1,5 @@
 // Closed-loop load for Valkey and for the relay. Valkey locks with SET NX and unlocks with DELIFEQ,
 // and gets one WAIT for each round. Keys and owners are those of enqctl bench.
-#include "common/base/histogram.h"
 #include "common/base/memory.h"
 #include "deploy/enqctl/frame/process.h"
 #include "tests/bench/yardstick/yardstick.h"
@@ -65,12 +64,13 @@ static void append_command(Buffer *output, Command *command, Key *key, uint64_t 
 static void make_answers(Load *load) {
     static const char zeros[RELAY_REPLY_BYTES];
     for (size_t locks = 0; locks < 2; locks++) {
-        Bytes one = load->shape.is_valkey ? bytes_of_string(locks ? "+OK\r\n" : ":1\r\n")
-                                          : bytes_of(zeros, sizeof zeros);
+        Bytes one = load->shape.target != LOAD_RELAY ? bytes_of_string(locks ? "+OK\r\n" : ":1\r\n")
+                                                     : bytes_of(zeros, sizeof zeros);
         for (size_t i = 0; i < load->shape.depth; i++)
             buffer_append(&load->answers[locks], one.data, one.len);
-        const char *waited = load->shape.waits_for_disks ? "*2\r\n:1\r\n:1\r\n" : ":1\r\n";
-        if (load->shape.is_valkey)
+        const char *waited =
+            load->shape.target == LOAD_VALKEY_AOF ? "*2\r\n:1\r\n:1\r\n" : ":1\r\n";
+        if (load->shape.target != LOAD_RELAY)
             buffer_append(&load->answers[locks], waited, strlen(waited));
     }
 }
@@ -80,7 +80,7 @@ static bool send_commands(Load *load, Connection *connection) {
     load->output.len = 0;
     for (size_t i = 0; i < load->shape.depth; i++)
         append_command(&load->output, &load->commands[connection->is_locking], key, key->serial);
-    const char *wait = load->shape.waits_for_disks ? WAIT_FOR_DISKS : WAIT_FOR_REPLICA;
+    const char *wait = load->shape.target == LOAD_VALKEY_AOF ? WAIT_FOR_DISKS : WAIT_FOR_REPLICA;
     buffer_append(&load->output, wait, strlen(wait));
     return send_all(connection->fd, buffer_bytes(&load->output));
 }
@@ -89,7 +89,7 @@ static void start_round(Load *load, Connection *connection, uint64_t now_us) {
     connection->is_locking = !connection->is_locking;
     connection->received = 0;
     connection->sent_us = now_us;
-    demand(load->shape.is_valkey
+    demand(load->shape.target != LOAD_RELAY
                ? send_commands(load, connection)
                : send_zeros(connection->fd, load->shape.depth * RELAY_REQUEST_BYTES),
            "the server is gone");
@@ -138,6 +138,12 @@ static uint64_t run_for(Load *load, Connection *connections, double seconds) {
     return elapsed_us;
 }
 
+void print_figures(const Histogram *latencies_us, size_t operations, uint64_t elapsed_us) {
+    printf("{\"ops_per_second\": %.0f, \"p50_us\": %" PRIu64 ", \"p99_us\": %" PRIu64 "}\n",
+           (double)(latencies_us->count * operations) * 1e6 / (double)elapsed_us,
+           histogram_quantile(latencies_us, 0.5), histogram_quantile(latencies_us, 0.99));
+}
+
 void load_run(LoadShape shape) {
     static Load load;
     load.shape = shape;
@@ -154,10 +160,7 @@ void load_run(LoadShape shape) {
     }
     run_for(&load, connections, 0); // One unmeasured round, as in enqctl bench.
     uint64_t elapsed_us = run_for(&load, connections, shape.seconds);
-    printf("{\"ops_per_second\": %.0f, \"p50_us\": %" PRIu64 ", \"p99_us\": %" PRIu64 "}\n",
-           (double)(load.latencies_us.count * shape.depth) * 1e6 / (double)elapsed_us,
-           histogram_quantile(&load.latencies_us, 0.5),
-           histogram_quantile(&load.latencies_us, 0.99));
+    print_figures(&load.latencies_us, shape.depth, elapsed_us);
     free(connections);
 }
 

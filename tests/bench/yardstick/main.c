@@ -1,7 +1,14 @@
+#include "common/base/memory.h"
 #include "deploy/enqctl/frame/process.h"
 #include "tests/bench/yardstick/yardstick.h"
 
 #include <stdlib.h>
+
+static const char *const LOADS[] = {
+    [LOAD_RELAY] = "load-relay",           [LOAD_VALKEY] = "load-valkey",
+    [LOAD_VALKEY_AOF] = "load-valkey-aof", [LOAD_ENQ_GRPC] = "grpc-enq",
+    [LOAD_ETCD_GRPC] = "grpc-etcd",
+};
 
 static Endpoint endpoint_of(char **words) {
     return (Endpoint){words[0], (uint16_t)strtoul(words[1], NULL, 10)};
@@ -25,20 +32,24 @@ int main(int argc, char **argv) {
         load_fill(endpoint_of(argv + 2), workload_of(argv + 4), strtoull(argv[6], NULL, 10));
         return 0;
     }
-    bool waits_for_disks = argc == 9 && !strcmp(argv[1], "load-valkey-aof");
-    bool is_valkey = waits_for_disks || (argc == 9 && !strcmp(argv[1], "load-valkey"));
-    demand(is_valkey || (argc == 9 && !strcmp(argv[1], "load-relay")),
+    LoadTarget target = 0;
+    while (argc == 9 && target < ARRAY_COUNT(LOADS) && strcmp(argv[1], LOADS[target]) != 0)
+        target++;
+    demand(argc == 9 && target < ARRAY_COUNT(LOADS),
            "usage: yardstick replica HOST PORT\n"
            "       yardstick relay HOST PORT REPLICA_HOST REPLICA_PORT\n"
            "       yardstick fill-valkey HOST PORT KEYS SEED COUNT\n"
-           "       yardstick load-relay|load-valkey|load-valkey-aof HOST PORT KEYS SEED\n"
-           "                 CONNECTIONS DEPTH SECONDS");
-    load_run((LoadShape){.is_valkey = is_valkey,
-                         .waits_for_disks = waits_for_disks,
-                         .server = endpoint_of(argv + 2),
-                         .workload = workload_of(argv + 4),
-                         .connections = strtoul(argv[6], NULL, 10),
-                         .depth = strtoul(argv[7], NULL, 10),
-                         .seconds = strtod(argv[8], NULL)});
+           "       yardstick load-relay|load-valkey|load-valkey-aof|grpc-enq|grpc-etcd\n"
+           "                 HOST PORT KEYS SEED CONNECTIONS DEPTH SECONDS");
+    LoadShape shape = {.target = target,
+                       .server = endpoint_of(argv + 2),
+                       .workload = workload_of(argv + 4),
+                       .connections = strtoul(argv[6], NULL, 10),
+                       .depth = strtoul(argv[7], NULL, 10),
+                       .seconds = strtod(argv[8], NULL)};
+    if (target == LOAD_ENQ_GRPC || target == LOAD_ETCD_GRPC)
+        grpc_load_run(shape);
+    else
+        load_run(shape);
     return 0;
 }
