@@ -121,6 +121,9 @@ enum {
     // Disks
     FILE_CHECK_INTERVAL_MS = 500,
     DISK_WAIT_MS_MAX = 10000,
+    STALL_MS_MAX = 2000,
+    DISK_FREE_PERCENT_MIN = 10,
+    DISK_FREE_BYTES_ENOUGH = 1024 * MIB,
 
     // The record in Pacemaker's CIB
     CIB_NODES_MAX = 32,

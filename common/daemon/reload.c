@@ -1,6 +1,7 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/daemon/internal.h"
+#include "common/daemon/space.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -164,6 +165,7 @@ static void read_files(uv_work_t *job) {
             config_load(daemon->kind->program, daemon->arguments, daemon->argument_count);
     if (!daemon->tls || tls_context_refresh(daemon->tls, reload->tls_problem))
         reload->tls_problem[0] = '\0';
+    space_check(daemon->config, daemon->kind->program, reload->space_problem);
 }
 
 static void start_job(Daemon *daemon);
@@ -187,6 +189,7 @@ static void finish_job(uv_work_t *job, int status) {
         note_tls_problem(&report);
         note_certificates(&report);
     }
+    memcpy(daemon->upkeep.space_problem, reload->space_problem, REASON_BYTES);
     if (reload->reads_profile)
         audit_reload(&report);
     answer(&reload->callers, &report);
@@ -197,7 +200,7 @@ static void finish_job(uv_work_t *job, int status) {
 
 static void start_job(Daemon *daemon) {
     Reload *reload = &daemon->reload;
-    if (reload->is_running || !(daemon->tls || reload->is_wanted))
+    if (reload->is_running)
         return;
     reload->is_running = true;
     reload->reads_profile = reload->is_wanted;

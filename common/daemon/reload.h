@@ -1,5 +1,5 @@
-// Keeps a daemon up to date with its files: the certificates all the time, and the profile when it
-// is told to. A background job reads them, so a slow disk holds no request up.
+// Keeps a daemon up to date with its files: the certificates and the free space all the time, and
+// the profile when it is told to. A background job reads them, so a slow disk holds no request up.
 #pragma once
 
 #include "common/config/config.h"
@@ -31,4 +31,5 @@ typedef struct {
     ReloadCallers callers;
     Config *read;
     char tls_problem[TLS_PROBLEM_BYTES];
+    char space_problem[REASON_BYTES];
 } Reload;

@@ -18,6 +18,7 @@ Enq__Upkeep *upkeep_message(const Upkeep *upkeep, Arena *arena) {
     message->needs_restart = (char *)upkeep->needs_restart;
     message->audit_problem = (char *)upkeep->audit_problem;
     message->audit_lines_lost = upkeep->audit_lines_lost;
+    message->space_problem = (char *)upkeep->space_problem;
     return message;
 }
 
@@ -37,6 +38,7 @@ void upkeep_read(Upkeep *upkeep, const Enq__Upkeep *message) {
     COPY_TEXT(upkeep->needs_restart, message->needs_restart);
     COPY_TEXT(upkeep->audit_problem, message->audit_problem);
     upkeep->audit_lines_lost = message->audit_lines_lost;
+    COPY_TEXT(upkeep->space_problem, message->space_problem);
 }
 
 void upkeep_include(Enq__Upkeep *message, int64_t expires_at_s, const char *kind, const char *host,

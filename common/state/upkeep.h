@@ -1,5 +1,5 @@
-// What a daemon's driver knows of its certificates, its profile and its audit log: see enq.Upkeep.
-// A core only passes it on.
+// What a daemon's driver knows of its certificates, profile, audit log and free space: see
+// enq.Upkeep. A core only passes it on.
 #pragma once
 
 #include "common/base/arena.h"
@@ -16,6 +16,7 @@ struct Upkeep {
     char needs_restart[REASON_BYTES];
     char audit_problem[REASON_BYTES];
     uint64_t audit_lines_lost;
+    char space_problem[REASON_BYTES];
 };
 
 // Borrows the texts. NULL for NULL.

@@ -74,11 +74,12 @@ static json_t *json_of_host(const HostStatus *host) {
                          false, "serving", false, "reason", json_of_string(host->problem));
     const Enq__Record *record = status->record;
     // clang-format off
-    return json_pack("{so sb ss sb so so sI so so so ss so sI so sb so sI so sb sb sb so so sI so so sI sI}",
+    return json_pack("{so sb ss sb sb so so sI so so so ss so sI so sb so sI so sb sb sb so so sI so so sI sI}",
         "address", json_of_string(host->address),
         "reachable", true,
         "role", server_role(status),
         "serving", status->serving,
+        "stalled", status->stalled,
         "reason", json_of_string(status->reason),
         "table_id", status->table_id ? json_of_id(status->table_id) : json_null(),
         "epoch", (json_int_t)status->epoch,
@@ -130,9 +131,8 @@ json_t *json_of_status(const Health *health) {
     for (size_t i = 0; i < survey->count; i++)
         json_array_append_new(servers, json_of_host(&survey->hosts[i]));
     // clang-format off
-    json_object_update_new(document, json_pack("{ss sb ss so so so so so so}",
+    json_object_update_new(document, json_pack("{ss ss so so so so so so}",
         "result", enq_result_name(survey_result(survey)),
-        "stalled", health->summary->is_stalled,
         "health", severity_name(health->findings.worst),
         "findings", json_of_findings(&health->findings, FINDING_WARNING),
         "host_loss", json_or_null(host_loss_name(health->host_loss)),

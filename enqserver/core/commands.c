@@ -24,6 +24,15 @@ static Enq__SharedSettings *describe_settings(Context *context) {
     return settings;
 }
 
+// The server still takes requests, as the wait may end at any moment. But nobody gets an answer.
+static void report_stall(Enq__Status *status) {
+    status->stalled = true;
+    status->serving = status->failover_safe = false;
+    status->reason = status->failover_verdict =
+        status->store ? "replies are held: the store's disk has not finished a write"
+                      : "replies are held: the replica acknowledges nothing, or is being changed";
+}
+
 static Enq__Status *describe(const Commands *commands) {
     Context *context = commands->context;
     const Node *node = commands->node;
@@ -46,6 +55,8 @@ static Enq__Status *describe(const Commands *commands) {
     status->takeovers = commands->roles->takeovers;
     status->record = message_new(&enq__record__descriptor, &context->arena);
     node->second_copy->describe(node->second_copy, status);
+    if (node->serving && commit_is_stalled(commands->commit))
+        report_stall(status);
     status->table_id = status->record->table_id;
     status->epoch = status->record->epoch;
     return status;

@@ -15,6 +15,7 @@ void commit_free(Commit *commit) {
 void commit_reset(Commit *commit) {
     commit_free(commit);
     *commit = (Commit){commit->context, commit->node, commit->inspector,
+                       .awaited_since_us = now_us(commit->context),
                        .service_read_us = now_us(commit->context)};
     if (commit->node->state)
         durability_begin(&commit->durability, commit->node->state->batch);
@@ -24,6 +25,8 @@ void commit_seal(Commit *commit) {
     if (!commit->wanted && commit->deltas.len == 0)
         return;
     const Node *node = commit->node;
+    if (commit->acknowledged == node->state->batch)
+        commit->awaited_since_us = now_us(commit->context);
     node->state->batch++;
     node->second_copy->append(node->second_copy, buffer_bytes(&commit->deltas));
     Timing timing = {node->state->batch, commit->requests, commit->first_request_us,
@@ -35,6 +38,11 @@ void commit_seal(Commit *commit) {
     commit->requests = 0;
 }
 
+bool commit_is_stalled(const Commit *commit) {
+    return commit->acknowledged < commit->node->state->batch &&
+           now_us(commit->context) - commit->awaited_since_us >= STALL_MS_MAX * US_PER_MS;
+}
+
 static void advance_service_clock(Commit *commit) {
     commit->service_us = commit_service_us(commit);
     commit->service_read_us = now_us(commit->context);
@@ -43,8 +51,10 @@ static void advance_service_clock(Commit *commit) {
 bool commit_acknowledge(Commit *commit, uint64_t batch, uint64_t backed_up) {
     if (batch <= commit->acknowledged && backed_up == commit->backed_up)
         return false;
-    if (batch > commit->acknowledged)
+    if (batch > commit->acknowledged) {
         advance_service_clock(commit);
+        commit->awaited_since_us = now_us(commit->context);
+    }
     commit->acknowledged = MAX_OF(commit->acknowledged, batch);
     commit->backed_up = backed_up;
     Instant now = commit->context->timer.now;

@@ -17,6 +17,7 @@ typedef struct {
 
     Fifo timings; // Of the batches with requests that are not acknowledged yet.
     uint64_t acknowledged;
+    uint64_t awaited_since_us; // The next acknowledgement, while a batch lacks one.
     uint64_t backed_up;
     uint32_t covered_lease_ms; // A quarantine after a loss would outlast this.
     Durability durability;
@@ -32,6 +33,8 @@ void commit_reset(Commit *commit);
 void commit_seal(Commit *commit);
 // Returns false if that was known already.
 bool commit_acknowledge(Commit *commit, uint64_t batch, uint64_t backed_up);
+// Whether a batch has waited too long for the second copy to acknowledge anything.
+bool commit_is_stalled(const Commit *commit);
 
 static inline void commit_count_request(Commit *commit) {
     if (commit->requests++ == 0)

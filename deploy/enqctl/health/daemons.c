@@ -14,6 +14,7 @@ static void warn_if(Findings *findings, const char *check, const DaemonFacts *da
 static void judge_daemon(Findings *findings, const DaemonFacts *daemon) {
     const Enq__Upkeep *upkeep = daemon->upkeep;
     warn_if(findings, "disk", daemon, " ", daemon->disk_problem);
+    warn_if(findings, "space", daemon, " ", upkeep->space_problem);
     warn_if(findings, "arbiter", daemon, ": ", daemon->arbiter_problem);
     warn_if(findings, "reload", daemon,
             " keeps its old certificates: ", upkeep->certificate_problem);

@@ -1,12 +1,12 @@
 #include "deploy/enqctl/inspect/summary.h"
 
+#include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "deploy/enqctl/frame/process.h"
 #include "deploy/enqctl/inspect/show.h"
 
 enum {
-    ANSWER_MS_DEFAULT = 3000,
-    STALL_MS = 2000,
+    ANSWER_MS_DEFAULT = 3000
 };
 
 // A server answers for its status and statistics alone, but holds a listing, like the answer to a
@@ -42,9 +42,10 @@ static const char *ask_best(const Ctl *ctl, uint32_t interval_s, Summary *summar
     if (!survey->serving)
         return NULL;
     if (result == ENQ_OK)
-        result = pass_through_second_copy(summary->client, MIN_OF(options.timeout_ms, STALL_MS));
+        result =
+            pass_through_second_copy(summary->client, MIN_OF(options.timeout_ms, STALL_MS_MAX));
     if (result != ENQ_OK)
-        return result == ENQ_PENDING ? "it holds its replies: the second copy does not acknowledge"
+        return result == ENQ_PENDING ? "replies are held: the second copy does not acknowledge"
                                      : arena_format(&survey->arena, "%s", last_message(result));
     summary->table = summary->stats->table;
     return summary->table ? NULL : "the server has just stopped serving";
@@ -59,6 +60,7 @@ static void overrule_service(Survey *survey, const char *why) {
     Enq__Status *status = survey->serving->status;
     survey->serving = NULL;
     status->serving = false;
+    status->stalled = true;
     status->reason = (char *)why;
     overrule_failover(status, why);
 }
@@ -68,7 +70,14 @@ static void check_standbys(Survey *survey) {
     Enq__Status *status = survey->serving->status;
     for (size_t i = 0; i < status->n_standby_list && status->failover_safe; i++) {
         const HostStatus *host = survey_host_of(survey, status->standby_list[i]);
-        if (host && !host->status)
+        int64_t expiry_s = status->standby_list[i]->expiry_s;
+        if (!host && expiry_s != 0 && expiry_s <= wall_s())
+            overrule_failover(
+                status,
+                arena_format(&survey->arena,
+                             "the standby at %s could take over, but its certificates have expired",
+                             status->standby_list[i]->address));
+        else if (host && !host->status)
             overrule_failover(
                 status,
                 arena_format(&survey->arena,
@@ -87,11 +96,10 @@ void summary_take(const Ctl *ctl, uint32_t interval_s, Summary *summary) {
     uint64_t start_us = steady_us();
     const char *problem = take_once(ctl, interval_s, summary);
     // A quick refusal means that the roles have just changed.
-    if (problem && steady_us() - start_us < STALL_MS * US_PER_MS) {
+    if (problem && steady_us() - start_us < STALL_MS_MAX * US_PER_MS) {
         summary_free(summary);
         problem = take_once(ctl, interval_s, summary);
     }
-    summary->is_stalled = problem != NULL;
     if (problem)
         overrule_service(&summary->survey, problem);
     else if (summary->survey.serving)

@@ -9,7 +9,6 @@ typedef struct {
     enq_client *client;           // Observes `survey.best`. NULL if no host answered.
     const Enq__Stats *stats;      // NULL if it did not answer that.
     const Enq__TableStats *table; // NULL unless it serves: then there is no count, not even 0.
-    bool is_stalled;              // A server says that it serves, but has not proved it.
 } Summary;
 
 // A server counts as serving only if it answers a request through its second copy. Where that, or
