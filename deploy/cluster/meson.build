@@ -17,15 +17,18 @@ configure_file(input: 'enq-service', output: 'enq-service', configuration: paths
   install_dir: get_option('sbindir'))
 install_man('enq-service.8')
 
+sandbox = {'hardening': import('fs').read('systemd/hardening')}
 units = {
   'enqserver': {'description': 'enq enqueue server', 'after': 'etcd.service enqreplicator.service'},
   'enqreplicator': {'description': 'enq replicator', 'after': 'etcd.service'},
 }
 foreach program, unit : units
   configure_file(input: 'systemd/enq.service.in', output: program + '.service',
-    configuration: paths + unit + {'program': program},
+    configuration: paths + sandbox + unit + {'program': program},
     install_dir: 'lib/systemd/system')
 endforeach
+configure_file(input: 'systemd/enq-web.service.in', output: 'enq-web.service',
+  configuration: paths + sandbox, install_dir: 'lib/systemd/system')
 install_data('systemd/enq.sysusers', rename: 'enq.conf', install_dir: 'lib/sysusers.d')
 install_data('systemd/enq.tmpfiles', rename: 'enq.conf', install_dir: 'lib/tmpfiles.d')
 
