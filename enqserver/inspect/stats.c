@@ -6,7 +6,7 @@ enum {
 
 static Sample sample_now(const Statistics *stats, Instant now) {
     return (Sample){now.steady_us, stats->counters.enqueue_requests,
-                    stats->counters.enqueue_rejects};
+                    stats->counters.enqueue_rejects, stats->counters.overflows};
 }
 
 static const Sample *sample_back(const Statistics *stats, size_t steps) {
@@ -51,6 +51,7 @@ static Enq__Activity *activity_between(Sample start, Sample end, Arena *arena) {
     activity->span_ms = (end.at_us - start.at_us) / US_PER_MS;
     activity->enqueue_requests = end.enqueue_requests - start.enqueue_requests;
     activity->enqueue_rejects = end.enqueue_rejects - start.enqueue_rejects;
+    activity->overflows = end.overflows - start.overflows;
     return activity;
 }
 

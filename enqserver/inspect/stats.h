@@ -12,7 +12,7 @@ enum {
 
 typedef struct {
     uint64_t at_us;
-    uint64_t enqueue_requests, enqueue_rejects;
+    uint64_t enqueue_requests, enqueue_rejects, overflows;
 } Sample;
 
 typedef struct {

@@ -58,22 +58,54 @@ class Browser:
         message, _, self.unread = self.unread.partition(b"\0")
         return json.loads(message)
 
+    def open(self, url):
+        """Returns once the earlier page is gone, and forgets its events."""
+        self.evaluate("document.body?.replaceChildren()")
+        self.call("Page.navigate", url=url)
+        self.events.clear()
+
+    def resize(self, width, height=900):
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
+                  deviceScaleFactor=1, mobile=False)
+
     def evaluate(self, expression):
         result = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
         return result["result"].get("value")
 
+    def texts(self, selector):
+        """Of each element that is displayed, with single blanks between its words."""
+        texts = self.evaluate(f"[...document.querySelectorAll({selector!r})]"
+                              ".filter(node => node.checkVisibility())"
+                              ".map(node => node.innerText ?? node.textContent)")
+        return [" ".join(text.split()) for text in texts or []]
+
     def text(self, selector):
-        return self.evaluate(f"document.querySelector({selector!r})?.textContent") or ""
+        return " ".join(self.texts(selector))
 
-    def wait_for(self, selector, text):
-        harness.wait_until(lambda: text in self.text(selector), f"{text!r} in {selector}")
+    def wait_for(self, selector, text=""):
+        try:
+            harness.wait_until(lambda: any(text in each for each in self.texts(selector)),
+                               f"{text!r} in {selector}")
+        except AssertionError as error:
+            raise AssertionError(f"{error}; the page says: {self.text('body')}") from None
 
-    def click(self, selector):
-        self.evaluate(f"document.querySelector({selector!r}).click()")
+    def focus(self, selector):
+        self.wait_for(selector)
+        self.evaluate(f"document.querySelector({selector!r}).focus()")
+
+    def enter(self):
+        for kind in "keyDown", "keyUp":
+            self.call("Input.dispatchKeyEvent", type=kind, key="Enter", text="\r",
+                      windowsVirtualKeyCode=13)
+
+    def press(self, selector):
+        """Uses a link or a button by keyboard."""
+        self.focus(selector)
+        self.enter()
 
     def type(self, selector, text):
-        for action in "focus", "select":
-            self.evaluate(f"document.querySelector({selector!r}).{action}()")
+        self.focus(selector)
+        self.evaluate("document.activeElement.select()")
         self.call("Input.insertText", text=text)
 
     def seen(self, method):

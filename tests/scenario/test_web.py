@@ -1,8 +1,10 @@
-"""enqctl web: the metrics, the alert rules and the page."""
+"""enqctl web: the metrics, the alert rules, and who may ask for what."""
 
 import http.client
 import json
+import os
 import pathlib
+import pty
 import re
 import shutil
 import socket
@@ -10,7 +12,7 @@ import socket
 import pytest
 
 import harness
-from browser import Browser
+from secured import Site
 
 SAP_METRICS = {f"sap_enqueue_server_{name}" for name in [
     *(f"{what}_{part}" for what in ("locks", "owner", "arguments")
@@ -21,7 +23,6 @@ SAP_METRICS = {f"sap_enqueue_server_{name}" for name in [
     "replication_state"]}
 ALERTS = harness.ROOT / "deploy/enqctl/web/alerts.yml"
 ALERT_TESTS = pathlib.Path(__file__).with_name("alerts_test.yml")
-ATTACK = "<script>document.title='hit'</script><img src=x onerror=\"document.title='hit'\">"
 
 
 class Web:
@@ -39,6 +40,9 @@ class Web:
         response.text = response.read().decode()
         connection.close()
         return response
+
+    def secret_file(self):
+        return pathlib.Path(self.process.wait_for_log(r"secret is in (.*)\n")[1])
 
     def metrics(self):
         lines = self.get("/metrics").text.splitlines()
@@ -81,7 +85,7 @@ def test_field_case_16_metrics_leave_out_a_count_that_is_unknown(cluster):
     assert "sap_enqueue_server_locks_now" not in metrics and metrics["enq_serving"] == 0
     assert metrics["sap_enqueue_server_locks_state"] == 1
     assert metrics["sap_enqueue_server_replication_state"] == 4
-    assert json.loads(web.get("/api/locks").text)["locks"] is None
+    assert list(json.loads(web.get("/api/locks").text)) == ["problem"]
     replicator.thaw()
     harness.wait_until(lambda: "sap_enqueue_server_locks_now" in web.metrics())
     metrics = web.metrics()
@@ -107,7 +111,7 @@ def test_the_site_is_read_only_and_checks_the_host_header(cluster):
     assert "default-src 'none'" in web.get("/").headers["Content-Security-Policy"]
     assert web.get("/api/locks", "POST").status == 405
     assert web.get("/../etc/passwd").status == 404
-    assert web.get("/api/locks?cursor=-1").status == 400
+    assert web.get("/api/delete").status == 404
     assert web.process.stop() == 0
 
 
@@ -131,36 +135,72 @@ def test_idle_connections_block_nobody_and_are_closed(cluster):
             assert connection.recv(1) == b""
 
 
-def test_the_page_in_a_browser(cluster):
-    primary, standby, replicator = cluster.start_pair()
-    cluster.ctl("lock", "<b>", ATTACK, "--owner", "<i>o</i>", "--user", ATTACK)
-    cluster.ctl("lock", "<b>", ATTACK, "--owner", "other", expect=1)
-    cluster.ctl("bench", "--fill", "40000")
-    cluster.ctl("lock", "LAST", "needle@\u202e", "--generic", "--owner", "ann")
+def test_another_site_gets_the_page_but_no_answers(cluster):
     web = Web(cluster)
-    with Browser(cluster.folder / "chromium") as page:
-        page.call("Page.navigate", url=web.url)
-        page.wait_for("#locks", "40,002")
-        page.wait_for("#rows", ATTACK)
-        assert ATTACK in page.text("#top-contended") and ATTACK in page.text("#top-users")
-        assert page.evaluate("document.querySelectorAll('main :is(script, img, b, i)').length") == 0
-        page.wait_for("#found", "The first 50 locks")
-        page.click("#more")
-        page.wait_for("#found", "The first 100 locks")
-        page.type("#search", "needle")
-        page.wait_for("#found", "1 lock,")
-        assert "needle@\\u202e" in page.text("#rows")
+    for site in "cross-site", "same-site":
+        assert web.get("/", **{"Sec-Fetch-Site": site}).status == 200  # A link that was sent.
+        assert web.get("/api/locks", **{"Sec-Fetch-Site": site}).status == 403
+    assert web.get("/api/locks", "OPTIONS", Origin="http://evil.example").status == 405
 
-        replicator.freeze()
-        primary.kill()
-        page.wait_for("#locks", "unavailable")
-        assert page.text("#service") == "Not serving"
-        replicator.thaw()
-        page.wait_for("#locks", "40,002")
-        assert f"{standby.address}:3200primary" in page.text("#nodes")
 
-        assert page.evaluate("document.querySelectorAll('svg .curve').length") >= 3
-        assert page.evaluate("document.title") == "enq"
-        assert page.seen("Runtime.exceptionThrown") == page.seen("Log.entryAdded") == []
-        fetched = {request["request"]["url"] for request in page.seen("Network.requestWillBeSent")}
-        assert fetched and all(url.startswith((web.url, "data:")) for url in fetched)
+def test_a_bad_search_names_its_fault(cluster):
+    cluster.start_store()
+    web = Web(cluster)
+    for search, fault in [("from=-1", "numbers"), ("older=soon", "such as 15m"),
+                          ("user=%C3", "UTF-8"), ("q=" + "a+" * 30, "at most 8 words"),
+                          ("q=" + "a" * 601, "longer than")]:
+        assert fault in json.loads(web.get(f"/api/locks?{search}").text)["problem"]
+    assert json.loads(web.get(f"/api/why?q={'N' * 31}+1").text) == {}
+
+
+def test_with_certificates_only_the_metrics_need_no_secret(cluster):
+    Site(cluster).start()
+    cluster.ctl("lock", "T", "1", "--owner", "ann")
+    web = Web(cluster)
+    path, secret = web.secret_file(), web.secret_file().read_text().strip()
+    assert web.metrics()["sap_enqueue_server_locks_now"] == 1
+    for question in "state", "locks", "why?q=T+1", "waiters", "top":
+        for wrong in "", secret[:-1], secret + "0":
+            refusal = web.get(f"/api/{question}", **{"Enq-Secret": wrong})
+            assert (refusal.status, json.loads(refusal.text)) == (403, {"needs_secret": True})
+        assert web.get(f"/api/{question}").status == 403
+        assert web.get(f"/api/{question}", **{"Enq-Secret": secret}).status == 200
+    assert web.get("/api/locks", Host="evil.example", **{"Enq-Secret": secret}).status == 403
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert web.process.stop() == 0
+    assert secret not in web.process.log() and not path.exists()
+
+    terminal, its_end = pty.openpty()
+    command = cluster.ctl_command("web", "--listen", f"{web.host}:{web.port}")
+    with harness.spawn(command, stdout=its_end) as child, open(terminal) as screen:
+        os.close(its_end)
+        screen.readline()
+        printed = screen.readline().split()[-1]
+        status = web.get("/api/locks", **{"Enq-Secret": printed}).status
+        child.terminate()
+    assert status == 200 and printed != secret
+
+
+def test_a_secret_file_is_made_or_read_and_a_weak_one_is_refused(cluster):
+    path = cluster.folder / "secret"
+
+    def admits(secret):
+        web = Web(cluster, "--secret-file", path)
+        statuses = [web.get("/api/state", **{"Enq-Secret": each}).status for each in (secret(), "")]
+        assert web.process.stop() == 0
+        web.process.log_path.unlink()
+        return statuses == [200, 403]
+
+    def refusal(path):
+        return cluster.ctl("web", "--secret-file", path, expect=2).stderr
+
+    assert admits(lambda: path.read_text().strip())
+    path.write_text("\ufeff saved by an editor \r\n")
+    assert admits(lambda: "saved by an editor")
+    path.chmod(0o644)
+    assert "open to every user" in refusal(path)
+    path.chmod(0o640)
+    for weak in "", "short", "x" * 257, "two lines that are\nlong enough", "ü" * 20:
+        path.write_text(weak)
+        assert "16 to 256 printable" in refusal(path)
+    assert "cannot create" in refusal(cluster.folder / "missing/secret")

@@ -23,6 +23,15 @@ static void judge_fill(Findings *findings, const Enq__TableStats *table) {
                 severity != FINDING_OK ? "; see enqctl top, or raise enque/table_size" : "");
 }
 
+// A quota refuses locks in a table that is far from full.
+static void judge_overflows(Findings *findings, const Enq__Activity *recent) {
+    if (recent->overflows > 0)
+        finding_add(findings, "refusals", "", FINDING_WARNING,
+                    "%s lock request%s in the last %s met a full table or quota; see enqctl top",
+                    count_text(recent->overflows).text, plural(recent->overflows),
+                    seconds_text((recent->span_ms + 999) / 1000).text);
+}
+
 static void judge_age(Findings *findings, const Enq__Stats *stats, uint64_t old_ms) {
     const Enq__Row *oldest = stats->table->oldest;
     if (!oldest)
@@ -57,6 +66,7 @@ static void judge_rejects(Findings *findings, const Enq__Stats *stats) {
 
 void judge_workload(Health *health, uint64_t old_lock_ms) {
     judge_fill(&health->findings, health->summary->table);
+    judge_overflows(&health->findings, health->summary->stats->recent);
     judge_age(&health->findings, health->summary->stats, old_lock_ms);
     judge_rejects(&health->findings, health->summary->stats);
 }

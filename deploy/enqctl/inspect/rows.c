@@ -61,6 +61,8 @@ json_t *json_of_listed_row(const Enq__Row *row, const Enq__Holder *holder, uint6
     json_t *object = json_of_row(row);
     json_object_set_new(object, "age_s", json_integer((json_int_t)age_s(row->granted_at_s, now_s)));
     json_object_set_new(object, "holder", json_string(holder_name(holder)));
+    if (holder && holder->state == ENQ__HOLDER__STATE__SILENT)
+        json_object_set_new(object, "lease_left_ms", json_integer(holder->expires_in_ms));
     return object;
 }
 

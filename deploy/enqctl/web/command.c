@@ -29,16 +29,21 @@ const Command web_command = {
     .name = "web",
     .summary = "Serve a read-only page, and /metrics for Prometheus",
     .description =
-        "Runs until it is stopped, and rides through failovers. It speaks plain HTTP and asks for "
-        "no password, so listening beyond loopback needs --expose, or enq/security = none."
+        "Runs until it is stopped, and rides through failovers. It speaks plain HTTP, so listening "
+        "beyond loopback needs --expose, or enq/security = none."
+        "\nOn a cluster with certificates the page asks for a secret; /metrics does not. Without "
+        "--secret-file, the secret is new at each start. It is printed on a terminal, and otherwise "
+        "put in a private file whose name is printed."
         "\nIt answers only requests whose Host header is localhost, its own address, this "
         "machine's name, or a name from --allow-host.",
     .options =
         (const Option[]){
             {"--listen", "HOST:PORT", "Default 127.0.0.1:8032; port 0 picks a free one"},
             {"--expose", "WHAT",
-             "What anyone who reaches the address may read: metrics, or all, which includes "
-             "every lock and user name"},
+             "What is offered at that address: metrics, or all, which includes every lock and "
+             "user name"},
+            {"--secret-file", "FILE",
+             "The page asks for the secret in this file, which is made if it is missing"},
             {"--allow-host", "NAME[,...]", "More names under which it is reached"},
             {0},
         },

@@ -1,37 +1,14 @@
-#include "common/base/host_port.h"
+// The HTTP server: who may ask for what.
 #include "common/base/memory.h"
+#include "deploy/enqctl/web/assets.h"
+#include "deploy/enqctl/web/questions.h"
 #include "deploy/enqctl/web/web.h"
 
 #include <microhttpd.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
-#define JAVASCRIPT "text/javascript; charset=utf-8"
-
-static const unsigned char index_html[] = {
-#include "deploy/enqctl/web/index.html.h"
-};
-static const unsigned char page_css[] = {
-#include "deploy/enqctl/web/page.css.h"
-};
-static const unsigned char page_js[] = {
-#include "deploy/enqctl/web/page.js.h"
-};
-static const unsigned char plot_js[] = {
-#include "deploy/enqctl/web/plot.js.h"
-};
-
-static const struct {
-    const char *path, *type;
-    const void *data;
-    size_t size;
-} assets[] = {
-    {"/", "text/html; charset=utf-8", index_html, sizeof index_html},
-    {"/page.css", "text/css; charset=utf-8", page_css, sizeof page_css},
-    {"/page.js", JAVASCRIPT, page_js, sizeof page_js},
-    {"/plot.js", JAVASCRIPT, plot_js, sizeof plot_js},
-};
+#define API_PREFIX "/api/"
 
 static const char *const fixed_headers[][2] = {
     {"Content-Security-Policy",
@@ -54,63 +31,28 @@ static Head refuse(FILE *body, unsigned status, const char *reason) {
     return (Head){status, PLAIN_TEXT};
 }
 
-static Head send_json(FILE *body, json_t *document) {
+static Head send_json(FILE *body, unsigned status, json_t *document) {
     json_dumpf(document, body, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
     json_decref(document);
-    return (Head){MHD_HTTP_OK, "application/json"};
+    return (Head){status, "application/json"};
 }
 
-// Compares the hosts alone, whatever their ports.
-static bool is_listed(const char *list, const char *host) {
-    for (const char *item = list; *item; item += strspn(item, ", ")) {
-        size_t len = strcspn(item, ", ");
-        char text[HOST_PORT_TEXT_BYTES];
-        snprintf(text, sizeof text, "%.*s", (int)len, item);
-        HostPort listed;
-        if (host_port_split(text, &listed) && strcasecmp(listed.host, host) == 0)
-            return true;
-        item += len;
-    }
-    return false;
+static Head route_api(const Site *site, HttpRequest *request, const char *name, FILE *body) {
+    if (request_is_cross_site(request))
+        return refuse(body, MHD_HTTP_FORBIDDEN, "Other sites may not ask.");
+    // A cookie would also go to every other port of this host. Authorization and the status 401
+    // are left to a proxy's login.
+    if (!secret_admits(&site->secret, request_header(request, "Enq-Secret")))
+        return send_json(body, MHD_HTTP_FORBIDDEN, json_pack("{sb}", "needs_secret", true));
+    json_t *answer = strcmp(name, "state") == 0 ? json_of_watch(site->watch)
+                                                : question_answer(site->ctl, name, request);
+    return answer ? send_json(body, MHD_HTTP_OK, answer)
+                  : refuse(body, MHD_HTTP_NOT_FOUND, "No such page.");
 }
 
-static void format_own_address(int socket, char text[ADDRESS_TEXT_BYTES]) {
-    struct sockaddr_storage own = {0};
-    getsockname(socket, (struct sockaddr *)&own, &(socklen_t){sizeof own});
-    address_format((struct sockaddr *)&own, text);
-}
-
-// Without this, any web site could point a name of its own at this address and read the locks.
-static bool host_is_ours(const Site *site, struct MHD_Connection *connection) {
-    const char *header = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
-    HostPort asked;
-    if (!header || !host_port_split(header, &asked) || !*asked.host ||
-        (asked.port && asked.port[strspn(asked.port, "0123456789")]))
-        return false;
-    char dialled[ADDRESS_TEXT_BYTES];
-    format_own_address(
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
-        dialled);
-    return is_listed(dialled, asked.host) || is_listed(site->allowed_hosts, asked.host);
-}
-
-static const char *parameter(struct MHD_Connection *connection, const char *name) {
-    const char *value = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
-    return value ? value : "";
-}
-
-static Head send_locks(const Site *site, struct MHD_Connection *connection, FILE *body) {
-    const char *cursor = parameter(connection, "cursor");
-    if (cursor[strspn(cursor, "0123456789")])
-        return refuse(body, MHD_HTTP_BAD_REQUEST, "The cursor must be a number.");
-    return send_json(body, api_locks(site, parameter(connection, "search"),
-                                     strcmp(parameter(connection, "orphan"), "true") == 0,
-                                     strtoull(cursor, NULL, 10)));
-}
-
-static Head route(const Site *site, struct MHD_Connection *connection, const char *method,
-                  const char *path, FILE *body) {
-    if (!host_is_ours(site, connection))
+static Head route(const Site *site, HttpRequest *request, const char *method, const char *path,
+                  FILE *body) {
+    if (!request_is_for_us(request, site->allowed_hosts))
         return refuse(body, MHD_HTTP_FORBIDDEN, "Unknown Host header; see --allow-host.");
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         return refuse(body, MHD_HTTP_METHOD_NOT_ALLOWED, "This site is read-only.");
@@ -120,14 +62,12 @@ static Head route(const Site *site, struct MHD_Connection *connection, const cha
     }
     if (site->only_metrics)
         return refuse(body, MHD_HTTP_FORBIDDEN, "Only /metrics is exposed; see --expose.");
-    if (strcmp(path, "/api/state") == 0)
-        return send_json(body, api_state(site));
-    if (strcmp(path, "/api/locks") == 0)
-        return send_locks(site, connection, body);
-    for (size_t i = 0; i < ARRAY_COUNT(assets); i++) {
-        if (strcmp(path, assets[i].path) == 0) {
-            fwrite(assets[i].data, 1, assets[i].size, body);
-            return (Head){MHD_HTTP_OK, assets[i].type};
+    if (strncmp(path, API_PREFIX, strlen(API_PREFIX)) == 0)
+        return route_api(site, request, path + strlen(API_PREFIX), body);
+    for (const Asset *asset = assets; asset->path; asset++) {
+        if (strcmp(path, asset->path) == 0) {
+            fwrite(asset->data, 1, asset->size, body);
+            return (Head){MHD_HTTP_OK, asset->type};
         }
     }
     return refuse(body, MHD_HTTP_NOT_FOUND, "No such page.");

@@ -22,12 +22,18 @@ static Address resolve(Ctl *ctl, const char *listen, const char **host) {
     return name_await_for_listening(ctl->program_name, *host, port);
 }
 
-static void announce(Ctl *ctl, const char *address) {
+static void announce(Ctl *ctl, const char *address, const Secret *secret) {
     const char *url = ctl_format(ctl, "http://%s/", address);
-    if (ctl->json)
-        print_json(json_pack("{ss}", "url", url));
-    else
-        print_line("serving %s", url);
+    if (ctl->json) {
+        print_json(json_pack("{ss so*}", "url", url, "secret_file",
+                             secret->path ? json_of_string(secret->path) : NULL));
+        return;
+    }
+    print_line("serving %s", url);
+    if (secret->to_print)
+        print_line("the page's secret is %s", secret->to_print);
+    if (secret->path)
+        print_line("the page's secret is in %s", secret->path);
     fflush(stdout);
 }
 
@@ -38,7 +44,7 @@ static struct MHD_Daemon *open_site(Ctl *ctl, Site *site) {
     if (!address_is_loopback(&address.any) && !option_given(ctl, "--expose") &&
         ctl->config->security != SECURITY_NONE)
         ctl_fail_usage(ctl,
-                       "%s is beyond loopback, and this site has no TLS and no password; add "
+                       "%s is beyond loopback, and this site has no TLS; add "
                        "--expose metrics or --expose all, or put a proxy in front of loopback",
                        listen);
     site->allowed_hosts = ctl_format(ctl, "localhost,127.0.0.1,[::1],%s,%s,%s", host,
@@ -47,7 +53,8 @@ static struct MHD_Daemon *open_site(Ctl *ctl, Site *site) {
     struct MHD_Daemon *daemon = http_start(site, &address.any, bound);
     if (!daemon)
         ctl_fail_usage(ctl, "cannot listen on %s: %s", listen, strerror(errno));
-    announce(ctl, bound);
+    secret_hand_out(ctl, &site->secret);
+    announce(ctl, bound, &site->secret);
     return daemon;
 }
 
@@ -59,17 +66,21 @@ static bool exposes_only_metrics(Ctl *ctl) {
 }
 
 static int run_web(Ctl *ctl) {
-    Site site = {ctl, history_new(), .only_metrics = exposes_only_metrics(ctl)};
     json_object_seed(0); // Before there are threads.
+    Site site = {ctl, .only_metrics = exposes_only_metrics(ctl)};
+    if (!site.only_metrics)
+        site.secret = secret_choose(ctl);
+    site.watch = watch_new();
     struct MHD_Daemon *daemon = open_site(ctl, &site);
     for (uint64_t due_us = 0; !stop_signal(); sleep_ms(SIGNAL_CHECK_MS)) {
         if (site.only_metrics || steady_us() < due_us)
             continue;
-        due_us = steady_us() + HISTORY_STEP_MS * US_PER_MS;
-        history_sample(site.history, ctl);
+        due_us = steady_us() + WATCH_STEP_MS * US_PER_MS;
+        watch_look(site.watch, ctl);
     }
     http_stop(daemon);
-    history_free(site.history);
+    watch_free(site.watch);
+    secret_withdraw(&site.secret);
     return EXIT_DONE;
 }
 

@@ -1,15 +1,16 @@
-// The parts of enqctl-web. Each HTTP connection has a thread, which asks the cluster afresh, so no
-// answer is stale. The main thread only keeps the history for the plots.
+// enqctl-web. The main thread watches the cluster. Each HTTP connection has a thread of its own,
+// which asks the cluster afresh for metrics and for locks.
 #pragma once
 
 #include "common/net/address.h"
 #include "deploy/enqctl/inspect/summary.h"
-
-typedef struct History History;
+#include "deploy/enqctl/web/secret.h"
+#include "deploy/enqctl/web/watch.h"
 
 typedef struct {
     const Ctl *ctl;
-    History *history;
+    Watch *watch;
+    Secret secret;
     const char *allowed_hosts; // Comma-separated.
     bool only_metrics;
 } Site;
@@ -23,19 +24,3 @@ void http_stop(struct MHD_Daemon *daemon);
 
 // metrics.c: in Prometheus's text format.
 void metrics_write(const Site *site, FILE *out);
-
-// api.c: what the page asks for.
-json_t *api_state(const Site *site);
-// The next locks from `cursor` on that contain `search`, which may be empty.
-json_t *api_locks(const Site *site, const char *search, bool only_orphans, uint64_t cursor);
-
-// history.c
-enum {
-    HISTORY_STEP_MS = 2000
-};
-
-History *history_new(void);
-void history_free(History *history);
-void history_sample(History *history, const Ctl *ctl);
-// [[Unix time in ms, requests a second, rejects a second, fill], ...], with null where unknown.
-json_t *json_of_history(History *history);

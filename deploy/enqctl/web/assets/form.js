@@ -1,0 +1,51 @@
+// The search form, which only edits the address.
+import { currentSearch, go } from "./address.js";
+import { byId } from "./dom.js";
+
+const TYPING_PAUSE_MS = 250;
+
+const form = byId("search-form");
+const inputs = [...form.querySelectorAll("input")];
+const edited = new Set();
+let timer;
+let isTyping = false; // One edit makes one entry in the browser's history.
+
+// Pasted text brings blanks of every kind with it.
+function valueOf(input) {
+  if (input.type === "checkbox") return input.checked ? "on" : "";
+  return input.value.replace(/[\s\u200b]/g, " ").trim();
+}
+
+function submit() {
+  const search = { ...currentSearch(), from: undefined, match: undefined };
+  for (const input of edited) search[input.name] = valueOf(input) || undefined;
+  go(search, { replace: isTyping });
+}
+
+function noteEdit({ target }) {
+  edited.add(target);
+  clearTimeout(timer);
+  timer = setTimeout(() => {
+    submit();
+    isTyping = target.type !== "checkbox" && target === document.activeElement;
+  }, TYPING_PAUSE_MS);
+}
+
+export function showSearch(search) {
+  clearTimeout(timer);
+  edited.clear();
+  isTyping = false;
+  for (const input of inputs) {
+    const value = search[input.name] || "";
+    if (input.type === "checkbox") input.checked = Boolean(value);
+    else if (valueOf(input) !== value) input.value = value;
+    if (value && byId("fields").contains(input)) byId("fields").open = true;
+  }
+}
+
+form.addEventListener("input", noteEdit);
+form.addEventListener("focusout", () => (isTyping = false));
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  submit();
+});
