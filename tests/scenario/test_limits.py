@@ -346,5 +346,6 @@ def test_the_backlog_for_a_frozen_spare(capped):
 def test_the_manual_lists_every_limit():
     header = (harness.ROOT / "common/base/limits.h").read_text()
     limits = set(re.findall(r"^ +(\w+_\w+) =", header, re.MULTILINE))
-    listed = set(re.findall(r"`([A-Z]+_[A-Z_]+)`", (harness.ROOT / "docs/limits.md").read_text()))
+    last_cells = re.findall(r"([^|]*)\|$", (harness.ROOT / "docs/limits.md").read_text(), re.M)
+    listed = set(re.findall(r"`([A-Z]+_[A-Z_]+)`", " ".join(last_cells)))
     assert {name for name in limits if not name.endswith("_VERSION")} == listed
