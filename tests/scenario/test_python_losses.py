@@ -170,6 +170,7 @@ with client.lock("VBAK", "1") as held, enq.Transaction(client) as transaction:
     for _ in range(10):
         if os.fork() == 0:
             assert not held.is_held()
+            client.ping()
             with client.lock("VBAK", "child"):
                 row, = client.rows(argument="child")
             assert row.labels.process.endswith(f"[{os.getpid()}]")

@@ -78,6 +78,7 @@ Holder *holders_find_or_add(Holders *owners, const OwnerId *id) {
     holder = owners->spares ? pop(&owners->spares) : reallocate(NULL, sizeof *holder);
     holder->hash = hash;
     holder->loss = LOSS_NONE;
+    holder->is_inherited = false;
     holder->dialog_count = holder->update_count = holder->lock_count = 0;
     holder->id = *id;
     push(bucket_of(owners, hash), holder);
@@ -87,6 +88,7 @@ Holder *holders_find_or_add(Holders *owners, const OwnerId *id) {
 void holders_remove(Holders *owners, Holder *holder) {
     if (holder->loss != LOSS_NONE)
         holders_set_loss(owners, holder, LOSS_NONE);
+    owners->inherited -= holder->is_inherited;
     Holder **link = bucket_of(owners, holder->hash);
     while (*link != holder)
         link = &(*link)->next;

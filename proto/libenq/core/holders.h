@@ -47,6 +47,7 @@ struct Holder {
     Holder *next;
     uint32_t hash;
     Loss loss;
+    bool is_inherited; // Through a fork.
     uint64_t dialog_count, update_count;
     uint64_t lock_count; // That many unlocks of both slots would leave nothing.
     OwnerId id;
@@ -56,7 +57,7 @@ struct Holder {
 typedef struct {
     Holder **buckets;
     uint32_t bucket_count, count;
-    uint32_t with_loss, with_lost_session; // How many of them.
+    uint32_t with_loss, with_lost_session, inherited; // How many of them.
     Holder *spares;
     uint32_t spare_count;
 } Holders;

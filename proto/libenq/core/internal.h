@@ -207,6 +207,7 @@ typedef struct {
 #define NO_OWN_ANSWER ((OwnAnswer){0})
 
 void losses_hit_all(ClientCore *core, Loss loss);
+void losses_inherit_all(ClientCore *core);
 // The session has come into doubt.
 void losses_warn_all(ClientCore *core);
 void losses_take_notice(ClientCore *core, const Enq__Notice *notice);

@@ -33,6 +33,14 @@ void losses_hit_all(ClientCore *core, Loss loss) {
     }
 }
 
+// The threads that would release these may not exist in the child, so they must not fail its pings.
+void losses_inherit_all(ClientCore *core) {
+    EACH_HOLDER(holder, &core->owners) {
+        holder->is_inherited = true;
+    }
+    core->owners.inherited = core->owners.count;
+}
+
 void losses_warn_all(ClientCore *core) {
     EACH_HOLDER(holder, &core->owners) {
         if (holder->loss == LOSS_NONE)
@@ -132,7 +140,8 @@ OwnAnswer losses_judge_request(ClientCore *core, Call *call) {
 OwnAnswer losses_judge_success(const ClientCore *core, const Call *call, const Enq__Reply *reply) {
     Enq__Request__BodyCase kind = call->envelope.kind;
     if (kind == ENQ__REQUEST__BODY_HEARTBEAT && !call->effect.checks_owners)
-        return core->owners.with_lost_session ? failure_for(LOSS_SESSION) : NO_OWN_ANSWER;
+        return core->owners.with_lost_session > core->owners.inherited ? failure_for(LOSS_SESSION)
+                                                                       : NO_OWN_ANSWER;
     bool misleads = kind == ENQ__REQUEST__BODY_LOCK
                         ? !call->effect.asks_for_locks && reply->n_not_held > 0
                     : kind == ENQ__REQUEST__BODY_HAND_OVER ? call->claimed && !call->answered

@@ -79,6 +79,7 @@ void session_lose(ClientCore *core) {
 
 void client_core_forked(ClientCore *core) {
     end_session(core, false);
+    losses_inherit_all(core);
     core->wants_pass = true;
 }
 
