@@ -90,6 +90,7 @@ Test(codec, lock_requests_decode_to_what_was_packed) {
         lock.wait_ms = any_number(32);
         lock.waited_us = random() % 4 ? 0 : any_number(64);
         lock.ttl_ms = any_number(32);
+        lock.token = any_number(64);
         lock.party = (Bytes[]){bytes_of("outer", 5), bytes_of("inner", 5)};
         lock.n_party = random() % 4 ? 0 : 2;
         lock.detached = random() % 2;
@@ -109,7 +110,7 @@ Test(codec, lock_requests_decode_to_what_was_packed) {
 
 // A field added to one of these must be added to the codec too.
 Test(codec, knows_every_field_of_the_schema) {
-    cr_assert_eq(enq__lock_request__descriptor.n_fields, 10);
+    cr_assert_eq(enq__lock_request__descriptor.n_fields, 11);
     cr_assert_eq(enq__lock__descriptor.n_fields, 4);
     cr_assert_eq(enq__reply__descriptor.n_fields, 9);
 }
