@@ -8,12 +8,16 @@ void leaving_begin(Replicator *replicator) {
     replicator->decide_at_us = 0;
 }
 
-// The record may name a prepared spare at any moment, until its server streams to it again.
+// The record may name a prepared spare at any moment, until its server streams to it again, or
+// knows of another replica in that epoch.
 static bool is_being_adopted(Replicator *replicator) {
     const Memory *memory = &replicator->memory;
     EACH_HOST (replicator, host) {
+        Record record = host->view.record;
+        bool is_passed_over = record.epoch >= memory->prepared.epoch && record.replica != 0 &&
+                              record.replica != memory->identity;
         if (host_is_alive(replicator, host) && host->view.process == memory->grantee_process)
-            return memory->prepared.epoch != 0 && !replicator->source.host;
+            return memory->prepared.epoch != 0 && !replicator->source.host && !is_passed_over;
     }
     return false;
 }

@@ -265,7 +265,10 @@ inline disown_on_both() {
 /* ---- Leaving ---- */
 
 #define KNOWS_SUCCESSOR(host) (server[host].record.epoch >= R.successor)
-#define IS_RELIEVED (!R.is_replica && (R.prepared == 0 || !RULE(stay_while_prepared)) && \
+#define IS_PASSED_OVER (S.record.epoch >= R.prepared && S.record.replica != r && \
+    S.record.replica != NOBODY)
+#define IS_RELIEVED (!R.is_replica && \
+    (R.prepared == 0 || IS_PASSED_OVER || !RULE(stay_while_prepared)) && \
     ((KNOWS_SUCCESSOR(0) && KNOWS_SUCCESSOR(1)) || !RULE(tell_the_successor)))
 #define IS_AWAITED (S.record.replica == r && S.record.epoch >= OTHER.record.epoch && \
     OTHER.record.replica != NOBODY)
