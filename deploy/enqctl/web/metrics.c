@@ -1,4 +1,5 @@
 // A figure that is not known is left out, never shown as 0.
+#include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "deploy/enqctl/health/health.h"
@@ -198,11 +199,14 @@ static void write_replication(FILE *out, const Survey *survey) {
           "Until locks are granted again after a loss");
     gauge(out, "enq_failover_safe", status->failover_safe,
           "Whether a failover, or a restart on the store, would work now");
-    if (status->store)
-        return;
-    write_standbys(out, status);
+    if (!status->store)
+        write_standbys(out, status);
+}
+
+// Also while no server serves: a replica that lags may be why.
+static void write_replica(FILE *out, const Survey *survey) {
     const Enq__ReplicatorStatus *replica = survey_replica(survey);
-    if (!replica)
+    if (!replica || !survey->best->status->primary)
         return;
     gauge(out, "enq_replica_lag_batches", replica->lag_batches, "Sent and not yet acknowledged");
     gauge(out, "enq_replica_lag_bytes", replica->lag_bytes, "Sent and not yet acknowledged");
@@ -210,12 +214,55 @@ static void write_replication(FILE *out, const Survey *survey) {
           "Whether both copies are on one host");
 }
 
+// Prometheus takes each series once, so the first of the worst findings stands for the others.
+static bool stands_for_its_series(const Findings *findings, const Finding *finding) {
+    const Finding *worst = NULL;
+    for (const Finding *each = findings->first; each; each = each->next)
+        if (strcmp(each->check, finding->check) == 0 &&
+            strcmp(each->subject, finding->subject) == 0 &&
+            (!worst || each->severity > worst->severity))
+            worst = each;
+    return worst == finding;
+}
+
+// No message becomes a label: it may name a lock, and each change would restart an alert's wait.
+static void write_health(FILE *out, const Health *health) {
+    const Findings *findings = &health->findings;
+    gauge(out, "enq_health", findings->worst, "The worst finding: 0 ok, 1 warning, 2 failed");
+    describe(out, "enq_finding", "gauge", "A check of enqctl status: 0 ok, 1 warning, 2 failed");
+    for (const Finding *finding = findings->first; finding; finding = finding->next) {
+        if (!stands_for_its_series(findings, finding))
+            continue;
+        fprintf(out, "enq_finding{check=\"%s\",", finding->check);
+        write_label(out, "subject", finding->subject);
+        fprintf(out, "} %d\n", finding->severity);
+    }
+    if (health->host_loss != HOST_LOSS_UNKNOWN)
+        gauge(out, "enq_host_loss", health->host_loss - HOST_LOSS_SURVIVED,
+              "The loss of one host, at worst: 0 is survived, 1 stops service, 2 loses locks");
+}
+
+static void write_expiry(FILE *out, const Expiry *expiry) {
+    if (expiry->at_s == 0)
+        return;
+    describe(out, "enq_certificate_expiry_seconds", "gauge",
+             "Until the first certificate of a daemon or a connected client expires");
+    fputs("enq_certificate_expiry_seconds{", out);
+    write_label(out, "of", expiry->whose);
+    fprintf(out, "} %.15g\n", (double)(expiry->at_s - wall_s()));
+}
+
 void metrics_write(const Site *site, FILE *out) {
     Summary summary;
     summary_take(site->ctl, 0, &summary);
     Health health = health_judge(site->ctl, &summary, OLD_LOCK_MS_DEFAULT);
-    gauge(out, "enq_serving", summary.table != NULL, "Whether a server serves");
+    gauge(out, "enq_serving", summary.table != NULL,
+          "Whether a server answers through its second copy");
+    gauge(out, "enq_survey_timestamp_seconds", (double)wall_s(), "When the cluster was asked");
+    write_health(out, &health);
+    write_expiry(out, &health.first_expiry);
     write_servers(out, &summary.survey);
+    write_replica(out, &summary.survey);
     write_disks(out, &summary.survey);
     write_states(out, &health);
     if (summary.table) {
