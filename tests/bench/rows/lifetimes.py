@@ -58,7 +58,7 @@ def rates(clusters, step, shape):
 
 
 def expiry(cluster, count):
-    delay_s = 1 + 3 * seconds_of(lambda: work(cluster, "renew", count))
+    delay_s = 3 + 3 * seconds_of(lambda: work(cluster, "end", count, seconds=rig.LONG_S))
     end = time.monotonic() + delay_s
     work(cluster, "end", count, seconds=delay_s)
     time.sleep(max(end - 0.2 - time.monotonic(), 0))
