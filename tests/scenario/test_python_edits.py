@@ -6,7 +6,7 @@ import datetime
 import pytest
 
 import binding
-from harness import wait_until
+from harness import PATIENCE_S, wait_until
 
 enq = binding.import_enq()
 client = binding.client_fixture(enq)
@@ -62,6 +62,28 @@ def test_an_unlock_during_an_outage_goes_on_in_the_background(cluster, client):
             held.unlock()
         server.thaw()
         wait_for_no_rows(client)
+
+
+def test_calls_that_are_under_way_when_the_session_ends_go_on_in_the_next(cluster, client):
+    async def main(relay):
+        async with enq.AsyncClient(relay.address, lease=1, timeout=PATIENCE_S) as looped:
+            kept, done = [await looped.lock("VBAK", order, ttl=600) for order in "12"]
+            relay.cut()
+            calls = asyncio.gather(
+                looped.resume("VBAK", "1", owner=kept.owner, token=kept.token), kept.is_held(),
+                done.unlock(), return_exceptions=True)
+            await asyncio.to_thread(wait_until, lambda: cluster.status()["sessions"] == 1)
+            relay.reset_connections()
+            relay.heal()
+            resumed, is_held, unlocked = await calls
+            assert isinstance(resumed, enq.AsyncHeld) and is_held is True
+            assert unlocked is None or isinstance(unlocked, enq.OutcomeUnknown)
+            await resumed.unlock()
+            await asyncio.to_thread(wait_for_no_rows, client)
+
+    client.ping()
+    with binding.Relay(cluster, cluster.wait_serving()) as relay:
+        asyncio.run(main(relay))
 
 
 @pytest.mark.parametrize("ttl", [None, 600])

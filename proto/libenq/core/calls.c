@@ -106,6 +106,7 @@ static void describe_call(ClientCore *core, Call *call, const Enq__Request *requ
     call->wait_until_us = wait_us ? core->now_us + wait_us : 0;
     call->deadline_us = core->now_us + wait_us + call->options.timeout_ms * US_PER_MS;
     call->is_command = is_command(request);
+    call->unlocks_grant = lock && lock->token && lock->n_locks == 0;
     holdings_describe(call, request);
 }
 
@@ -401,6 +402,7 @@ void calls_refuse_all(ClientCore *core, Received refusal) {
 // ---- The end of a session ----
 
 static const OwnAnswer SESSION_ENDED = {ENQ_SESSION_LOST, SESSION_LOST_MESSAGE};
+static const OwnAnswer UNANSWERED = {ENQ_OUTCOME_UNKNOWN, UNANSWERED_MESSAGE};
 
 static void void_uncollected_grants(ClientCore *core) {
     for (uint32_t slot = 0; slot < core->calls.reply_slot_count; slot++) {
@@ -424,17 +426,34 @@ static bool outlasts(const ClientCore *core, const Call *call) {
     return changes_locks(call) && !call->effect.asks_for_locks && !named.dialog && !named.update;
 }
 
+// What does not depend on the session, and does no harm if it runs twice, goes on in the next one.
+static void send_again_if_harmless(ClientCore *core, Call *call) {
+    Enq__Request__BodyCase kind = call->envelope.kind;
+    if (kind == ENQ__REQUEST__BODY_RENEW || kind == ENQ__REQUEST__BODY_CHECK_TOKEN) {
+        call->maybe_ran = false;
+    } else if (call->maybe_ran && call->unlocks_grant && call->options.keep_trying &&
+               !call->envelope.give_up && outlasts(core, call)) {
+        // Its second answer cannot tell a lock that was lost from one that the first has freed.
+        if (call->deadline_us != NEVER)
+            reply_slots_answer_locally(core, call, UNANSWERED, NULL);
+        let_go(core, call);
+        call->maybe_ran = false;
+    }
+}
+
 void calls_end_with_session(ClientCore *core, bool keeps_unsent) {
     void_uncollected_grants(core);
     losses_hit_all(core, LOSS_SESSION);
     EACH_RUNNING(call, core) {
         expect_nothing(&core->calls, call);
+        if (keeps_unsent)
+            send_again_if_harmless(core, call);
         bool is_goodbye = call->envelope.kind == ENQ__REQUEST__BODY_GOODBYE;
         bool is_first = call == TAILQ_FIRST(&core->calls.running);
         if (call->maybe_ran && is_goodbye)
             finish_locally(core, call, (OwnAnswer){ENQ_OK, ""});
         else if (call->maybe_ran && outlasts(core, call))
-            finish_locally(core, call, (OwnAnswer){ENQ_OUTCOME_UNKNOWN, UNANSWERED_MESSAGE});
+            finish_locally(core, call, UNANSWERED);
         else if (call->maybe_ran || !keeps_unsent || (is_goodbye && is_first))
             finish_locally(core, call, SESSION_ENDED);
         else

@@ -43,6 +43,7 @@ struct Call {
     bool maybe_ran;      // It was sent on some connection.
     bool is_prompt;      // It is sent, and does not wait, so silence is suspicious.
     bool is_command;     // It changes the cluster, and must not be repeated.
+    bool unlocks_grant;  // It only unlocks, and by token, so it can be repeated at any time.
     bool is_overtaken;   // Its owner was released or handed over while it waited.
     bool is_announced;   // See enq_announce.
     bool is_listed;      // It is among the answered or the announced.
