@@ -12,7 +12,7 @@ import time
 
 import rig
 from rig import bulk_client
-from rows import options, row
+from rows import options, rates, row
 
 KEYS_PREPARED = 200_000
 TARGET = 2
@@ -109,6 +109,8 @@ class Contest:
 def redis_py():
     with rig.pair() as cluster:
         contest = Contest(cluster)
+        yield ("One caller in C, which Python cannot beat",
+               f"{rates([[cluster]], '1x1')[0] / 2:,.0f} rounds a second", "", None)
         yield from contest.run("one thread", False, 1, None)
         yield from contest.run("8 threads", False, 8, None)
         yield from contest.run("one task", True, 1, None)
