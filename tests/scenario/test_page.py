@@ -48,7 +48,7 @@ def shop(tmp_path_factory):
         cluster.ctl("bench", "--fill", "100000", "--keys", "scattered")
         cluster.ctl("lock", "VBAK", "0000004711", "--owner", "a", "--user", "ann")
         cluster.ctl("lock", "VBAK", "00000099@@", "--generic", "--owner", "g", "--user", "gus")
-        cluster.ctl("lock", "MARC", "100  *\u202e*", "--owner", "m", "--ttl", "1h")
+        cluster.ctl("lock", "MARC", "100  *\u202e*", "BLANK", "", "--owner", "m", "--ttl", "1h")
         yield Web(cluster)
     finally:
         assert cluster.close() == []
@@ -79,6 +79,9 @@ def test_a_lock_is_found_however_its_key_is_typed(page, shop):
     assert search(page, "MARC") == ["MARC 100 *\\u202e*"]
     page.press(KEYS)
     page.wait_for("#found", "is locked")
+    assert search(page, "BLANK") == ["BLANK"]
+    page.press(KEYS)
+    page.wait_for("#found", "BLANK is locked")
 
 
 def test_a_user_is_found_apart_from_longer_names(page, shop):
@@ -92,6 +95,8 @@ def test_a_user_is_found_apart_from_longer_names(page, shop):
     page.press("#fields summary")
     assert search(page, "ann", "[name=user]") == ["VBAK 0000004711"]
     assert search(page, "1h", "[name=older]") == []
+    page.press("#clear")
+    assert len(results(page)) == 20
 
 
 def test_a_search_survives_reloading_sending_paging_and_going_back(page, shop):
@@ -319,7 +324,7 @@ def test_the_page_works_behind_a_proxy_with_a_login_and_under_a_sub_path(page, c
         assert search(page, secret, "#secret") == ["VBAK 1", "VBAK 2"]
         page.press(KEYS)
         page.wait_for("#found", "VBAK 1 is locked")
-        assert page.evaluate("location.href") == proxy + "/enq/?name=VBAK&argument=1"
+        assert page.evaluate("location.href") == proxy + "/enq/?q=VBAK+1&match=key"
         fetched = {sent["request"]["url"] for sent in page.seen("Network.requestWillBeSent")}
         assert all(url.startswith((proxy + "/enq", "data:")) for url in fetched)
         page.open(proxy + "/?q=*2")

@@ -21,6 +21,13 @@ export function go(search, { replace = false, earlier = [] } = {}) {
 // The pattern that matches only this text.
 export const exactly = (text) => text.replace(/^\*|\*$/g, "\\*");
 
+// In the search box if it can be typed there, so that the next search simply replaces it.
+export function searchForKey(key) {
+  const [name, argument] = [exactly(key.name), exactly(key.argument)];
+  const q = `${name} ${argument}`;
+  return /^\S+ \S[\S ]*$/.test(q) && !/\s/.test(name) ? { q, match: "key" } : { name, argument };
+}
+
 export function searchLink(search, ...children) {
   return Object.assign(element("a", "search", ...children), { href: addressOf(search) });
 }

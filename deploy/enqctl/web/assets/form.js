@@ -1,5 +1,5 @@
 // The search form, which only edits the address.
-import { currentSearch, go } from "./address.js";
+import { currentSearch, earlierPages, go } from "./address.js";
 import { byId } from "./dom.js";
 
 const TYPING_PAUSE_MS = 250;
@@ -17,9 +17,10 @@ function valueOf(input) {
 }
 
 function submit() {
-  const search = { ...currentSearch(), from: undefined, match: undefined };
-  for (const input of edited) search[input.name] = valueOf(input) || undefined;
-  go(search, { replace: isTyping });
+  const search = currentSearch();
+  if (edited.size === 0) return go(search, { earlier: earlierPages() });
+  const valueAfter = (input) => (edited.has(input) ? valueOf(input) : search[input.name]) || undefined;
+  go(Object.fromEntries(inputs.map((input) => [input.name, valueAfter(input)])), { replace: isTyping });
 }
 
 function noteEdit({ target }) {

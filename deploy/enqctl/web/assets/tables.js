@@ -1,5 +1,5 @@
 // Tables of locks and of waiters. A key, an owner, a user or a host leads to its own search.
-import { exactly, searchLink } from "./address.js";
+import { exactly, searchForKey, searchLink } from "./address.js";
 import { aside, element, usersText } from "./dom.js";
 import { clock, count, duration } from "./format.js";
 import { holderBadge, holderOf } from "./holders.js";
@@ -21,10 +21,7 @@ function table(className, columns, items) {
 }
 
 export const keyText = ({ name, argument }) => usersText(`${name} ${argument}`);
-
-export function keyLink(key) {
-  return searchLink({ name: exactly(key.name), argument: exactly(key.argument) }, keyText(key));
-}
+export const keyLink = (key) => searchLink(searchForKey(key), keyText(key));
 
 export function fieldLink(field, text) {
   return text ? searchLink({ [field]: exactly(text) }, usersText(text)) : element("span", "quiet", "none");
