@@ -77,6 +77,8 @@ struct Waiters {
     Heap ready; // Those to look at again, by arrival.
     Ring woken; // On their way to `ready`.
     Pool row_watchers;
+    bool is_quarantined;
+    Ring quarantine_watchers;
     Ring sweep_watchers;
     uint64_t progress_seen;    // The table's, when those were last woken.
     uint64_t steady_us, now_s; // Of the latest settling.

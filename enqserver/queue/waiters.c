@@ -14,6 +14,12 @@ enum {
 
 // Grants the request unless it must yield. A waiter ahead ranks as a collision does.
 static void decide(Waiters *waiters, const ParsedRequest *parsed, Ahead ahead, Verdict *verdict) {
+    if (waiters->is_quarantined && parsed->lock_count > 0 &&
+        !request_held_token(waiters->table, parsed)) {
+        *verdict = refusal(ENQ__RESULT__QUARANTINED,
+                           "a table was lost, and its holders' leases may still run");
+        return;
+    }
     if (ahead.gave_up) {
         *verdict =
             parsed->caller->search
@@ -34,13 +40,16 @@ static void decide(Waiters *waiters, const ParsedRequest *parsed, Ahead ahead, V
 
 static bool is_worth_waiting(const Verdict *verdict) {
     return verdict->result == ENQ__RESULT__FOREIGN_LOCK ||
-           verdict->result == ENQ__RESULT__QUEUED_AHEAD;
+           verdict->result == ENQ__RESULT__QUEUED_AHEAD ||
+           verdict->result == ENQ__RESULT__QUARANTINED;
 }
 
 // A waiter ahead comes before a row, so that a release wakes only the front of a list.
 static void park(Waiters *waiters, Waiter *waiter, Ahead ahead, const Verdict *verdict) {
     if (ahead.waiter)
         queue_watch_waiter(waiter, ahead.waiter);
+    else if (verdict->result == ENQ__RESULT__QUARANTINED)
+        ring_add(&waiters->quarantine_watchers, &waiter->in_watchers);
     else
         queue_watch_row(waiters, waiter, verdict->holder->id);
 }
@@ -150,6 +159,11 @@ Verdict waiters_hand_over(Waiters *waiters, const Caller *caller, const Enq__Han
     if (verdict.result == ENQ__RESULT__OK && !verdict.is_put_off)
         queue_cancel_owner(waiters, caller, KIND_UPDATE, request->update_owner);
     return verdict;
+}
+
+void waiters_set_quarantined(Waiters *waiters, bool is_quarantined) {
+    waiters->is_quarantined = is_quarantined;
+    ring_move_all(&waiters->woken, &waiters->quarantine_watchers);
 }
 
 void waiters_release_session(Waiters *waiters, uint32_t session) {

@@ -33,6 +33,8 @@ Waiter *waiters_lock(Waiters *waiters, const Caller *caller, const Enq__LockRequ
                      Ticket ticket, uint64_t deadline_us, Verdict *verdict);
 Verdict waiters_release(Waiters *waiters, const Caller *caller, const Enq__Release *request);
 Verdict waiters_hand_over(Waiters *waiters, const Caller *caller, const Enq__HandOver *request);
+// During a quarantine no new lock is granted, and a request that may wait does.
+void waiters_set_quarantined(Waiters *waiters, bool is_quarantined);
 // Cancel the session's waiters first.
 void waiters_release_session(Waiters *waiters, uint32_t session);
 void waiters_delete_row(Waiters *waiters, RowId id);

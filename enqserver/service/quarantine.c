@@ -35,5 +35,6 @@ void quarantine_tick(Commit *commit) {
     if (state->quarantine_ms == 0 || commit->service_us < state->quarantine_ms * US_PER_MS)
         return;
     state_end_quarantine(state, &commit->deltas);
+    waiters_set_quarantined(commit->node->waiters, false);
     LOG(commit->context, ROLE, INFO, "the quarantine is over: locks are granted again");
 }

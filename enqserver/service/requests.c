@@ -135,9 +135,6 @@ static Waiter *lock(Requests *requests, Caller *caller, Ticket ticket,
     }
     if (problem)
         *verdict = (Verdict){.result = ENQ__RESULT__INVALID, .message = problem};
-    else if (requests->node->state->quarantine_ms > 0 && request->n_locks > 0)
-        *verdict = (Verdict){.result = ENQ__RESULT__QUARANTINED,
-                             .message = "a table was lost, and its holders' leases may still run"};
     else if (is_durable_lock(request) && request->n_locks > 0 && why_no_backup(requests))
         *verdict = (Verdict){ENQ__RESULT__LIMIT_EXCEEDED, .message = why_no_backup(requests)};
     else

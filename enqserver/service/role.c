@@ -127,6 +127,7 @@ void role_become_primary(Roles *roles, uint32_t known_lease_ms) {
     table_serve(node->table, &service);
     node->waiters =
         waiters_new(node->table, random_number(context), requests_finish_wait, roles->requests);
+    waiters_set_quarantined(node->waiters, state->quarantine_ms > 0);
     live_sessions_begin(roles->live);
     node->longest_lease_ms = longest_lease_ms(roles, known_lease_ms);
     roles->takeovers++;

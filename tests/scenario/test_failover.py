@@ -271,3 +271,19 @@ def test_losing_both_copies_ends_the_sessions_and_keeps_what_was_handed_over(clu
     assert cluster.status()["table_id"] != table_id
     assert held(cluster) == [("update", "task", 1, token)]
     assert cluster.json("lock", "VBAK", "dialog", "--owner", "b", "--wait", "20")["token"] > token
+
+
+def test_a_release_from_any_process_cancels_a_wait_during_a_quarantine(cluster):
+    pair = start_lone_pair(cluster)
+    cluster.ctl("lock", "VBAK", "1", "--owner", "job")
+    for daemon in pair:
+        daemon.kill()
+    for daemon in pair:
+        daemon.start()
+    cluster.wait_serving()
+    assert cluster.status()["quarantine_ms"] > 0
+    waiter = cluster.background("waiter", cluster.ctl_command(
+        "--json", "lock", "VBAK", "2", "--owner", "ann", "--wait", "60"))
+    wait_until(lambda: cluster.json("why", "VBAK", "2")["waiters"], "the waiter")
+    cluster.ctl("release", "--owner", "ann")
+    assert waiter.wait() == 1 and '"cancelled"' in waiter.log()

@@ -29,7 +29,7 @@ static bool is_held_back(ClientCore *core, const Call *call) {
 }
 
 static void send_call(ClientCore *core, Call *call) {
-    if (core->connection == NO_CONNECTION || call->resume_us || is_held_back(core, call))
+    if (core->connection == NO_CONNECTION || is_held_back(core, call))
         return;
     Envelope *envelope = &call->envelope;
     envelope->wait_ms = (uint32_t)((wait_left_us(core, call) + US_PER_MS - 1) / US_PER_MS);
@@ -100,27 +100,13 @@ static void describe_call(ClientCore *core, Call *call, const Enq__Request *requ
     call->name = call->envelope.id = next_id(core, call->envelope.slot);
     call->envelope.kind = request->body_case;
     call->envelope.give_up = ENQ__GIVE_UP__GO_ON;
-    call->maybe_ran = call->is_overtaken = false;
-    call->resume_us = 0;
+    call->maybe_ran = false;
     call->started_us = core->now_us;
     call->wait_until_us = wait_us ? core->now_us + wait_us : 0;
     call->deadline_us = core->now_us + wait_us + call->options.timeout_ms * US_PER_MS;
     call->is_command = is_command(request);
     call->unlocks_grant = lock && lock->token && lock->n_locks == 0;
     holdings_describe(call, request);
-}
-
-static const OwnAnswer OVERTAKEN = {ENQ_CANCELLED, "its owner was released or handed over"};
-
-// The server cancels an owner's waiters, but it does not know of those that sit out a quarantine.
-static void overtake_waiters(ClientCore *core, const Call *ending) {
-    EACH_RUNNING(call, core) {
-        if (!call->wait_until_us || !holdings_share_an_owner(call, ending))
-            continue;
-        call->is_overtaken = true;
-        if (!call->maybe_ran)
-            finish_locally(core, call, OVERTAKEN);
-    }
 }
 
 // True if the call is over without having been sent.
@@ -163,9 +149,6 @@ enq_result client_core_start(ClientCore *core, const Enq__Request *request, Call
     if (!call)
         return problem;
     *name = call->name;
-    if (core->calls.waiting_count > 0 &&
-        (kind == ENQ__REQUEST__BODY_RELEASE || kind == ENQ__REQUEST__BODY_HAND_OVER))
-        overtake_waiters(core, call);
     if (ends_at_home(core, call))
         return ENQ_OK;
     if (core->session.lost)
@@ -191,24 +174,6 @@ void calls_forget_connection(ClientCore *core) {
 }
 
 // ---- Replies ----
-
-// The refusal is remembered under this id, so the next try needs a new one.
-static void sit_out_quarantine(ClientCore *core, Call *call, const Enq__Reply *reply) {
-    uint64_t pause_us = reply->detail ? reply->detail->retry_after_ms * US_PER_MS : 0;
-    pause_us = MIN_OF(MAX_OF(pause_us, QUARANTINE_RETRY_US_MIN), wait_left_us(core, call));
-    expect_nothing(&core->calls, call);
-    call->maybe_ran = false;
-    call->resume_us = core->now_us + pause_us;
-    core->calls.due_us = MIN_OF(core->calls.due_us, call->resume_us);
-}
-
-static void resume(ClientCore *core, Call *call) {
-    stop(&core->calls, call);
-    call->resume_us = 0;
-    call->envelope.id = next_id(core, call->envelope.slot);
-    run(&core->calls, call);
-    send_call(core, call);
-}
 
 // The caller is told that its hand-over failed, so no update task will release the locks. The owner
 // keeps its loss, because this release names nobody in the books.
@@ -272,13 +237,8 @@ static void answer(ClientCore *core, Call *call, Received received) {
         return;
     if (result == ENQ__RESULT__OK)
         succeed(core, call, received);
-    else if (result != ENQ__RESULT__QUARANTINED || call->envelope.give_up ||
-             wait_left_us(core, call) == 0)
-        finish(core, call, received);
-    else if (call->is_overtaken)
-        finish_locally(core, call, OVERTAKEN);
     else
-        sit_out_quarantine(core, call, received.reply);
+        finish(core, call, received);
 }
 
 bool calls_received(ClientCore *core, Received received) {
@@ -385,11 +345,8 @@ void calls_run_timers(ClientCore *core) {
     EACH_RUNNING(call, core) {
         if (call->deadline_us <= core->now_us)
             time_out(core, call);
-        else if (call->resume_us && call->resume_us <= core->now_us)
-            resume(core, call);
         if (call->running)
-            calls->due_us =
-                MIN_OF(calls->due_us, call->resume_us ? call->resume_us : call->deadline_us);
+            calls->due_us = MIN_OF(calls->due_us, call->deadline_us);
     }
 }
 

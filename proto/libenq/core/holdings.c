@@ -138,8 +138,3 @@ void holdings_take_back(ClientCore *core, const Call *call) {
     if (!call->effect.is_sessionless)
         subtract_unlocks(&core->owners, holdings_named_by(core, call), call->effect.locks, 0);
 }
-
-bool holdings_share_an_owner(const Call *one, const Call *other) {
-    return owner_ids_match(&one->effect.owner, &other->effect.owner) ||
-           owner_ids_match(one->effect.update_owner, other->effect.update_owner);
-}

@@ -44,14 +44,12 @@ struct Call {
     bool is_prompt;      // It is sent, and does not wait, so silence is suspicious.
     bool is_command;     // It changes the cluster, and must not be repeated.
     bool unlocks_grant;  // It only unlocks, and by token, so it can be repeated at any time.
-    bool is_overtaken;   // Its owner was released or handed over while it waited.
     bool is_announced;   // See enq_announce.
     bool is_listed;      // It is among the answered or the announced.
     uint8_t replies_due; // On this connection.
     uint64_t started_us;
     uint64_t sent_us;       // First, on this connection.
     uint64_t wait_until_us; // 0 if it does not wait.
-    uint64_t resume_us;     // Not 0 while it sits out a quarantine.
     uint64_t deadline_us;
 
     ClientEvent answer;
@@ -197,7 +195,6 @@ NamedHolders holdings_named_by(const ClientCore *core, const Call *call);
 void holdings_settle(ClientCore *core, const Call *call, const Enq__Reply *reply);
 // Takes a grant off the books that its caller will never see.
 void holdings_take_back(ClientCore *core, const Call *call);
-bool holdings_share_an_owner(const Call *one, const Call *other);
 
 // losses.c: owners that have lost locks
 typedef struct {

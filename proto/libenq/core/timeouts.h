@@ -28,6 +28,4 @@ enum {
     // A standby behind a proxy is left after this at the earliest, so that its hosts answer first.
     DETOUR_US_MIN = 20 * 1000,
     HURRY_US = 100 * 1000,
-
-    QUARANTINE_RETRY_US_MIN = 10 * 1000,
 };

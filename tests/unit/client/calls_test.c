@@ -21,12 +21,6 @@ static enq_call time_out_a_lock(void) {
     return call;
 }
 
-static void refuse_for_quarantine(uint32_t retry_after_ms) {
-    deliver(A, (Enq__Reply){.id = last_sent->id, .result = ENQ__RESULT__QUARANTINED},
-            &(Enq__Detail){.retry_after_ms = retry_after_ms});
-    take_trace();
-}
-
 Test(calls, retries_keep_their_order_ids_and_slots) {
     enq_call first = start_lock("a", 0);
     start_lock("b", 0);
@@ -147,45 +141,6 @@ Test(calls, abandoning_undoes_a_grant_that_was_not_collected) {
     cr_assert(!client_core_abandon(core, call));
     reply_to(A, call, ENQ__RESULT__CANCELLED, 0);
     EXPECT_EVENTS("late cancelled");
-}
-
-Test(calls, a_waiter_sits_out_a_quarantine_and_asks_under_a_new_id) {
-    enq_call call = start_lock("a", 400);
-    refuse_for_quarantine(300);
-    pass_ms(299);
-    EXPECT_TRACE("");
-    pass_ms(1);
-    EXPECT_TRACE("0<lock a wait=100");
-    cr_assert_gt(last_sent->id, call);
-    refuse_for_quarantine(300);
-    pass_ms(100);
-    EXPECT_TRACE("0<lock a");
-    refuse_for_quarantine(200);
-    cr_assert_eq(result_of(call), ENQ_QUARANTINED);
-}
-
-Test(calls, a_cancel_during_a_quarantine_needs_no_server) {
-    enq_call call = start_lock("a", 400);
-    refuse_for_quarantine(300);
-    client_core_cancel(core, call);
-    cr_assert_eq(result_of(call), ENQ_CANCELLED);
-    pass_ms(400);
-    EXPECT_TRACE("");
-}
-
-Test(calls, a_release_cancels_its_owners_waiters_during_a_quarantine) {
-    enq_call sitting = start_lock("a", 400);
-    refuse_for_quarantine(300);
-    enq_call on_its_way = start_lock("a", 400), other = start_lock("b", 400);
-    Enq__Release release = ENQ__RELEASE__INIT;
-    release.update_owner = bytes_of_string("a");
-    start_call(&(Enq__Request){.body_case = ENQ__REQUEST__BODY_RELEASE, .release = &release},
-               (CallOptions){0});
-    reply_to(A, on_its_way, ENQ__RESULT__QUARANTINED, 0);
-    reply_to(A, other, ENQ__RESULT__QUARANTINED, 0);
-    cr_assert_eq(result_of(sitting), ENQ_CANCELLED);
-    cr_assert_eq(result_of(on_its_way), ENQ_CANCELLED);
-    cr_assert_eq(result_of(other), ENQ_PENDING);
 }
 
 Test(calls, a_switchover_is_not_repeated_on_the_next_server) {

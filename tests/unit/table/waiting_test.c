@@ -261,3 +261,27 @@ Test(deadlock, is_found_for_an_owner_with_many_locks_and_in_a_long_cycle) {
     cr_assert(strstr(ask_waiting("o0", "E 2999"), "DEADLOCK o0 o2999 o2998 "));
     cr_assert_eq(f.verdict.cycle_count, CYCLE_OWNERS_NAMED_MAX);
 }
+
+Test(waiting, a_quarantine_is_waited_out_in_order) {
+    GRANT("durable", "E 2");
+    f.ttl_ms = TTL_MS_MIN;
+    GRANT("editor", "E 3");
+    waiters_set_quarantined(f.waiters, true);
+    GRANT("editor", "E 3");
+    f.ttl_ms = 0;
+    IS(ask("a", "E 1"), "QUARANTINED");
+    QUEUE("impatient", "E 1");
+    f.steady_us += WAIT_US;
+    settle();
+    QUEUE("released", "E 1");
+    QUEUE("first", "E 1");
+    QUEUE("second", "E 1");
+    QUEUE("blocked", "E 2");
+    release("", "released");
+    IS(events(), "1 QUARANTINED; 2 CANCELLED");
+    waiters_set_quarantined(f.waiters, false);
+    settle();
+    IS(events(), "3 OK");
+    GRANT("durable", "-E 2");
+    IS(events(), "5 OK");
+}
