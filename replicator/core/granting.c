@@ -208,7 +208,8 @@ static void found_table(Replicator *replicator, const char *why) {
         }
     }
     replicator->confirmed = true;
-    table->record = (Record){memory->table_id, memory->granted, memory->identity};
+    // It has no epoch until it is granted, so the server of an earlier try cannot resume on it.
+    table->record = (Record){memory->table_id, 0, memory->identity};
     copy_replace(replicator, table);
     if (host->channel.link)
         grant(replicator, host, why);
