@@ -17,6 +17,7 @@ def test_the_unit_serves_metrics_without_the_daemons_keys_and_comes_back(lab_wor
         site.install()
         for node in site.nodes:
             site.configure(node, "enq/arbiter", "none")
+            site.configure(node, "enq/hostname", node)
             site.shell(node, "systemctl daemon-reload; systemctl start enqserver enqreplicator")
         site.shell("n1", 'ln -s site enq-cluster; ssh() { sh -c "$2"; };'
                          'scp() { cp -r "$2" "${3#*:}"; };' + steps)
