@@ -106,6 +106,11 @@ class RawClient:
         assert self.call(hello(**options)) == OK
         return self
 
+    def status(self):
+        """The fields of the server's own enq.Status."""
+        assert self.call(STATUS) == OK
+        return parse(parse(parse(self.reply[6])[9])[1])
+
     @property
     def session_key(self):
         """Just after greet()."""

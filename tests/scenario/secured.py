@@ -35,8 +35,7 @@ def assert_turned_away(connect):
 
 def upkeep(client):
     """The enq.Upkeep in the status of the server that a RawClient is connected to."""
-    assert client.call(raw.STATUS) == raw.OK
-    fields = raw.parse(raw.parse(raw.parse(raw.parse(client.reply[6])[9])[1])[29])
+    fields = raw.parse(client.status()[29])
     names = ["own_expiry_s", "own_expiry_of", "connected_expiry_s", "connected_expiry_of",
              "trust_digest", "revoked", "certificate_problem", "profile_problem", "needs_restart",
              "audit_problem", "audit_lines_lost"]

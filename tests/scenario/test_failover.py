@@ -216,7 +216,8 @@ def test_field_case_10_a_grant_replicated_but_not_answered_counts_once(cluster):
         granted = []
         locker = threading.Thread(target=lambda: granted.append(client.lock("VBAK", "1")))
         locker.start()
-        wait_until(lambda: cluster.status(primary)["locks"] == 1, "the grant in the server")
+        observer = raw.RawClient(primary.address).greet(observe=True)
+        wait_until(lambda: observer.status().get(6) == 1, "the grant in the server's count")
         primary.freeze()
         replicator.thaw()
         wait_until(lambda: cluster.ctl(f"enq/state_dir={replicator.state_dir}", "list",
