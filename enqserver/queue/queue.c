@@ -101,6 +101,7 @@ static Waiter *copy_waiter(const Caller *caller, const Enq__LockRequest *request
     copy->n_unlocks = request->n_unlocks;
     copy->unlocks = copy_locks(&space, request->unlocks, request->n_unlocks);
     copy->wait_ms = request->wait_ms;
+    copy->waited_us = request->waited_us;
     copy->detached = request->detached;
     copy->ttl_ms = request->ttl_ms;
     copy->token = request->token;

@@ -1,6 +1,8 @@
 // Who is ahead of whom in the queue.
 #include "enqserver/queue/queue.h"
 
+#include "common/base/instant.h"
+
 #include <stdlib.h>
 
 enum {
@@ -143,8 +145,9 @@ static void visit_in_order(Buffer *list, WaiterVisit *visit, void *context) {
         qsort((void *)listed, count, sizeof *listed, by_arrival);
     for (size_t i = 0; i < count; i++) {
         const Waiter *waiter = listed[i];
+        uint64_t waited_s = MIN_OF(waiter->request.waited_us / US_PER_MS, WAIT_MS_MAX) / 1000;
         WaiterView view = {waiter->ticket, &waiter->request, waiter->caller.labels,
-                           waiter->caller.now_s};
+                           waiter->caller.now_s - MIN_OF(waited_s, waiter->caller.now_s)};
         if ((i == 0 || waiter != listed[i - 1]) && !waiter->ending.result && !visit(context, &view))
             break;
     }

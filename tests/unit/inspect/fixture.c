@@ -128,6 +128,7 @@ Enq__Result take(LockSpec spec) {
     body.n_locks = 1;
     body.locks = &locks;
     body.wait_ms = spec.wait_ms;
+    body.waited_us = spec.waited_ms * US_PER_MS;
     body.detached = spec.session == 0;
     body.labels = &labels;
     Enq__Request request = {.body_case = ENQ__REQUEST__BODY_LOCK, .lock = &body};

@@ -39,7 +39,7 @@ void rig_stop(void);
 typedef struct {
     const char *owner, *name, *argument, *user;
     Enq__Mode mode;
-    uint32_t session, wait_ms;
+    uint32_t session, wait_ms, waited_ms;
 } LockSpec;
 
 // NOT_SERVING stands for "queued".

@@ -46,6 +46,13 @@ Test(why, the_whole_queue_is_shown_in_arrival_order_with_its_blockers) {
     IS_TEXT(found->waiters[1]->blocker->update_owner, "a");
 }
 
+Test(why, a_wait_counts_from_before_a_failover) {
+    TAKE("a", .argument = "1");
+    TAKE("b", .argument = "1", WAITS, .waited_ms = 7000);
+    const Enq__Explanation *found = why("T", "1");
+    cr_assert_eq(found->now_s - found->waiters[0]->since_s, 7);
+}
+
 Test(why, finds_generic_holders) {
     TAKE("a", .argument = "A" WILD);
     cr_assert_eq(why("T", "AB")->n_rows, 1);
