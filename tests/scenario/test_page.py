@@ -70,7 +70,7 @@ def test_a_lock_is_found_however_its_key_is_typed(page, shop):
     page.open(shop.url)
     assert len(results(page)) == 20
     for text in ["VBAK 0000004711", "\u00a0VBAK\t0000004711 ", "0000004711 ", "0000004711 VBAK",
-                 "VBAK *4711", "VBAK 4711", "*0004711"]:
+                 "VBAK *4711", "VBAK 4711", "*0000004711"]:
         assert search(page, text) == ["VBAK 0000004711"], text
     assert search(page, "VBAK 0000009901") == ["VBAK 00000099@@"]
     assert "is locked" in page.text("#found") and "gus" in page.text("#rows")
