@@ -15,7 +15,7 @@ static inline bool clusters_differ(uint64_t one_id, uint64_t other_id) {
 }
 
 #define OTHER_CLUSTER_ADVICE                                                                       \
-    "belongs to another cluster: stop the daemons on the host that was added, and empty their state directories"
+    "belongs to another cluster: stop the daemons on the host that does not belong, and empty their state directories"
 
 // The id of a table that has every durable lock of the one that it replaces.
 static inline uint64_t heir_table_id(uint64_t lost_table_id) {

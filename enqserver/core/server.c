@@ -153,8 +153,12 @@ Client *server_client_opened(Server *server, Link *link, const Credentials *cred
 }
 
 void server_prefetch(Server *server, const Enq__Request *request) {
-    if (server->node.role == ROLE_PRIMARY && request->body_case == ENQ__REQUEST__BODY_LOCK)
+    if (server->node.role != ROLE_PRIMARY)
+        return;
+    if (request->body_case == ENQ__REQUEST__BODY_LOCK)
         table_prefetch(server->node.table, request->lock);
+    else if (request->body_case == ENQ__REQUEST__BODY_RENEW)
+        table_prefetch_owner(server->node.table, request->renew->owner);
 }
 
 bool server_client_request(Server *server, Client *client, const Enq__Request *request) {

@@ -110,7 +110,7 @@ void lifetime_note_loss(Table *table, RowId id) {
 static Verdict why_not_renewed(const Table *table, const Lifetime *lifetime, uint64_t token) {
     if (!lifetime)
         return refusal(ENQ__RESULT__OWNER_IN_USE, "the owner has no time to live");
-    if (lifetime->ends_ms < table->records->now_ms)
+    if (lifetime->ends_ms < table->expiry.due_ms)
         return refusal(ENQ__RESULT__NOT_HELD, "the owner's time is up, and its locks are lost");
     if (token && (token < lifetime->first_token || token > lifetime->serial))
         return refusal(ENQ__RESULT__NOT_HELD,

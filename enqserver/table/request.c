@@ -56,10 +56,14 @@ static inline const char *request_problem(const Enq__LockRequest *request) {
     return problem || request->n_party == 0 ? problem : party_problem(request);
 }
 
+void table_prefetch_owner(Table *table, Bytes owner) {
+    dictionary_prefetch(&table->dictionaries[KIND_DIALOG], owner);
+}
+
 void table_prefetch(Table *table, const Enq__LockRequest *request) {
     if (request->n_locks + request->n_unlocks == 0)
         return;
-    dictionary_prefetch(&table->dictionaries[KIND_DIALOG], request->owner);
+    table_prefetch_owner(table, request->owner);
     dictionary_prefetch(&table->dictionaries[KIND_UPDATE], update_owner_of(request));
     const Enq__Lock *lock = request->n_locks > 0 ? request->locks[0] : request->unlocks[0];
     keys_prefetch(table, entry_find(table, KIND_NAME, lock->name), lock->argument);

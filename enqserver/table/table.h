@@ -116,6 +116,7 @@ static inline bool release_has_conditions(const Enq__Release *request) {
 // Starts to load the memory that a request will need, valid or not. Called for several requests
 // before the first is judged, it lets their waits for memory overlap.
 void table_prefetch(Table *table, const Enq__LockRequest *request);
+void table_prefetch_owner(Table *table, Bytes owner);
 
 // Each validates its request. A server calls them through waiters.h, which wakes the queue.
 Verdict table_release(Table *table, const Caller *caller, const Enq__Release *request);

@@ -194,6 +194,9 @@ static void expect_held(Owner *owner, size_t least, size_t most) {
         return;
     if (owner->uncertain && (owner->may_lock || copies.losses_accepted > 0))
         return;
+    // An older backup file may have a grant that was undone.
+    if (copies.backup_is_at_risk && checker_may_be_back(owner))
+        due_most = owner->keys.count;
     if (most < due_least || least > due_most)
         violation("%s: %s should hold %zu to %zu locks, and the server found %zu",
                   most < due_least ? "promise 1 or 3" : "promise 3", owner->id, due_least, due_most,

@@ -2,6 +2,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/memory.h"
+#include "common/state/cluster_id.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/callers.h"
 #include "tests/sim/copies.h"
@@ -198,13 +199,29 @@ static bool accept_loss(Population population) {
     return in_a_storm;
 }
 
+// A loss that is accepted while nobody in reach remembers the table starts a new cluster.
+static void empty_the_hosts_of_the_former_cluster(void) {
+    const Enq__Status *status = copies.losses_accepted ? operator_status(serving_host()) : NULL;
+    uint64_t table_id = status ? status->table_id : 0;
+    for (Machine host = HOST_A; table_id && host < cluster.layout.server_count; host++) {
+        status = operator_status(host);
+        if (!status || !clusters_differ(status->table_id, table_id))
+            continue;
+        daemon_wipe(&cluster.servers[host]);
+        process_start(&cluster.servers[host].process);
+    }
+}
+
 // The runbook. Each remedy is allowed only after faults that can make it necessary.
 static void restore_service(Population population) {
     for (int repairs = 0; repairs < REPAIRS_MAX && !has_failed(); repairs++) {
         await_clean_stops();
         start_everything(population, NO_HOST);
-        if (comes_to_serve())
+        if (comes_to_serve()) {
+            if (serving_host() != NO_HOST)
+                empty_the_hosts_of_the_former_cluster();
             return;
+        }
         if (copies.replica_was_destroyed && !has_arbiter() &&
             operator_replace_dead_replica(NO_HOST))
             continue;

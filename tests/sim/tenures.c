@@ -8,7 +8,7 @@
 
 enum {
     TENURES_MAX = 4096,
-    RELIED_PERCENT = 99, // The server's clock may run faster.
+    RELIED_PERCENT = 97, // The server's clock may run 2% faster.
 };
 
 static Tenure tenures[TENURES_MAX];
