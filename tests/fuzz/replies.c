@@ -48,13 +48,13 @@ static void run_pass(ClientCore *core, uint64_t now_us) {
 }
 
 static ClientCore *start_client(void) {
-    static ClientDriver driver = {dial, send_frame, close_line, NULL};
+    static ClientDriver driver = {dial, send_frame, .close = close_line};
     ClientCore *core = client_core_new(&(ClientSettings){.host_count = 1}, &driver, 1);
     for (uint64_t tag = 1; tag <= 3; tag++) {
         Enq__LockRequest *lock = sample_lock("a", "k", ENQ__MODE__S);
         lock->wait_ms = 100;
         enq_call call;
-        client_core_start(core, REQUEST(0, LOCK, lock, lock), (CallOptions){tag, 200, false},
+        client_core_start(core, REQUEST(0, LOCK, lock, lock), (CallOptions){tag, .timeout_ms = 200},
                           &call);
     }
     run_pass(core, 1);

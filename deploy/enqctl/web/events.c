@@ -63,11 +63,11 @@ static SeenReplicator *entry_for(Events *events, const Enq__ReplicatorStatus *re
     int best_fit = 0;
     for (SeenReplicator *seen = events->replicators; seen < events->replicators + REPLICATORS_MAX;
          seen++) {
-        int fit = seen->identity == replicator->identity     ? 4
-                  : !seen->identity                          ? 2
-                  : !seen->missing_since_ms                  ? 0
+        int fit = seen->identity == replicator->identity      ? 4
+                  : !seen->identity                           ? 2
+                  : !seen->missing_since_ms                   ? 0
                   : strcmp(seen->host, replicator->host) == 0 ? 3
-                                                             : 1;
+                                                              : 1;
         if (fit > best_fit) {
             best = seen;
             best_fit = fit;
@@ -120,8 +120,10 @@ json_t *json_of_missing_replicators(const Events *events) {
     for (size_t i = 0; i < REPLICATORS_MAX; i++) {
         const SeenReplicator *seen = &events->replicators[i];
         if (seen->missing_since_ms)
-            json_array_append_new(list, json_pack("{so so sI}", "identity", json_of_id(seen->identity), "host", json_of_string(seen->host),
-                                                  "since_ms", (json_int_t)seen->missing_since_ms));
+            json_array_append_new(list,
+                                  json_pack("{so so sI}", "identity", json_of_id(seen->identity),
+                                            "host", json_of_string(seen->host), "since_ms",
+                                            (json_int_t)seen->missing_since_ms));
     }
     return list;
 }

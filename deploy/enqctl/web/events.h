@@ -36,5 +36,6 @@ typedef struct {
 void events_notice(Events *events, const Survey *survey, Instant now);
 // [{"at_ms", "text"}, ...], newest first.
 json_t *json_of_events(const Events *events);
-// [{"identity", "host", "since_ms"}, ...]: those that a primary has had, until their host has one again.
+// [{"identity", "host", "since_ms"}, ...]: those that a primary has had, until their host has one
+// again.
 json_t *json_of_missing_replicators(const Events *events);

@@ -10,9 +10,9 @@ void history_add(History *history, const Summary *summary, Instant now) {
     Reading last = history->last, reading = {0};
     if (summary->table) {
         const Enq__Counters *counters = summary->stats->counters;
-        reading = (Reading){summary->survey.serving->status->epoch, now.steady_us,
-                            counters->enqueue_requests,
-                            counters->enqueue_rejects + counters->overflows};
+        reading =
+            (Reading){summary->survey.serving->status->epoch, now.steady_us,
+                      counters->enqueue_requests, counters->enqueue_rejects + counters->overflows};
         point.fill = table_fill(summary->table);
     }
     // Another epoch may be another process, with counters of its own.

@@ -82,7 +82,7 @@ Test(losses, an_owner_is_forgotten_with_its_last_slot_and_not_before) {
 }
 
 Test(losses, many_owners_come_and_go) {
-    char id[16];
+    char id[24];
     for (int locks = 1; locks >= 0; locks--) {
         for (int i = 0; i < 2 * REPLY_SLOTS_MAX; i++) {
             snprintf(id, sizeof id, "owner %d", i);
