@@ -51,7 +51,8 @@ static void check_leftover(Config *config, const Setting *setting) {
 void check_saps_keys(Config *config, Program program) {
     Profile *profile = &config->profile;
     const Entry *ensa2 = NULL;
-    for (Entry *entry = profile->entries; entry < profile->entries + profile->count; entry++) {
+    for (size_t index = 0; index < profile->count; index++) {
+        Entry *entry = &profile->entries[index];
         if (!entry->value)
             continue;
         entry->used |= is_saps_key(entry->key);
