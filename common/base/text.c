@@ -12,6 +12,11 @@ bool text_is_valid(Bytes text) {
     return text.len == 0 || (!memchr(text.data, 0, text.len) && !u8_check(text.data, text.len));
 }
 
+size_t text_byte_order_mark_len(const char *text) {
+    static const char mark[] = "\xEF\xBB\xBF";
+    return strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+}
+
 static bool needs_escape(ucs4_t character) {
     if (character >= ' ' && character <= '~')
         return false;

@@ -10,8 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 static char *copy_string(Profile *profile, Bytes text) {
     char *copy = arena_allocate(&profile->arena, text.len + 1);
     if (text.len > 0)
@@ -105,8 +103,7 @@ void profile_add_text(Profile *profile, const char *file, Bytes text) {
     file = copy_string(profile, bytes_of_string(file));
     char *next = copy_string(profile, text);
     for (unsigned number = 1; *next; number++) {
-        if (strncmp(next, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-            next += strlen(BYTE_ORDER_MARK);
+        next += text_byte_order_mark_len(next);
         char *line = next, *end = line + strcspn(line, "\r\n");
         next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != '\0');
         *end = '\0';

@@ -1,6 +1,7 @@
 #include "enqserver/arbiter/etcd_login.h"
 
 #include "common/base/limits.h"
+#include "common/base/text.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -8,14 +9,12 @@
 #include <jansson.h>
 #include <unistd.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_USERS "authentication is not enabled"
 
 // NULL unless the text is one line of UTF-8 with both parts.
 static char *request_of(const char *text, size_t len) {
     const char *end = text + len;
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
+    text += text_byte_order_mark_len(text);
     while (end > text && (end[-1] == '\n' || end[-1] == '\r'))
         end--;
     const char *colon = strchr(text, ':');

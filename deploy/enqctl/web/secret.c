@@ -1,5 +1,6 @@
 #include "deploy/enqctl/web/secret.h"
 
+#include "common/base/text.h"
 #include "deploy/enqctl/frame/output.h"
 #include "deploy/enqctl/frame/process.h"
 
@@ -10,8 +11,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 static const char *new_text(Ctl *ctl) {
     return ctl_format(ctl, "%08x%08x%08x%08x", random_number(), random_number(), random_number(),
@@ -24,10 +23,9 @@ static bool write_line(int file, const char *text) {
     return file >= 0 && close(file) == 0 && is_written;
 }
 
-static Bytes trimmed(Bytes text) {
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    if (text.len >= mark && memcmp(text.data, BYTE_ORDER_MARK, mark) == 0)
-        text = bytes_of(text.data + mark, text.len - mark);
+static Bytes trimmed(const char *content, size_t len) {
+    size_t mark = text_byte_order_mark_len(content);
+    Bytes text = bytes_of(content + mark, len - mark);
     while (text.len > 0 && isspace(text.data[0]))
         text = bytes_of(text.data + 1, text.len - 1);
     while (text.len > 0 && isspace(text.data[text.len - 1]))
@@ -47,7 +45,7 @@ static const char *read_text(Ctl *ctl, const char *path) {
     if (access(path, F_OK) != 0 &&
         !write_line(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), new_text(ctl)))
         ctl_fail_usage(ctl, "cannot create %s: %s", path, strerror(errno));
-    char content[2 * WEB_SECRET_BYTES_MAX];
+    char content[2 * WEB_SECRET_BYTES_MAX] = "";
     struct stat about;
     int file = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t len = file >= 0 && fstat(file, &about) == 0 ? read(file, content, sizeof content) : -1;
@@ -56,7 +54,7 @@ static const char *read_text(Ctl *ctl, const char *path) {
     close(file);
     if (about.st_mode & (S_IROTH | S_IWOTH))
         ctl_fail_usage(ctl, "%s is open to every user, so it keeps no secret; use chmod o=", path);
-    Bytes text = trimmed(bytes_of(content, (size_t)len));
+    Bytes text = trimmed(content, (size_t)len);
     if (!is_usable(text))
         ctl_fail_usage(ctl, "%s must hold one line of %d to %d printable ASCII characters", path,
                        WEB_SECRET_BYTES_MIN, WEB_SECRET_BYTES_MAX);
