@@ -190,8 +190,11 @@ def test_field_case_14_a_runaway_job_is_stopped_named_and_removed(cluster):
     top = cluster.json("top")
     assert top["owners"][0]["key"] == top["overflows"][0]["owners"][0]["key"] == "runaway"
     assert "quota_exceeded for runaway" in cluster.ctl("top").stdout
-    found = checks(cluster.json("doctor", expect=1))
-    assert (found["lock"], found["holders"], found["overflow"]) == ("ok", "warning", "warning")
+    report = cluster.json("doctor", expect=1)
+    assert checks(report)["lock"] == "ok"
+    assert sorted(each["check"] for each in report["checks"]
+                  if each["state"] == "warning" and "enqctl top" in each["message"]) == [
+                      "holders", "overflow"]
     held = len(cluster.locks("--owner", "runaway"))
     assert cluster.json("delete", "--owner", "runaway", "--yes")["deleted"] == held > 1000
     assert arguments(cluster) == ["1"]

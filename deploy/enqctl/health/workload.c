@@ -26,7 +26,7 @@ static void judge_fill(Findings *findings, const Enq__TableStats *table) {
 // A quota refuses locks in a table that is far from full.
 static void judge_overflows(Findings *findings, const Enq__Activity *recent) {
     if (recent->overflows > 0)
-        finding_add(findings, "refusals", "", FINDING_WARNING,
+        finding_add(findings, "overflow", "", FINDING_WARNING,
                     "%s lock request%s in the last %s met a full table or quota; see enqctl top",
                     count_text(recent->overflows).text, plural(recent->overflows),
                     seconds_text((recent->span_ms + 999) / 1000).text);

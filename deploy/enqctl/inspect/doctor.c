@@ -27,7 +27,8 @@ static void check_holders(Findings *findings, const Summary *summary) {
                                    plural(largest->count), percent_text(share).text),
                       "see enqctl top");
     }
-    if (top->n_overflows == 0)
+    // One in the last minute is a finding already.
+    if (top->n_overflows == 0 || summary->stats->recent->overflows > 0)
         return;
     uint64_t ago_s = age_s(top->overflows[0]->at_s, summary->stats->now_s);
     finding_judge(
