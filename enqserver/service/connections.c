@@ -62,6 +62,7 @@ static bool has_requests_in_flight(const Client *client) {
 // A session asks the other hosts by itself. One without must be told, and then repeats its calls.
 void connections_announce_outage(Connections *connections) {
     Enq__Reply news = reply_of(connections->context, 0, ENQ__RESULT__NOT_SERVING, NULL);
+    connections->has_announced_stall = false;
     for (uint32_t index = connections->node->clients.count; index-- > 0;) {
         Client *client = connections->node->clients.items[index];
         if (!client->is_sessionless)
@@ -80,6 +81,21 @@ void connections_announce_service(Connections *connections) {
         if (client->awaits_service || client->is_sessionless)
             outbox_send_now(connections->outbox, client, &news);
         client->awaits_service = false;
+    }
+}
+
+// Tells those without a session when a stall begins and when it ends. Their calls go on waiting.
+static void review_stall(Connections *connections) {
+    bool is_stalled = connections->node->serving && commit_is_stalled(connections->commit);
+    if (is_stalled == connections->has_announced_stall)
+        return;
+    connections->has_announced_stall = is_stalled;
+    Enq__Reply news = reply_of(connections->context, 0,
+                               is_stalled ? ENQ__RESULT__NOT_SERVING : ENQ__RESULT__OK, NULL);
+    for (uint32_t index = 0; index < connections->node->clients.count; index++) {
+        Client *client = connections->node->clients.items[index];
+        if (client->is_sessionless)
+            outbox_send_now(connections->outbox, client, &news);
     }
 }
 
@@ -117,6 +133,7 @@ static Inspection inspection_of(Connections *connections) {
 }
 
 void connections_tick(Connections *connections) {
+    review_stall(connections);
     if (connections->node->serving) {
         if (connections->live->to_check == 0)
             connections->live->to_check = connections->live->number_end;
@@ -279,7 +296,13 @@ static bool run_in_session(Connections *connections, Client *client, const Enq__
     return true;
 }
 
-// A heartbeat only asks whether the server serves, so its reply must not be overtaken by such news.
+// It only asks whether the server serves, so its reply must not be overtaken by such news.
+static void answer_heartbeat(Connections *connections, Client *client, uint64_t id) {
+    review_stall(connections);
+    refuse_now(connections, client, id,
+               connections->has_announced_stall ? ENQ__RESULT__NOT_SERVING : ENQ__RESULT__OK, NULL);
+}
+
 static bool run_sessionless(Connections *connections, Client *client, const Enq__Request *request,
                             Search *search) {
     bool serving = connections->node->serving;
@@ -287,7 +310,7 @@ static bool run_sessionless(Connections *connections, Client *client, const Enq_
         refuse_now(connections, client, request->id, ENQ__RESULT__NOT_SERVING,
                    node_why_not_serving(connections->node, connections->context));
     else if (request->body_case == ENQ__REQUEST__BODY_HEARTBEAT)
-        refuse_now(connections, client, request->id, ENQ__RESULT__OK, NULL);
+        answer_heartbeat(connections, client, request->id);
     else if (request->body_case == ENQ__REQUEST__BODY_LOCK ||
              request->body_case == ENQ__REQUEST__BODY_RELEASE)
         return requests_run_uncached(connections->requests, client, request, search);

@@ -17,6 +17,7 @@ typedef struct {
     Postponed postponed;
     uint64_t last_serial;
     Roster roster;
+    bool has_announced_stall;
 } Connections;
 
 // Once the pointers are set.
@@ -28,9 +29,9 @@ void connections_closed(Connections *connections, Client *client);
 // Returns false for a command to the cluster, which is the caller's to run.
 bool connections_request(Connections *connections, Client *client, const Enq__Request *request);
 
-// Once in each ping interval: leases, the quarantine, statistics and traces.
 // As roster_update. Tells the clients that asked for it of a change.
 void connections_update_roster(Connections *connections, uint64_t table_id, const char *hosts);
+// Once in each ping interval: leases, the quarantine, a stall, statistics and traces.
 void connections_tick(Connections *connections);
 // Tells those that were turned away that the server serves now.
 void connections_announce_service(Connections *connections);

@@ -268,6 +268,19 @@ def test_only_a_server_that_serves_is_healthy_and_answers(cluster, threads):
     replica.thaw()
 
 
+def test_a_server_whose_replies_are_held_is_not_healthy(cluster):
+    primary, _, replica = cluster.start_pair({"enq/failover_timeout": "60s"})
+    caller = Caller(primary.address)
+    watch = caller.watch()
+    assert next(watch) == SERVING
+    replica.freeze()
+    held = caller.method("Acquire").future(acquiring("a", "1"))
+    wait_until(lambda: caller.health() == NOT_SERVING, "the stall")
+    assert cluster.status()["stalled"] and next(watch) == NOT_SERVING
+    replica.thaw()
+    assert held.result().grant.token and next(watch) == caller.health() == SERVING
+
+
 def test_the_service_configuration_hides_a_switchover_and_a_crash(cluster):
     _, standby, _ = cluster.start_pair()
     caller = Caller(*cluster.hosts, service_config=SERVICE_CONFIG)
