@@ -195,6 +195,8 @@ def test_field_case_14_a_runaway_job_is_stopped_named_and_removed(cluster):
     assert sorted(each["check"] for each in report["checks"]
                   if each["state"] == "warning" and "enqctl top" in each["message"]) == [
                       "holders", "overflow"]
+    harness.wait_until(lambda: "the last one was" in cluster.ctl(
+        "doctor", "--interval", "1", expect=1).stdout, "an older overflow")
     held = len(cluster.locks("--owner", "runaway"))
     assert cluster.json("delete", "--owner", "runaway", "--yes")["deleted"] == held > 1000
     assert arguments(cluster) == ["1"]
