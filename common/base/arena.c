@@ -3,6 +3,7 @@
 #include "common/base/limits.h"
 #include "common/base/memory.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -35,6 +36,23 @@ static void free_blocks(ArenaBlock *block) {
         free(block);
         block = older;
     }
+}
+
+char *arena_vformat(Arena *arena, const char *format, va_list arguments) {
+    char *text = NULL;
+    int length = vasprintf(&text, format, arguments);
+    REQUIRE(length >= 0);
+    char *kept = (char *)arena_copy(arena, bytes_of(text, (size_t)length + 1)).data;
+    free(text);
+    return kept;
+}
+
+char *arena_format(Arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *kept = arena_vformat(arena, format, arguments);
+    va_end(arguments);
+    return kept;
 }
 
 void arena_reset(Arena *arena) {

@@ -3,6 +3,8 @@
 
 #include "common/base/buffer.h"
 
+#include <stdarg.h>
+
 typedef struct ArenaBlock ArenaBlock;
 
 typedef struct {
@@ -26,6 +28,9 @@ static inline void *arena_allocate(Arena *arena, size_t size) {
 }
 
 Bytes arena_copy(Arena *arena, Bytes bytes);
+__attribute__((format(printf, 2, 3))) char *arena_format(Arena *arena, const char *format, ...);
+__attribute__((format(printf, 2, 0))) char *arena_vformat(Arena *arena, const char *format,
+                                                          va_list arguments);
 // Keeps one block of ordinary size, so the steady state allocates nothing.
 void arena_reset(Arena *arena);
 void arena_free(Arena *arena);

@@ -18,19 +18,10 @@ static char *copy_string(Profile *profile, Bytes text) {
     return copy;
 }
 
-__attribute__((format(printf, 2, 0))) static char *format_list(Profile *profile, const char *format,
-                                                               va_list arguments) {
-    char *text = NULL;
-    REQUIRE(vasprintf(&text, format, arguments) >= 0);
-    char *copy = copy_string(profile, bytes_of_string(text));
-    free(text);
-    return copy;
-}
-
 char *profile_format(Profile *profile, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    char *text = format_list(profile, format, arguments);
+    char *text = arena_vformat(&profile->arena, format, arguments);
     va_end(arguments);
     return text;
 }
@@ -44,7 +35,7 @@ void profile_complain(Profile *profile, const Entry *entry, bool is_error, const
 
     va_list arguments;
     va_start(arguments, format);
-    const char *text = format_list(profile, format, arguments);
+    const char *text = arena_vformat(&profile->arena, format, arguments);
     va_end(arguments);
     if (entry && entry->file)
         text = profile_format(profile, "%s, line %u: %s", entry->file, entry->line, text);

@@ -115,7 +115,7 @@ int daemon_close(Daemon *daemon) {
     signal(SIGTERM, SIG_IGN);
     bool is_audited = audit_close(daemon);
     platform_log(&daemon->platform, LOG_TOPIC_ROLE, LOG_INFO_LEVEL, "stopped");
-    // Everything is saved. A name server or a reader of the log that hangs must not hold the exit.
+    // Everything is saved. A disk or a reader of the log that hangs must not hold the exit.
     if (!log_flush(daemon->log) || !is_audited || !loop_close(&daemon->loop))
         _exit(EXIT_SUCCESS);
     disk_posix_free(daemon->files.disk);

@@ -9,10 +9,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum {
-    DAY_S = 24 * 3600
-};
-
 // What one job has to say, to the log and to those who asked for it.
 typedef struct {
     Daemon *daemon;
@@ -40,8 +36,7 @@ static void warn_of_expiry(Report *report) {
     Reload *reload = &report->daemon->reload;
     const Expiry *expiry = &report->daemon->upkeep.own;
     int64_t left_s = expiry->at_s - wall_s();
-    if (left_s >= (int64_t)CERTIFICATE_WARNING_DAYS * DAY_S ||
-        wall_s() < reload->warned_at_s + DAY_S)
+    if (!expires_soon(expiry->at_s, wall_s()) || wall_s() < reload->warned_at_s + DAY_S)
         return;
     reload->warned_at_s = wall_s();
     if (left_s > 0)

@@ -1,6 +1,8 @@
 #include "deploy/enqctl/frame/connect.h"
 
+#include "common/base/memory.h"
 #include "common/net/address.h"
+#include "common/wire/frame.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,6 +24,15 @@ enq_client *ctl_connect(Ctl *ctl, const enq_options *options) {
     enq_client *client = NULL;
     ctl_check(ctl, enq_open(options ? options : &defaults, &client));
     return client;
+}
+
+void *message_copy(const ProtobufCMessage *message, Arena *arena) {
+    Buffer packed = {0};
+    message_append(&packed, message);
+    void *copy = frame_decode(message->descriptor, buffer_bytes(&packed), arena);
+    REQUIRE(copy != NULL);
+    buffer_free(&packed);
+    return copy;
 }
 
 static bool is_standby(enq_client *client) {

@@ -18,6 +18,8 @@ enq_client *ctl_observe_serving(Ctl *ctl);
 enq_client *ctl_observe_replica(Ctl *ctl);
 // Sends an operator's command, and waits. The details are in raw_last_reply.
 enq_result cluster_call(enq_client *client, Enq__ClusterRequest command);
+// A copy of part of a reply that lasts as long as the arena.
+void *message_copy(const ProtobufCMessage *message, Arena *arena);
 
 typedef struct {
     const char *name;

@@ -15,23 +15,6 @@
     va_end(arguments);                                                                             \
     REQUIRE(length >= 0)
 
-char *arena_vformat(Arena *arena, const char *format, va_list arguments) {
-    char *text = NULL;
-    int length = vasprintf(&text, format, arguments);
-    REQUIRE(length >= 0);
-    char *kept = (char *)arena_copy(arena, bytes_of(text, (size_t)length + 1)).data;
-    free(text);
-    return kept;
-}
-
-char *arena_format(Arena *arena, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    char *kept = arena_vformat(arena, format, arguments);
-    va_end(arguments);
-    return kept;
-}
-
 char *ctl_format(Ctl *ctl, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -20,11 +20,6 @@ void ctl_check(Ctl *ctl, enq_result result);
 // The message of libenq's last reply, or else the result's name.
 const char *last_message(enq_result result);
 
-// As ctl_format, for a thread that has an arena of its own.
-__attribute__((format(printf, 2, 3))) char *arena_format(Arena *arena, const char *format, ...);
-__attribute__((format(printf, 2, 0))) char *arena_vformat(Arena *arena, const char *format,
-                                                          va_list arguments);
-
 // A printable line on standard error, after the program's name.
 __attribute__((format(printf, 2, 3))) void ctl_note(const Ctl *ctl, const char *format, ...);
 // A line on standard output, made printable. It cannot hold a line break or a tab.

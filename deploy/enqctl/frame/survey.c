@@ -1,7 +1,6 @@
 // Asking every host for its status.
 #include "common/base/memory.h"
 #include "common/state/cluster_id.h"
-#include "common/wire/frame.h"
 #include "deploy/enqctl/frame/client_loop.h"
 #include "deploy/enqctl/frame/connect.h"
 #include "deploy/enqctl/frame/process.h"
@@ -39,12 +38,7 @@ static bool knows_more(const Enq__Status *a, const Enq__Status *b) {
 }
 
 static void keep_status(Survey *survey, HostStatus *host, const Enq__Status *status) {
-    Buffer packed = {0};
-    message_append(&packed, &status->base);
-    host->status = frame_decode(&enq__status__descriptor,
-                                arena_copy(&survey->arena, buffer_bytes(&packed)), &survey->arena);
-    buffer_free(&packed);
-    REQUIRE(host->status != NULL);
+    host->status = message_copy(&status->base, &survey->arena);
     if (!survey->best || knows_more(host->status, survey->best->status))
         survey->best = host;
     if (survey->best->status->serving)

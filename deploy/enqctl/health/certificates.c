@@ -3,10 +3,6 @@
 #include "deploy/enqctl/health/health.h"
 #include "deploy/enqctl/inspect/show.h"
 
-enum {
-    DAY_S = 86400
-};
-
 static void note_expiry(Health *health, int64_t at_s, const char *whose) {
     if (!expires_before(at_s, &health->first_expiry))
         return;
@@ -25,8 +21,7 @@ static bool was_reported(const Findings *findings, const char *whose) {
 static void judge_expiry(Health *health, int64_t at_s, const char *whose) {
     note_expiry(health, at_s, whose);
     int64_t left_s = at_s - wall_s();
-    if (at_s == 0 || left_s >= (int64_t)CERTIFICATE_WARNING_DAYS * DAY_S ||
-        was_reported(&health->findings, whose))
+    if (!expires_soon(at_s, wall_s()) || was_reported(&health->findings, whose))
         return;
     finding_add(&health->findings, "certificate", whose,
                 left_s <= 0 ? FINDING_FAILED : FINDING_WARNING,

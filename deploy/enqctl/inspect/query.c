@@ -1,7 +1,6 @@
 #include "deploy/enqctl/inspect/query.h"
 
 #include "common/base/memory.h"
-#include "common/wire/frame.h"
 
 enq_client *inspect_connect(Ctl *ctl) {
     enq_client *client = ctl_connect(ctl, NULL);
@@ -38,15 +37,6 @@ enq_result inspect_call(enq_client *client, Enq__InspectRequest command) {
 const Enq__InspectReply *inspect_reply(void) {
     REQUIRE(raw_last_reply()->detail->inspect != NULL);
     return raw_last_reply()->detail->inspect;
-}
-
-void *message_copy(const ProtobufCMessage *message, Arena *arena) {
-    Buffer packed = {0};
-    message_append(&packed, message);
-    void *copy = frame_decode(message->descriptor, buffer_bytes(&packed), arena);
-    REQUIRE(copy != NULL);
-    buffer_free(&packed);
-    return copy;
 }
 
 Enq__Pattern *parse_pattern(const char *text, Arena *arena) {

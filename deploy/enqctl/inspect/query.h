@@ -17,9 +17,6 @@ enq_result inspect_call(enq_client *client, Enq__InspectRequest command);
 // The body of the last reply that was OK, valid as long as that reply.
 const Enq__InspectReply *inspect_reply(void);
 
-// A copy of part of a reply that lasts as long as the arena.
-void *message_copy(const ProtobufCMessage *message, Arena *arena);
-
 // A * at either end stands for any text, and \* there for a star. NULL gives NULL.
 Enq__Pattern *parse_pattern(const char *text, Arena *arena);
 // The filter that the options and the operands [NAME [ARG]] give, or NULL if there is none.
