@@ -116,6 +116,7 @@ uint64_t server_end_pass(Server *server) {
     if (node_leads(node))
         commit_seal(&server->commit);
     uint64_t due_us = node->second_copy->pass(node->second_copy, ping);
+    connections_review_stall(&server->connections);
     arena_reset(&server->context.arena);
 
     if (server->commit.wanted || may_save(server))

@@ -84,8 +84,7 @@ void connections_announce_service(Connections *connections) {
     }
 }
 
-// Tells those without a session when a stall begins and when it ends. Their calls go on waiting.
-static void review_stall(Connections *connections) {
+void connections_review_stall(Connections *connections) {
     bool is_stalled = connections->node->serving && commit_is_stalled(connections->commit);
     if (is_stalled == connections->has_announced_stall)
         return;
@@ -133,7 +132,6 @@ static Inspection inspection_of(Connections *connections) {
 }
 
 void connections_tick(Connections *connections) {
-    review_stall(connections);
     if (connections->node->serving) {
         if (connections->live->to_check == 0)
             connections->live->to_check = connections->live->number_end;
@@ -298,7 +296,7 @@ static bool run_in_session(Connections *connections, Client *client, const Enq__
 
 // It only asks whether the server serves, so its reply must not be overtaken by such news.
 static void answer_heartbeat(Connections *connections, Client *client, uint64_t id) {
-    review_stall(connections);
+    connections_review_stall(connections);
     refuse_now(connections, client, id,
                connections->has_announced_stall ? ENQ__RESULT__NOT_SERVING : ENQ__RESULT__OK, NULL);
 }
