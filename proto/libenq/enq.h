@@ -121,7 +121,8 @@ enq_result enq_ping(enq_client *client);
 enq_result enq_close(enq_client *client, uint32_t timeout_ms);
 
 // Both read the clock, so they are right even just after a pause.
-// The session's state stays ENQ_LOST while an owner of a lost session is not released.
+// The session's state stays ENQ_LOST while an owner of a lost session is not released. Owners that
+// a child has inherited count neither here nor in enq_ping.
 enq_state enq_session_state(enq_client *client);
 // The state of the locks that `owner` has taken through this client, and that end with a session.
 // ENQ_LOST if it has lost one. For NULL: ENQ_NO_LOCKS if the current session holds none.
@@ -338,6 +339,7 @@ enq_result enq_transaction_lock(enq_transaction *transaction, const enq_entry *e
 enq_result enq_transaction_unlock(enq_transaction *transaction, const enq_entry *entry);
 
 // The container sends what it collected as one request. Success empties it; a refusal does not.
+// Unlocks alone that report a lost lock have had their effect, and so empty it too.
 enq_result enq_transaction_collect_lock(enq_transaction *transaction, const enq_entry *entry);
 enq_result enq_transaction_collect_unlock(enq_transaction *transaction, const enq_entry *entry);
 enq_result enq_transaction_flush(enq_transaction *transaction, uint32_t wait_ms, uint64_t *token);

@@ -134,7 +134,9 @@ enq_result enq_transaction_flush(enq_transaction *transaction, uint32_t wait_ms,
                            .unlock_count = entry_count(&transaction->unlocks),
                            .wait_ms = wait_ms};
     enq_result result = send_as_owners(transaction, request, token);
-    if (result == ENQ_OK)
+    // If spent unlocks stayed, they would free the locks of the next flush.
+    bool is_loss = result == ENQ_NOT_HELD || result == ENQ_SESSION_LOST;
+    if (result == ENQ_OK || (is_loss && request.lock_count == 0))
         enq_transaction_discard(transaction);
     return result;
 }

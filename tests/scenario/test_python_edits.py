@@ -95,6 +95,26 @@ def test_a_promotion_keeps_the_locks_beside_it(client, ttl):
     assert list(client.rows()) == []
 
 
+def test_the_wrong_kind_of_with_is_named_and_leaves_no_lock(cluster, client):
+    async def main():
+        with pytest.raises(TypeError, match="use AsyncClient"):
+            async with client.lock("VBAK", "1"):
+                pass
+        assert list(client.rows()) == []
+        async with enq.AsyncClient(cluster.host_list) as looped:
+            with pytest.raises(TypeError, match="async with"), await looped.lock("VBAK", "2"):
+                pass
+            assert [row async for row in looped.rows()] == []
+
+    asyncio.run(main())
+
+
+def test_an_empty_list_of_hosts_is_refused():
+    for hosts in "", [], " ":
+        with pytest.raises(enq.Invalid, match="the list is empty"):
+            enq.Client(hosts)
+
+
 def test_a_value_of_the_wrong_type_is_named_and_locks_nothing(client):
     for mistake, message in [
             (lambda: client.lock("A", "1", labels={"user": "ann"}), "enq.Labels, not dict"),

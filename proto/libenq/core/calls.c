@@ -93,6 +93,14 @@ static bool is_command(const Enq__Request *request) {
            request->cluster->command_case != ENQ__CLUSTER_REQUEST__COMMAND_VERIFY;
 }
 
+// A release with a delay does not count: its repetition could undo a renewal.
+static bool frees_one_grant(const Enq__Request *request) {
+    if (request->body_case == ENQ__REQUEST__BODY_RELEASE)
+        return request->release->serial > 0 && request->release->after_ms == 0;
+    return request->body_case == ENQ__REQUEST__BODY_LOCK && request->lock->token > 0 &&
+           request->lock->n_locks == 0;
+}
+
 static void describe_call(ClientCore *core, Call *call, const Enq__Request *request) {
     const Enq__LockRequest *lock =
         request->body_case == ENQ__REQUEST__BODY_LOCK ? request->lock : NULL;
@@ -105,7 +113,7 @@ static void describe_call(ClientCore *core, Call *call, const Enq__Request *requ
     call->wait_until_us = wait_us ? core->now_us + wait_us : 0;
     call->deadline_us = core->now_us + wait_us + call->options.timeout_ms * US_PER_MS;
     call->is_command = is_command(request);
-    call->unlocks_grant = lock && lock->token && lock->n_locks == 0;
+    call->frees_one_grant = frees_one_grant(request);
     holdings_describe(call, request);
 }
 
@@ -388,7 +396,7 @@ static void send_again_if_harmless(ClientCore *core, Call *call) {
     Enq__Request__BodyCase kind = call->envelope.kind;
     if (kind == ENQ__REQUEST__BODY_RENEW || kind == ENQ__REQUEST__BODY_CHECK_TOKEN) {
         call->maybe_ran = false;
-    } else if (call->maybe_ran && call->unlocks_grant && call->options.keep_trying &&
+    } else if (call->maybe_ran && call->frees_one_grant && call->options.keep_trying &&
                !call->envelope.give_up && outlasts(core, call)) {
         // Its second answer cannot tell a lock that was lost from one that the first has freed.
         if (call->deadline_us != NEVER)

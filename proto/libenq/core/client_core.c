@@ -122,7 +122,7 @@ ClientStatus client_core_status(const ClientCore *core) {
     uint32_t holding_owners = core->owners.count - core->owners.with_lost_session;
     return (ClientStatus){
         .holding_owners = holding_owners,
-        .owners_of_lost_sessions = core->owners.with_lost_session,
+        .owners_of_lost_sessions = core->owners.with_lost_session - core->owners.inherited,
         .state = session_state(core),
         .connection = core->connection,
         .session = session->number,

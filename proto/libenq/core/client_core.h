@@ -126,8 +126,8 @@ bool client_core_is_ready(const ClientCore *core, enq_call awaited);
 
 typedef struct {
     enq_state state; // Of the latest session, at the time last set.
-    uint32_t holding_owners, owners_of_lost_sessions;
-    int connection; // Where the session is attached, or -1.
+    uint32_t holding_owners, owners_of_lost_sessions; // Neither counts what a fork inherited.
+    int connection;                                   // Where the session is attached, or -1.
     uint32_t session, lease_ms;
     uint64_t table_id, epoch, renewed_us;
     bool leaves_something; // It may hold locks, or has calls that the server has yet to answer.

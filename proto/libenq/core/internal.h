@@ -32,21 +32,21 @@ typedef struct {
 // so that a grant can be undone for as long as the caller does not know of it.
 typedef struct Call Call;
 struct Call {
-    enq_call name; // Its first id, or 0 while the reply slot is free.
+    enq_call name; // Its id, or 0 while the reply slot is free.
     Envelope envelope;
     CallOptions options;
     Buffer body;
     Effect effect;
 
     bool running, claimed;
-    bool answered;       // The caller's answer is ready.
-    bool maybe_ran;      // It was sent on some connection.
-    bool is_prompt;      // It is sent, and does not wait, so silence is suspicious.
-    bool is_command;     // It changes the cluster, and must not be repeated.
-    bool unlocks_grant;  // It only unlocks, and by token, so it can be repeated at any time.
-    bool is_announced;   // See enq_announce.
-    bool is_listed;      // It is among the answered or the announced.
-    uint8_t replies_due; // On this connection.
+    bool answered;        // The caller's answer is ready.
+    bool maybe_ran;       // It was sent on some connection.
+    bool is_prompt;       // It is sent, and does not wait, so silence is suspicious.
+    bool is_command;      // It changes the cluster, and must not be repeated.
+    bool frees_one_grant; // It cannot touch a later grant, so it can be repeated at any time.
+    bool is_announced;    // See enq_announce.
+    bool is_listed;       // It is among the answered or the announced.
+    uint8_t replies_due;  // On this connection.
     uint64_t started_us;
     uint64_t sent_us;       // First, on this connection.
     uint64_t wait_until_us; // 0 if it does not wait.

@@ -140,8 +140,8 @@ OwnAnswer losses_judge_request(ClientCore *core, Call *call) {
 OwnAnswer losses_judge_success(const ClientCore *core, const Call *call, const Enq__Reply *reply) {
     Enq__Request__BodyCase kind = call->envelope.kind;
     if (kind == ENQ__REQUEST__BODY_HEARTBEAT && !call->effect.checks_owners)
-        return core->owners.with_lost_session > core->owners.inherited ? failure_for(LOSS_SESSION)
-                                                                       : NO_OWN_ANSWER;
+        return client_core_status(core).owners_of_lost_sessions > 0 ? failure_for(LOSS_SESSION)
+                                                                    : NO_OWN_ANSWER;
     bool misleads = kind == ENQ__REQUEST__BODY_LOCK
                         ? !call->effect.asks_for_locks && reply->n_not_held > 0
                     : kind == ENQ__REQUEST__BODY_HAND_OVER ? call->claimed && !call->answered

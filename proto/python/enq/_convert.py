@@ -77,6 +77,8 @@ def native_options(hosts: str | Iterable[str], timeout: float, lease: float | No
         hosts=encode(hosts if isinstance(hosts, str) else ",".join(hosts)),
         timeout_ms=max(milliseconds(timeout), 1), lease_ms=milliseconds(lease or 0),
         labels=native_labels(labels), flags=native.CLOSE_AT_EXIT)
+    if not options.hosts:  # To the library that means 127.0.0.1.
+        raise errors.Invalid("hosts: the list is empty")
     if tls:
         options.tls_ca, options.tls_certificate, options.tls_key = map(os.fsencode, tls)
     if cluster is not None:

@@ -181,6 +181,12 @@ class Holding(Block):
         if not_held and (not self._is_resumed or len(not_held) == len(_HELD_MODES)):
             raise _lost(unlocks[not_held[0]])
 
+    def _refuse_block(self, advice: str) -> None:
+        """Python finds the wrong kind of `with` only after the lock has been taken."""
+        if not self._is_entered:
+            self._unlock_in_background()
+        raise TypeError(advice)
+
     def _enter(self) -> None:
         if self._is_entered or self._is_unlocked or (self.locks and not self.token):
             raise Invalid("a `with` block needs a lock of its own: this one is a check, was "

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator
-from typing import Any, ParamSpec, Self, cast
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, cast
 
 from ._calls import Calls
 from ._holding import Holding
@@ -62,6 +62,12 @@ class AsyncHeld(Holding):
         is_ours_alone = self._cancelled.uncancel() == 0
         if raised is None or (is_ours_alone and isinstance(raised, asyncio.CancelledError)):
             raise LockLost(_IN_DOUBT, "in_doubt") from raised
+
+    if not TYPE_CHECKING:  # So that a type checker still finds the mistake.
+        def __enter__(self, *_):
+            self._refuse_block("an AsyncClient's lock needs `async with`")
+
+        __exit__ = __enter__
 
 
 class Locking(Coroutine[Any, Any, AsyncHeld]):

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Coroutine, Iterator
-from typing import Any, ParamSpec, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, cast
 
 from ._calls import Calls
 from ._holding import Holding
@@ -57,6 +57,12 @@ class Held(Holding):
     def __exit__(self, _type: object, raised: BaseException | None, _traceback: object) -> None:
         self._leave_party()
         _run(end_block(self._unlock(), raised))
+
+    if not TYPE_CHECKING:  # So that a type checker still finds the mistake.
+        def __aenter__(self, *_):
+            self._refuse_block("a Client's lock needs `with`; for `async with`, use AsyncClient")
+
+        __aexit__ = __aenter__
 
 
 class Client(Calls):

@@ -143,6 +143,21 @@ Test(live, a_transaction_whose_lock_was_promoted_away_cannot_commit) {
     enq_transaction_close(loser);
 }
 
+Test(live, an_unlock_that_found_its_lock_lost_does_not_free_the_next_flushs_lock) {
+    enq_transaction *winner = begin(), *loser = begin();
+    enq_entry entry = {name, "1", 'O', 0};
+    enq_transaction_lock(loser, &entry, 0, NULL);
+    enq_transaction_lock(winner, &entry, 0, NULL);
+    enq_transaction_lock(winner, &(enq_entry){name, "1", 'R', 0}, 0, NULL);
+    enq_transaction_close(winner);
+    enq_transaction_collect_unlock(loser, &entry);
+    cr_assert_eq(enq_transaction_flush(loser, 0, NULL), ENQ_NOT_HELD);
+    enq_transaction_collect_lock(loser, &entry);
+    cr_assert_eq(enq_transaction_flush(loser, 0, NULL), ENQ_OK);
+    cr_assert_eq(row_count(), 1);
+    enq_transaction_close(loser);
+}
+
 Test(live, an_owner_is_named_and_released_by_the_id_that_locked) {
     enq_entry entry = {.name = name};
     enq_request request = locking(name, &entry, 0), other = locking("other", &entry, 0);
@@ -194,7 +209,8 @@ Test(live, a_forked_child_locks_anew_and_leaves_the_parents_locks_alone) {
     if (child == 0) {
         enq_request request = locking(name, &own, 0);
         _exit(!(enq_lock(client, &request, NULL) == ENQ_OK &&
-                enq_session_state(client) == ENQ_LOST &&
+                enq_session_state(client) == ENQ_SAFE &&
+                enq_owner_state(client, enq_transaction_update_owner(transaction)) == ENQ_LOST &&
                 enq_transaction_commit(transaction) == ENQ_SESSION_LOST &&
                 enq_transaction_close(transaction) == ENQ_OK &&
                 enq_session_state(client) == ENQ_SAFE && enq_close(client, PATIENCE_MS) == ENQ_OK));

@@ -152,6 +152,25 @@ Test(losses, a_notice_may_come_before_its_grant) {
     cr_assert_eq(state_of("a"), ENQ_LOST);
 }
 
+Test(losses, a_release_goes_on_in_the_next_session_only_if_it_cannot_touch_a_later_grant) {
+    Enq__Release releases[] = {ENQ__RELEASE__INIT, ENQ__RELEASE__INIT, ENQ__RELEASE__INIT};
+    releases[0].serial = releases[1].serial = 7;
+    releases[1].after_ms = 5000;
+    enq_call calls[3];
+    for (int i = 0; i < 3; i++) {
+        releases[i].owner = bytes_of_string("a");
+        Enq__Request request = {.body_case = ENQ__REQUEST__BODY_RELEASE, .release = &releases[i]};
+        calls[i] = start_call(&request, (CallOptions){.keep_trying = true});
+    }
+    lose_session();
+    for (int i = 0; i < 3; i++)
+        cr_assert_eq(result_of(calls[i]), ENQ_OUTCOME_UNKNOWN);
+    trace_after_pass();
+    welcome(B, 5);
+    cr_assert_not_null(strstr(trace_after_pass(), "2<release"));
+    cr_assert_eq(last_sent->id, calls[0]);
+}
+
 Test(losses, a_hand_over_that_crosses_a_notice_fails_and_leaves_nothing_detached) {
     change("a", true, 0);
     Enq__HandOver hand_over = ENQ__HAND_OVER__INIT;
