@@ -1,7 +1,6 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/daemon/internal.h"
-#include "common/daemon/space.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -160,7 +159,6 @@ static void read_files(uv_work_t *job) {
             config_load(daemon->kind->program, daemon->arguments, daemon->argument_count);
     if (!daemon->tls || tls_context_refresh(daemon->tls, reload->tls_problem))
         reload->tls_problem[0] = '\0';
-    space_check(daemon->config, daemon->kind->program, reload->space_problem);
 }
 
 static void start_job(Daemon *daemon);
@@ -184,7 +182,6 @@ static void finish_job(uv_work_t *job, int status) {
         note_tls_problem(&report);
         note_certificates(&report);
     }
-    memcpy(daemon->upkeep.space_problem, reload->space_problem, REASON_BYTES);
     if (reload->reads_profile)
         audit_reload(&report);
     answer(&reload->callers, &report);
@@ -226,6 +223,8 @@ static void on_tick(uv_timer_t *timer) {
     Daemon *daemon = OWNER_OF(timer, Daemon, reload.timer);
     if (daemon->core.first_client_expiry)
         daemon->upkeep.connected = daemon->core.first_client_expiry(daemon->core.passes.context);
+    space_check_start(&daemon->reload.space, &daemon->loop.uv, daemon->config,
+                      daemon->kind->program, daemon->upkeep.space_problem);
     start_job(daemon);
 }
 

@@ -2,7 +2,7 @@
 // the profile when it is told to. A background job reads them, so a slow disk holds no request up.
 #pragma once
 
-#include "common/config/config.h"
+#include "common/daemon/space.h"
 #include "common/net/listener.h"
 
 #define RELOAD_SOCKET_NAME "reload.sock"
@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     uv_timer_t timer;
     Listener listener;
+    SpaceCheck space;
     int directory;
     bool is_closing;
 
@@ -31,5 +32,4 @@ typedef struct {
     ReloadCallers callers;
     Config *read;
     char tls_problem[TLS_PROBLEM_BYTES];
-    char space_problem[REASON_BYTES];
 } Reload;

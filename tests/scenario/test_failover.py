@@ -126,7 +126,7 @@ def test_a_frozen_replica_means_no_answer(cluster):
 
 @pytest.mark.parametrize("server_stops_first", [True, False])
 @pytest.mark.parametrize("server_starts_first", [True, False])
-def test_field_case_1_stopping_both_loses_nothing(cluster, server_stops_first, server_starts_first):
+def test_stopping_both_loses_nothing(cluster, server_stops_first, server_starts_first):
     pair = start_lone_pair(cluster)
     before, table_id = fill(cluster, 100), cluster.status()["table_id"]
     for daemon in pair if server_stops_first else reversed(pair):
@@ -150,7 +150,7 @@ def test_one_clean_stop_is_enough(cluster, killed):
     assert held(cluster) == before
 
 
-def test_field_case_2_health_is_good_only_with_a_level_replica(cluster):
+def test_health_is_good_only_with_a_replica_in_sync(cluster):
     server, replicator = start_lone_pair(cluster)
     cluster.ctl("bench", "--fill", "200000")
     replicator.kill()
@@ -180,7 +180,7 @@ def test_field_case_2_health_is_good_only_with_a_level_replica(cluster):
 
 
 @pytest.mark.parametrize("end", ["stop", "kill"])
-def test_field_case_4_five_quick_restarts_in_place(cluster, end):
+def test_five_quick_restarts_in_place(cluster, end):
     server, _ = start_lone_pair(cluster)
     before = fill(cluster, 20)
     for _ in range(5):
@@ -190,7 +190,7 @@ def test_field_case_4_five_quick_restarts_in_place(cluster, end):
     assert held(cluster) == before
 
 
-def test_field_case_7_a_resumed_server_acknowledges_nothing_and_expires_nobody(cluster):
+def test_a_resumed_server_acknowledges_nothing_and_expires_nobody(cluster):
     primary, standby, _ = cluster.start_pair()
     with enq.Client(cluster.host_list, lease=3) as holder:
         lock = holder.lock("VBAK", "1")
@@ -208,7 +208,7 @@ def test_field_case_7_a_resumed_server_acknowledges_nothing_and_expires_nobody(c
         assert [row[0] for row in held(cluster)] == ["1", "2"]
 
 
-def test_field_case_10_a_grant_replicated_but_not_answered_counts_once(cluster):
+def test_a_grant_replicated_but_not_answered_counts_once(cluster):
     primary, _, replicator = cluster.start_pair({"enq/failover_timeout": "5000"})
     with enq.Client(cluster.host_list, timeout=30) as client:
         client.ping()

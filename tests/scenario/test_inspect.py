@@ -182,7 +182,7 @@ def test_delete_needs_force_for_a_lock_in_use_and_tells_the_holder(pair):
     assert job.wait() == 124 and pair.locks() == []
 
 
-def test_field_case_14_a_runaway_job_is_stopped_named_and_removed(cluster):
+def test_a_runaway_job_is_stopped_named_and_removed(cluster):
     cluster.start_pair({"enque/table_size": 1024})
     refusal = cluster.json("bench", "--fill", "100000", "--owner", "runaway", expect=4)
     assert refusal["result"] == "quota_exceeded"
@@ -202,7 +202,7 @@ def test_field_case_14_a_runaway_job_is_stopped_named_and_removed(cluster):
     assert arguments(cluster) == ["1"]
 
 
-def test_field_case_15_the_current_reject_rate_is_shown(pair):
+def test_the_current_reject_rate_is_shown(pair):
     lock(pair, "RAW", "held", "holder")
     collide(pair, 799, 357)
     time.sleep(3.5)
@@ -221,7 +221,7 @@ def test_field_case_15_the_current_reject_rate_is_shown(pair):
                        "that rate, shown before the lifetime's")
 
 
-def test_field_case_16_a_count_is_unavailable_and_never_zero(pair):
+def test_a_count_is_unavailable_and_never_zero(pair):
     pair.ctl("bench", "--fill", "100")
     pair.replica.freeze()
     pair.primary.kill()

@@ -51,7 +51,7 @@ def test_the_usual_failover_test_with_enqt(cluster):
     assert cluster.locks() == []
 
 
-def test_field_case_16_the_replicas_count_is_never_a_false_zero(cluster):
+def test_the_replicas_count_is_never_a_false_zero(cluster):
     primary, standby, replicator = cluster.start_pair()
     tool(cluster, "enqt", "11", "100")
     watcher = cluster.background("enqt", [

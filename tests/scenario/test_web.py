@@ -76,7 +76,7 @@ def test_metrics_have_saps_names_and_all_that_the_alerts_and_docs_name(cluster):
     assert [line for line in report.stderr.splitlines() if not line.startswith("sap_")] == []
 
 
-def test_field_case_16_metrics_leave_out_a_count_that_is_unknown(cluster):
+def test_metrics_leave_out_a_count_that_is_unknown(cluster):
     primary, standby, replicator = cluster.start_pair()
     web = Web(cluster)
     cluster.ctl("bench", "--fill", "100")

@@ -50,7 +50,7 @@ Test(waiting, a_request_waits_for_all_its_locks_and_then_unlocks) {
     cr_assert_eq(oldest_row().granted_at_s, 2000);
 }
 
-Test(waiting, field_case_13_overlapping_readers_do_not_starve_a_writer) {
+Test(waiting, overlapping_readers_do_not_starve_a_writer) {
     GRANT("r1", "S 1");
     GRANT("r2", "S 1");
     QUEUE("w", "E 1");
@@ -125,7 +125,7 @@ Test(waiting, a_cancelled_waiter_lets_those_behind_it_through) {
     IS(events(), "2 OK");
 }
 
-Test(waiting, field_case_8_a_waiter_whose_session_ended_is_passed_over) {
+Test(waiting, a_waiter_whose_session_ended_is_passed_over) {
     GRANT("a", "E 1");
     f.caller.session = 2;
     QUEUE("b", "E 1");
