@@ -125,6 +125,9 @@ void holdings_settle(ClientCore *core, const Call *call, const Enq__Reply *reply
     if (kind == ENQ__REQUEST__BODY_LOCK) {
         if (result == ENQ_OK && effect->asks_for_locks && !effect->is_sessionless)
             add_locks(&core->owners, effect);
+        // A notice may have booked the owner ahead of this grant, and nobody would release it.
+        if (result == ENQ_SESSION_LOST)
+            remove_if_empty(&core->owners, holdings_named_by(core, call));
         if (has_any(effect->unlocks) && (effect->asks_for_locks ? result == ENQ_OK : is_given_back))
             subtract_unlocks(&core->owners, holdings_named_by(core, call), effect->unlocks,
                              reply->n_not_held);

@@ -171,6 +171,14 @@ Test(losses, a_release_goes_on_in_the_next_session_only_if_it_cannot_touch_a_lat
     cr_assert_eq(last_sent->id, calls[0]);
 }
 
+Test(losses, an_owner_whose_grant_never_came_does_not_keep_the_client_lost) {
+    enq_call call = start_lock("a", 0);
+    delete_a_lock_of("a", 1);
+    lose_session();
+    cr_assert_eq(result_of(call), ENQ_SESSION_LOST);
+    cr_assert_eq(client_core_status(core).owners_of_lost_sessions, 0);
+}
+
 Test(losses, a_hand_over_that_crosses_a_notice_fails_and_leaves_nothing_detached) {
     change("a", true, 0);
     Enq__HandOver hand_over = ENQ__HAND_OVER__INIT;
