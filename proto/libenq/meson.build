@@ -2,6 +2,7 @@ client_dependencies = [headers['proto/libenq'], common]
 client_core_archive = static_library('client_core',
   'core/calls.c', 'core/client_core.c', 'core/events.c', 'core/holdings.c', 'core/known_hosts.c',
   'core/losses.c', 'core/holders.c', 'core/reply_slots.c', 'core/search.c', 'core/session.c',
+  'core/giving_up.c', 'core/session_end.c',
   dependencies: client_dependencies)
 client_core = declare_dependency(link_with: client_core_archive, dependencies: client_dependencies)
 

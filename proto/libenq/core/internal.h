@@ -171,9 +171,13 @@ void calls_send_unsent(ClientCore *core);
 void calls_forget_connection(ClientCore *core);
 // False if no call has the reply's id.
 bool calls_received(ClientCore *core, Received received);
+void calls_refuse_all(ClientCore *core, Received refusal);
+
+// giving_up.c
 void calls_run_timers(ClientCore *core);
 void calls_time_out_all(ClientCore *core);
-void calls_refuse_all(ClientCore *core, Received refusal);
+
+// session_end.c
 // Those that were never sent stay for the next session, if `keeps_unsent`.
 void calls_end_with_session(ClientCore *core, bool keeps_unsent);
 
