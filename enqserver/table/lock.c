@@ -201,9 +201,7 @@ static RowId find_held_row(Table *table, const uint32_t *owner, const ParsedLock
     return find_own_row(table, &probe, owner, lock->slots);
 }
 
-uint64_t request_held_token(Table *table, const ParsedRequest *parsed) {
-    if (!parsed->ttl_ms || parsed->check_count > 0)
-        return 0;
+uint64_t find_held_token(Table *table, const ParsedRequest *parsed) {
     uint32_t owner[SLOT_COUNT];
     request_find_owners(table, parsed, owner);
     uint64_t token = 0;

@@ -59,8 +59,12 @@ const char *owner_problem(Bytes id);
 // With `dry_run`, answers for the locks and changes nothing. It uses the budget that is left.
 void request_judge(Table *table, const ParsedRequest *parsed, bool dry_run, Verdict *verdict);
 
+uint64_t find_held_token(Table *table, const ParsedRequest *parsed);
+
 // The token with which an owner with a time to live holds all of the request's locks, or 0.
-uint64_t request_held_token(Table *table, const ParsedRequest *parsed);
+static inline uint64_t request_held_token(Table *table, const ParsedRequest *parsed) {
+    return parsed->ttl_ms && parsed->check_count == 0 ? find_held_token(table, parsed) : 0;
+}
 
 // The modes of the foreign rows that refuse a lock in this mode.
 static inline unsigned modes_refusing(unsigned mode) {
