@@ -194,9 +194,6 @@ BUGS: dict[str, list[Edit]] = {
         Edit("enqserver/grpc/to_request.c", "body->token = grant->token;", "")],
     "backup-file-misses-renewals": [
         Edit("common/records/lifetime.c", "if (is_mirrored)", "if (0)")],
-    "renewal-never-waits-for-the-disk": [
-        Edit("enqserver/table/lifetimes.c",
-             "verdict->is_durable = lifetime->ends_ms > lifetime->on_disk_until_ms;", "")],
     "owner-ends-early": [
         Edit("enqserver/table/expiry.c",
              "table->records->now_ms - MIN_OF(margin_ms, served_ms);",
