@@ -75,7 +75,8 @@ def test_a_bad_profile_changes_nothing_and_says_why(cluster, profile, text, caus
     server, good = cluster.start_store(), profile.read_text()
     profile.unlink() if text is None else profile.write_text(text)
     assert cause in reload(server, expect=2)
-    assert cause in upkeep_of(server)["profile_problem"] and cause in server.log()
+    assert cause in upkeep_of(server)["profile_problem"]
+    server.wait_for_log(cause)
     assert raw.RawClient(server.address).greet().call(MANY) == raw.QUOTA_EXCEEDED
     profile.write_text(good)
     assert "nothing changed" in reload(server)
