@@ -15,7 +15,6 @@ enum {
     SPARE = 9,
 };
 
-static Server *server;
 static State
     *streamed; // What the chunks and batches since the last Stream add up to. NULL if nothing.
 
@@ -23,10 +22,10 @@ static void open_link(unsigned index) {
     Link *link = &stand.links[index];
     if (index == CLIENT_LINK) {
         link->output_type = NULL; // It may be sent remembered replies that the fuzzer made up.
-        link->handle =
-            server_client_opened(server, link, &(Credentials){.is_operator = true, .name = "c"});
+        link->handle = server_client_opened(stand.server, link,
+                                            &(Credentials){.is_operator = true, .name = "c"});
     } else {
-        link->handle = server_peer_opened(server, link);
+        link->handle = server_peer_opened(stand.server, link);
     }
 }
 
@@ -65,34 +64,27 @@ static void take_frame(unsigned link, Bytes payload) {
     const Enq__Request *request =
         link == CLIENT_LINK ? codec_unpack_request(payload, &arena) : NULL;
     if (request)
-        server_client_request(server, stand.links[link].handle, request);
+        server_client_request(stand.server, stand.links[link].handle, request);
     else if (link != CLIENT_LINK)
-        server_peer_frame(server, stand.links[link].handle, with_right_checksum(payload, &arena));
+        server_peer_frame(stand.server, stand.links[link].handle,
+                          with_right_checksum(payload, &arena));
     arena_free(&arena);
 }
 
 static void broke(unsigned link) {
     if (link == CLIENT_LINK)
-        server_client_closed(server, stand.links[link].handle);
+        server_client_closed(stand.server, stand.links[link].handle);
     else
-        server_peer_closed(server, stand.links[link].handle);
-}
-
-static void pass(void) {
-    server_set_time(server, stand.now);
-    server_end_pass(server);
-}
-
-static void stop(void) {
-    server_stop(server);
+        server_peer_closed(stand.server, stand.links[link].handle);
 }
 
 void fuzz_one(Bytes input) {
     stand_begin(&enq__peer_message__descriptor);
     stand.excusable_failure = "the table names records that it does not hold";
-    server = stand_new_server(NULL);
-    stand_play(&(Subject){open_link, take_frame, broke, pass, stop}, input);
-    server_free(server);
+    stand_start_server(NULL);
+    stand_play(&(Subject){open_link, take_frame, broke, stand_pass_server, stand_stop_server},
+               input);
+    server_free(stand.server);
     restart_stream(NULL);
     stand_end();
 }

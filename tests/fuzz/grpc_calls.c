@@ -8,7 +8,6 @@
 #include "tests/fuzz/samples.h"
 #include "tests/fuzz/stand.h"
 
-static Server *server;
 static GrpcChannel *channels[STAND_LINKS];
 
 static void discard_output(GrpcChannel *channel) {
@@ -39,12 +38,12 @@ static void open_caller(unsigned link) {
                       stand.now.steady_us);
     Credentials credentials = {link / 2, link == 0, "fuzzer", .is_sessionless = true};
     stand.links[link].take_output = take_replies;
-    stand.links[link].handle = server_client_opened(server, &stand.links[link], &credentials);
+    stand.links[link].handle = server_client_opened(stand.server, &stand.links[link], &credentials);
 }
 
 static void broke(unsigned link) {
     stand.links[link].is_open = false;
-    server_client_closed(server, stand.links[link].handle);
+    server_client_closed(stand.server, stand.links[link].handle);
 }
 
 static void take_frames(unsigned link, Bytes input) {
@@ -57,7 +56,7 @@ static void take_frames(unsigned link, Bytes input) {
         size_t message_bytes;
         for (const Enq__Request *request;
              (request = grpc_channel_next_request(channels[link], &arena, &message_bytes));)
-            server_client_request(server, stand.links[link].handle, request);
+            server_client_request(stand.server, stand.links[link].handle, request);
         discard_output(channels[link]);
         if (transport_problem(transport))
             broke(link);
@@ -65,27 +64,19 @@ static void take_frames(unsigned link, Bytes input) {
     arena_free(&arena);
 }
 
-static void pass(void) {
-    server_set_time(server, stand.now);
-    server_end_pass(server);
-}
-
-static void stop(void) {
-    server_stop(server);
-}
-
 void fuzz_one(Bytes input) {
     stand_begin(&enq__reply__descriptor);
-    server = stand_new_server("store");
-    stand_play(&(Subject){open_caller, take_frames, broke, pass, stop}, input);
+    stand_start_server("store");
+    stand_play(&(Subject){open_caller, take_frames, broke, stand_pass_server, stand_stop_server},
+               input);
     for (unsigned link = 0; link < STAND_LINKS; link++) {
         if (stand.links[link].is_open)
             broke(link);
         free_channel(link);
     }
-    const Node *node = server_node(server);
+    const Node *node = server_node(stand.server);
     REQUIRE(!node->waiters || waiters_count(node->waiters) == 0);
-    server_free(server);
+    server_free(stand.server);
     stand_end();
 }
 

@@ -6,22 +6,20 @@
 #include "tests/fuzz/samples.h"
 #include "tests/fuzz/stand.h"
 
-static Server *server;
-
 static void open_client(unsigned link) {
     Credentials credentials = {.identity = link / 2, .is_operator = link == 0, .name = "fuzzer"};
-    stand.links[link].handle = server_client_opened(server, &stand.links[link], &credentials);
+    stand.links[link].handle = server_client_opened(stand.server, &stand.links[link], &credentials);
 }
 
 static void broke(unsigned link) {
-    server_client_closed(server, stand.links[link].handle);
+    server_client_closed(stand.server, stand.links[link].handle);
 }
 
 static void take_frame(unsigned link, Bytes payload) {
     Arena arena = {0};
     const Enq__Request *request = codec_unpack_request(payload, &arena);
     if (request) {
-        server_client_request(server, stand.links[link].handle, request);
+        server_client_request(stand.server, stand.links[link].handle, request);
     } else {
         stand.links[link].is_open = false;
         broke(link);
@@ -29,26 +27,18 @@ static void take_frame(unsigned link, Bytes payload) {
     arena_free(&arena);
 }
 
-static void pass(void) {
-    server_set_time(server, stand.now);
-    server_end_pass(server);
-}
-
-static void stop(void) {
-    server_stop(server);
-}
-
-static const Subject SUBJECT = {open_client, take_frame, broke, pass, stop};
+static const Subject SUBJECT = {open_client, take_frame, broke, stand_pass_server,
+                                stand_stop_server};
 
 void fuzz_one(Bytes input) {
     stand_begin(&enq__reply__descriptor);
-    server = stand_new_server("store");
+    stand_start_server("store");
     stand_play(&SUBJECT, input);
-    server_free(server);
-    server = stand_new_server("store");
+    server_free(stand.server);
+    stand_start_server("store");
     stand_settle(&SUBJECT);
-    REQUIRE(server_is_serving(server));
-    server_free(server);
+    REQUIRE(server_is_serving(stand.server));
+    server_free(stand.server);
     stand_end();
 }
 

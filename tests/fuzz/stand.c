@@ -89,7 +89,7 @@ void stand_end(void) {
     memory_disk_free(stand.disk);
 }
 
-Server *stand_new_server(const char *store_path) {
+void stand_start_server(const char *store_path) {
     ServerSettings settings = {
         .host = "A",
         .state_dir = "state",
@@ -103,7 +103,16 @@ Server *stand_new_server(const char *store_path) {
         .snapshot_chunk_bytes = KIB,
         .backlog_bytes_max = KIB,
     };
-    return server_new(&settings, stand.files, NULL, stand.now);
+    stand.server = server_new(&settings, stand.files, NULL, stand.now);
+}
+
+void stand_pass_server(void) {
+    server_set_time(stand.server, stand.now);
+    server_end_pass(stand.server);
+}
+
+void stand_stop_server(void) {
+    server_stop(stand.server);
 }
 
 void stand_settle(const Subject *subject) {

@@ -40,6 +40,7 @@ typedef struct {
     Files files; // Its random numbers count up from 1, so that a fuzzer can guess them.
     MemoryDisk *disk;
     Instant now;
+    Server *server; // If that is the subject.
     Link links[STAND_LINKS];
     const char *excusable_failure; // It ends the script. Any other is a finding.
 } Stand;
@@ -53,7 +54,9 @@ void stand_play(const Subject *subject, Bytes script);
 void stand_settle(const Subject *subject);
 
 // With a NULL `store_path` it replicates over TCP.
-Server *stand_new_server(const char *store_path);
+void stand_start_server(const char *store_path);
+void stand_pass_server(void);
+void stand_stop_server(void);
 
 // For seeds.
 void script_step(Buffer *script, StandAction action, unsigned link);
