@@ -329,7 +329,7 @@ void requests_on_heartbeat(Requests *requests, const Client *client,
 // While the backup file fails, the owner keeps its locks, but is told that they are not safe.
 static Verdict renew(Requests *requests, const Client *client, const Enq__Renew *request,
                      Search *search) {
-    Caller caller = {.identity = client->identity, client->is_operator, .search = search};
+    Caller caller = caller_of(requests, client, bytes_of(NULL, 0), search);
     Verdict verdict = table_renew(requests->node->table, &caller, request);
     if (verdict.is_durable && why_no_backup(requests))
         return (Verdict){ENQ__RESULT__LIMIT_EXCEEDED, .message = why_no_backup(requests)};
