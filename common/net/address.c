@@ -51,6 +51,14 @@ bool address_is_loopback(const struct sockaddr *address) {
            (IN6_IS_ADDR_V4MAPPED(ip) && ip->s6_addr[12] == IN_LOOPBACKNET);
 }
 
+bool host_is_loopback(const char *host) {
+    HostPort parts;
+    Address address;
+    return strcasecmp(host, "localhost") == 0 ||
+           (host_port_split(host, &parts) && address_parse(parts.host, 0, &address) &&
+            address_is_loopback(&address.any));
+}
+
 void address_format(const struct sockaddr *address, char text[ADDRESS_TEXT_BYTES]) {
     char ip[INET6_ADDRSTRLEN];
     if (address->sa_family == AF_INET) {

@@ -36,6 +36,8 @@ void address_set_port(Address *address, uint16_t port);
 size_t addresses_find(const Addresses *addresses, const Address *address);
 
 bool address_is_loopback(const struct sockaddr *address);
+// For "localhost" and loopback addresses, also in brackets. Asks no name server.
+bool host_is_loopback(const char *host);
 // "127.0.0.1:3200" or "[::1]:3200"; "local" for a Unix socket.
 void address_format(const struct sockaddr *address, char text[ADDRESS_TEXT_BYTES]);
 

@@ -49,19 +49,8 @@ static const char *join_hosts(Ctl *ctl, const HostList *hosts) {
     return list;
 }
 
-// Whether `host` is an IP address, and if so whether on loopback.
-static bool is_address(const char *host, bool *is_loopback) {
-    Address address;
-    *is_loopback = strcasecmp(host, "localhost") == 0;
-    if (!address_parse(host, 0, &address))
-        return false;
-    *is_loopback = address_is_loopback(&address.any);
-    return true;
-}
-
 static void add_first_settings(Ctl *ctl, Profile *profile, const HostList *hosts) {
-    bool is_trial = false; // All on one machine, and as any user.
-    is_address(hosts->names[0], &is_trial);
+    bool is_trial = host_is_loopback(hosts->names[0]); // All on one machine, and as any user.
     bool is_alone = hosts->count == 1 && ctl->config->arbiter == ARBITER_NONE;
     profile_add_argument(profile, is_alone ? "enq/replication=store" : "enq/replication=tcp");
     if (!is_trial)
@@ -176,8 +165,8 @@ void write_shared_profile(Ctl *ctl, const ClusterPlan *plan, const char *folder)
 
 // A host's own name often resolves to loopback there, and a floating address comes and goes.
 static const char *listen_address(const ClusterPlan *plan, const char *host) {
-    bool is_loopback = false;
-    if ((is_address(host, &is_loopback) && plan->addresses.count == 0) || is_loopback)
+    if ((address_parse(host, 0, &(Address){0}) && plan->addresses.count == 0) ||
+        host_is_loopback(host))
         return host;
     return "::"; // Every address, of IPv4 too.
 }

@@ -22,14 +22,6 @@ static bool refuse(const char *key, const char *value, const char *cause) {
     return false;
 }
 
-static bool is_loopback(const char *host) {
-    HostPort parts;
-    Address address;
-    return strcasecmp(host, "localhost") == 0 ||
-           (host_port_split(host, &parts) && address_parse(parts.host, 0, &address) &&
-            address_is_loopback(&address.any));
-}
-
 typedef struct {
     char *scheme, *user, *host, *port, *path, *query;
 } UrlParts;
@@ -68,7 +60,7 @@ static const char *fault_of(const Config *config, const UrlParts *url) {
         return NULL;
     if (config->etcd_tls.ca || config->etcd_tls.cert)
         return "certificates are set for etcd, so use https";
-    if (!is_loopback(url->host) && config->security != SECURITY_NONE)
+    if (!host_is_loopback(url->host) && config->security != SECURITY_NONE)
         return "beyond loopback use https, or set enq/security = none";
     return NULL;
 }

@@ -1,4 +1,5 @@
 // Which hosts are missing, and what the loss of a process or of a host would do now.
+#include "common/net/address.h"
 #include "deploy/enqctl/health/health.h"
 
 typedef enum {
@@ -95,16 +96,11 @@ static void judge_standby(Findings *findings, const Enq__StandbyStatus *standby)
 
 // ---- The loss of a host ----
 
-static bool is_loopback(const char *name) {
-    return strncmp(name, "127.", strlen("127.")) == 0 || strcmp(name, "::1") == 0 ||
-           strcmp(name, "localhost") == 0;
-}
-
 // Its copies cannot be apart, so there is nothing to warn of.
 static bool is_demo(const Survey *survey) {
     const Enq__Status *serving = survey->serving->status;
     for (const HostStatus *host = survey->hosts; host < survey->hosts + survey->count; host++)
-        if (!is_loopback(host->name) ||
+        if (!host_is_loopback(host->name) ||
             (host->status && strcmp(host->status->host, serving->host) != 0))
             return false;
     for (size_t i = 0; i < serving->n_replicators; i++)

@@ -1,4 +1,5 @@
 #include "common/base/host_port.h"
+#include "common/net/address.h"
 
 #include <criterion/criterion.h>
 
@@ -36,4 +37,13 @@ Test(host_port, the_longest_host_fits_and_a_longer_one_is_refused) {
     cr_assert_str_eq(parts.port, "65535");
     host[HOST_BYTES_MAX] = ':';
     cr_assert_not(host_port_split(host, &parts));
+}
+
+Test(host_port, a_name_that_only_looks_like_loopback_is_not_taken_for_it) {
+    const char *near[] = {"localhost", "LocalHost", "127.0.0.1", "127.9.8.7", "::1", "[::1]"};
+    const char *far[] = {"127.example.com", "localhost.example.com", "192.0.2.1", "::", ""};
+    for (size_t i = 0; i < sizeof near / sizeof *near; i++)
+        cr_assert(host_is_loopback(near[i]), "%s", near[i]);
+    for (size_t i = 0; i < sizeof far / sizeof *far; i++)
+        cr_assert_not(host_is_loopback(far[i]), "%s", far[i]);
 }
