@@ -6,6 +6,7 @@ enum {
     MIB = 1024 * KIB,
 
     PROTOCOL_VERSION = 1,
+    PROTOCOL_REVISION = 1, // See Welcome.revision.
     REPLICATION_VERSION = 2,
 
     // Locks

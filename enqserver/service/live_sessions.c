@@ -243,6 +243,7 @@ void live_sessions_attach(LiveSessions *live, Client *client, uint32_t number,
     memcpy(key + NUMBER_BYTES, session->profile.secret, SESSION_SECRET_BYTES);
     Enq__Welcome welcome = ENQ__WELCOME__INIT;
     welcome.version = PROTOCOL_VERSION;
+    welcome.revision = PROTOCOL_REVISION;
     welcome.session_key = bytes_of(key, sizeof key);
     welcome.session = number;
     welcome.lease_ms = session->profile.lease_ms;

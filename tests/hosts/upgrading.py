@@ -52,6 +52,13 @@ def file_format(daemon):
     return (daemon.state_dir / name).read_bytes()[8]
 
 
+def test_a_new_client_is_told_that_the_server_is_too_old_for_a_time_to_live(old, monkeypatch):
+    monkeypatch.setattr(harness, "BUILD", NEW_BUILD)
+    refusal = old.ctl("lock", "KEPT", "1", "--owner", "ann", "--ttl", "15m", expect=2)
+    assert "too old" in refusal.stderr and kept_locks(old) == []
+    assert old.grants(timeout_s=5)
+
+
 @pytest.mark.parametrize("primary_first", [True, False], ids=["primary first", "primary last"])
 def test_an_upgrade_keeps_every_lock_and_session(old, monkeypatch, primary_first):
     old.ctl("bench", "--fill", str(FILLED), "--name", "FILL")

@@ -1,6 +1,10 @@
 // A call on the wire: starting it, sending it again after a reconnect, and taking its reply.
 #include "proto/libenq/core/calls.h"
 
+static const OwnAnswer SERVER_TOO_OLD = {
+    ENQ_INVALID, "the server is too old for a time to live, or for a request that names a grant; "
+                 "upgrade it first"};
+
 bool call_changes_locks(const Call *call) {
     Enq__Request__BodyCase kind = call->envelope.kind;
     return kind == ENQ__REQUEST__BODY_LOCK || kind == ENQ__REQUEST__BODY_RELEASE ||
@@ -30,6 +34,10 @@ static bool is_held_back(ClientCore *core, const Call *call) {
 void call_send(ClientCore *core, Call *call) {
     if (core->connection == NO_CONNECTION || is_held_back(core, call))
         return;
+    if (!call->maybe_ran && call->revision > core->session.revision) {
+        call_finish_locally(core, call, SERVER_TOO_OLD);
+        return;
+    }
     Envelope *envelope = &call->envelope;
     envelope->wait_ms = (uint32_t)((wait_left_us(core, call) + US_PER_MS - 1) / US_PER_MS);
     envelope->waited_us = envelope->wait_ms ? core->now_us - call->started_us : 0;
@@ -95,6 +103,15 @@ static bool frees_one_grant(const Enq__Request *request) {
            request->lock->n_locks == 0;
 }
 
+// An older server would skip these fields, and report success for something else.
+static uint8_t revision_needed(const Enq__Request *request) {
+    if (request->body_case == ENQ__REQUEST__BODY_LOCK)
+        return request->lock->ttl_ms > 0 || request->lock->token > 0;
+    if (request->body_case == ENQ__REQUEST__BODY_RELEASE)
+        return request->release->serial > 0 || request->release->after_ms > 0;
+    return request->body_case == ENQ__REQUEST__BODY_RENEW;
+}
+
 static void describe_call(ClientCore *core, Call *call, const Enq__Request *request) {
     const Enq__LockRequest *lock =
         request->body_case == ENQ__REQUEST__BODY_LOCK ? request->lock : NULL;
@@ -108,6 +125,7 @@ static void describe_call(ClientCore *core, Call *call, const Enq__Request *requ
     call->deadline_us = core->now_us + wait_us + call->options.timeout_ms * US_PER_MS;
     call->is_command = is_command(request);
     call->frees_one_grant = frees_one_grant(request);
+    call->revision = revision_needed(request);
     holdings_describe(call, request);
 }
 

@@ -47,6 +47,7 @@ struct Call {
     bool is_announced;    // See enq_announce.
     bool is_listed;       // It is among the answered or the announced.
     uint8_t replies_due;  // On this connection.
+    uint8_t revision;     // The least Welcome.revision of a server that understands it.
     uint64_t started_us;
     uint64_t sent_us;       // First, on this connection.
     uint64_t wait_until_us; // 0 if it does not wait.
@@ -103,7 +104,7 @@ typedef struct {
 
 typedef struct {
     Buffer key; // Empty until the first Welcome.
-    uint32_t number, lease_ms;
+    uint32_t number, lease_ms, revision;
     uint64_t table_id, epoch;
     uint64_t renewed_us; // When the latest answered request was sent.
     uint64_t beat_id;    // 0 if no heartbeat is out.

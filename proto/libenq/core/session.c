@@ -21,6 +21,7 @@ void session_welcomed(ClientCore *core, const Enq__Welcome *welcome, uint64_t he
         buffer_append(&session->key, welcome->session_key.data, welcome->session_key.len);
     session->number = welcome->session;
     session->lease_ms = welcome->lease_ms;
+    session->revision = welcome->revision;
     session->table_id = welcome->table_id;
     core->cluster_id = cluster_id_of(welcome->table_id);
     session->epoch = welcome->epoch;

@@ -149,7 +149,12 @@ void refuse_hello(unsigned connection, Enq__Detail detail) {
 }
 
 void welcome(unsigned connection, uint64_t epoch) {
+    welcome_at_revision(connection, epoch, PROTOCOL_REVISION);
+}
+
+void welcome_at_revision(unsigned connection, uint64_t epoch, uint32_t revision) {
     Enq__Welcome message = ENQ__WELCOME__INIT;
+    message.revision = revision;
     message.session_key = bytes_of_string("key");
     message.lease_ms = LEASE_MS;
     message.epoch = epoch;

@@ -36,6 +36,7 @@ void reply_to(unsigned connection, uint64_t id, Enq__Result result, uint64_t tok
 void answer_hello(unsigned connection, Enq__Result result);
 void refuse_hello(unsigned connection, Enq__Detail detail);
 void welcome(unsigned connection, uint64_t epoch);
+void welcome_at_revision(unsigned connection, uint64_t epoch, uint32_t revision);
 void answer_heartbeat(unsigned connection);
 void announce_serving(unsigned connection);
 void break_connection(unsigned connection);

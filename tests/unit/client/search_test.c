@@ -14,6 +14,27 @@ Test(first_search, greets_all_hosts_and_sends_calls_only_after_a_welcome) {
     EXPECT_EVENTS("safe");
 }
 
+Test(first_search, a_server_gets_no_request_that_it_is_too_old_to_understand) {
+    script_begin((ClientSettings){.host_count = 1});
+    enq_call early = start_lock_with("a", (Enq__LockRequest){.ttl_ms = 1000}, (CallOptions){0});
+    start_lock("b", 0);
+    EXPECT_TRACE("dial 0, 0<hello");
+    welcome_at_revision(A, 1, 0);
+    EXPECT_TRACE("0<lock b");
+    cr_assert_eq(result_of(early), ENQ_INVALID);
+
+    cr_assert_eq(result_of(start_lock_with("c", (Enq__LockRequest){.token = 7}, (CallOptions){0})),
+                 ENQ_INVALID);
+    Enq__Release releases[] = {{.serial = 7}, {.after_ms = 1000}};
+    for (size_t i = 0; i < sizeof releases / sizeof *releases; i++) {
+        releases[i].base = ((Enq__Release)ENQ__RELEASE__INIT).base;
+        releases[i].owner = bytes_of_string("d");
+        Enq__Request request = {.body_case = ENQ__REQUEST__BODY_RELEASE, .release = &releases[i]};
+        cr_assert_eq(result_of(start_call(&request, (CallOptions){0})), ENQ_INVALID);
+    }
+    EXPECT_TRACE("");
+}
+
 Test(first_search, a_refused_hello_fails_the_calls_at_once) {
     script_begin((ClientSettings){.host_count = 2});
     enq_call call = start_lock("a", 0);
