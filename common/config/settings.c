@@ -151,7 +151,7 @@ const Setting settings[] = {
     {{"enq/store"}, read_path, FIELD(store),
      "The store's file", .derived_default = store_in_state_dir, .is_servers = true},
     {{"enque/backup_file"}, read_path, FIELD(backup_file),
-     "The file of detached and handed-over locks", .derived_default = backup_in_state_dir, .may_be_empty = true},
+     "The file of the durable locks", .derived_default = backup_in_state_dir, .may_be_empty = true},
 
     {{"enque/table_size", "enqueue/table_size"}, read_bytes, FIELD(table_bytes),
      "The table's memory, in KB",

@@ -215,7 +215,7 @@ const Command recover_command = {
     .summary = "Start a new table after both copies are lost",
     .description =
         "The last resort: a cluster whose hosts all come back recovers by itself. The new table "
-        "holds only the detached and handed-over locks of the backup file, and "
+        "holds only the durable locks of the backup file, and "
         "every old session is told that its locks are lost. Nothing is granted for the longest "
         "permitted lease (enq/max_lease), because a holder may not have heard yet.\n"
         "Start the replicator and every server that you can first, and name all their hosts. "
