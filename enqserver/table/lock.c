@@ -23,12 +23,18 @@ typedef struct {
     Shortage shortage;
 } Trial;
 
+// Sets the verdict if not. An owner whose rows a promotion has ended may be gone once they are
+// swept.
 static inline bool may_use_owners(const Trial *trial) {
-    EACH_SLOT (slot, BOTH_SLOTS)
-        if (trial->owner[slot] &&
-            belongs_to_another(entry_at(trial->table, slot, trial->owner[slot]),
-                               trial->parsed->caller))
+    Table *table = trial->table;
+    EACH_SLOT (slot, BOTH_SLOTS) {
+        const Entry *owner = trial->owner[slot] ? entry_at(table, slot, trial->owner[slot]) : NULL;
+        if (owner && belongs_to_another(owner, trial->parsed->caller)) {
+            *trial->verdict =
+                may_have_promoted_rows(table, slot, owner) ? put_off() : not_permitted();
             return false;
+        }
+    }
     return true;
 }
 
@@ -425,10 +431,8 @@ void request_judge(Table *table, const ParsedRequest *parsed, bool dry_run, Verd
                    .token = held_token ? held_token : table->records->last_token + 1};
     trial.judged = (Judged){table, parsed, .owner = trial.owner};
     request_find_owners(table, parsed, trial.owner);
-    if (!may_use_owners(&trial)) {
-        *verdict = not_permitted();
+    if (!may_use_owners(&trial))
         return;
-    }
     budget_spend(&table->budget,
                  (uint64_t)(parsed->lock_count + parsed->unlock_count) * ROW_CHANGE_NS);
     bool is_granted = judge(&trial, dry_run);

@@ -103,6 +103,18 @@ Test(slices, no_loser_of_a_huge_promotion_can_promote_even_once_the_winner_has_u
     IS(rows(), "O key /newcomer*1");
 }
 
+Test(slices, the_id_of_a_loser_of_a_huge_promotion_is_free_for_another_identity) {
+    take_many("loser %d", "O key");
+    GRANT("winner", "O key");
+    f.leaves_work = true;
+    GRANT("winner", "R key");
+    f.caller.identity++;
+    f.caller.is_operator = false;
+    cr_assert_gt(row_count(), MANY / 2);
+    GRANT(text("loser %d", MANY - 1), "E other");
+    IS(ask("winner", "E third"), "NOT_PERMITTED");
+}
+
 Test(slices, a_generic_promotion_finds_its_losers_among_rows_that_no_trie_has) {
     take_many("loser %d", "O %05d");
     GRANT("winner", "O @@@@7");
