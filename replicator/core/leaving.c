@@ -33,7 +33,8 @@ static bool is_depended_on(Replicator *replicator) {
 // A standby counts too, since it may be about to take over from a server that stops on this host.
 static bool may_be_relieved(Replicator *replicator) {
     EACH_HOST (replicator, host) {
-        if (host_is_alive(replicator, host) && host->view.has_spare)
+        if (host_is_alive(replicator, host) && host->view.has_spare &&
+            !host_is_of_other_cluster(replicator, host))
             return true;
     }
     return false;

@@ -62,3 +62,15 @@ STORY(strangers, a_pair_keeps_its_table) {
 STORY(strangers, a_cluster_with_etcd_keeps_its_table) {
     a_stranger_displaces_nothing(DEPLOYMENT_ETCD);
 }
+
+STORY(strangers, a_stopping_replica_expects_no_relief_from_one) {
+    Directories left = left_by_another_cluster(DEPLOYMENT_PAIR);
+    memory_disk_free(left.of_replica);
+    given_a_serving_pair(DEPLOYMENT_PAIR, 2);
+    given_a_spare(REPLICATOR(A));
+    start_with(&cluster.servers[HOST_B], left.of_server);
+    process_kill(SERVER(A));
+    run_for(TIMEOUT_US);
+    process_stop(REPLICATOR(C));
+    EXPECT_WITHIN(TIMEOUT_US, !process_is_alive(REPLICATOR(C)));
+}
