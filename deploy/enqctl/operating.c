@@ -225,15 +225,16 @@ const Command recover_command = {
         (const Option[]){
             {"--accept-loss", NULL, "Required"},
             {"--old-is-dead", NULL,
-             "With Pacemaker or etcd: the recorded replica is gone for good, and its copy with it"},
+             "The recorded replica is gone for good, with its copy and its backup file"},
             {"--vouch-for", "HOST[,...]",
              "You have powered these hosts off. If one still serves, two servers grant the same locks"},
             {0},
         },
-    .examples = (const Example[]){{"After status has reported a loss",
-                                   "enqctl -H enq1,enq2 recover --accept-loss"},
-                                  {"The host enq2 had both copies, and is powered off",
-                                   "enqctl -H enq1 recover --accept-loss --vouch-for enq2"},
-                                  {0}},
+    .examples =
+        (const Example[]){
+            {"After status has reported a loss", "enqctl -H enq1,enq2 recover --accept-loss"},
+            {"The host enq2 had both copies, and is powered off",
+             "enqctl -H enq1 recover --accept-loss --old-is-dead --vouch-for enq2"},
+            {0}},
     .run = run_recover,
 };

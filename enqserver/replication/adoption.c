@@ -164,9 +164,9 @@ const char *adoption_recover(Adoption *adoption, Order order, const Enq__Recover
     if (chosen && peer_is_silent(adoption->peers, chosen))
         chosen = NULL;
     bool old_is_dead = !chosen;
-    if (old_is_dead && authority->arbiter && !request->old_is_dead)
-        return "the recorded replica cannot be asked, and may still hold a copy: if it is gone "
-               "for good, add --old-is-dead";
+    if (old_is_dead && !request->old_is_dead)
+        return "the recorded replica cannot be asked, and may still hold a copy or the newest "
+               "durable locks: if it is gone for good, add --old-is-dead";
     EACH_PEER (adoption->peers, peer) {
         bool usable = peer->view.identity != 0 && !peer_is_silent(adoption->peers, peer);
         if (old_is_dead && usable && (!chosen || peer->view.copy.epoch > chosen->view.copy.epoch))

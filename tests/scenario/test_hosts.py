@@ -166,6 +166,8 @@ def test_the_identity_outlasts_an_accepted_loss(cluster):
     shutil.rmtree(replicator.state_dir)
     for daemon in standby, primary, replicator:
         daemon.start()
-    wait_until(lambda: cluster.ctl("recover", "--accept-loss", expect=None).returncode == 0)
+    recover = ["recover", "--accept-loss"]
+    wait_until(lambda: "add --old-is-dead" in cluster.ctl(*recover, expect=(1, 3)).stderr)
+    wait_until(lambda: cluster.ctl(*recover, "--old-is-dead", expect=None).returncode == 0)
     after = cluster.status()["table_id"]
     assert after != before and after[:8] == before[:8]

@@ -4,7 +4,7 @@ import pytest
 
 from harness import wait_until
 
-RECOVER = ["recover", "--accept-loss"]
+RECOVER = ["recover", "--accept-loss", "--old-is-dead"]
 
 
 def arguments(cluster, *options):

@@ -88,7 +88,7 @@ static void expect_a_quarantine_that_outlasts(Owner *held, void (*lose_the_table
     isolate(CLIENT->process.machine);
     lose_the_table();
     run_for(TIMEOUT_US / 5);
-    EXPECT(!nothing_serves() || operator_accept_loss(HOST_A, false));
+    EXPECT(!nothing_serves() || operator_accept_loss(HOST_A, true));
     EXPECT_WITHIN(LONG_US, !nothing_serves());
     EXPECT(status_of(HOST_A)->quarantine_ms > LEASE_MS / 2);
 }

@@ -187,6 +187,22 @@ STORY(recovery, a_loss_is_not_accepted_while_a_host_may_still_serve) {
     EXPECT(is_held(job));
 }
 
+STORY(recovery, no_spare_starts_a_table_unless_the_replica_is_declared_dead) {
+    given_a_serving_pair(DEPLOYMENT_PAIR, 2);
+    given_a_spare(REPLICATOR(B));
+    process_kill(REPLICATOR(B));
+    Owner *job = lock_detached("job"); // Only the replica's file has it.
+    cut_all_power();
+    boot(SERVER(A));
+    boot(SERVER(B));
+    boot(REPLICATOR(B));
+    run_for(LONG_US);
+    EXPECT(!operator_accept_loss(HOST_A, false));
+    boot(REPLICATOR(C));
+    run_for(LONG_US);
+    EXPECT(is_held(job));
+}
+
 STORY(recovery, a_host_that_was_given_up_starts_no_table_and_keeps_its_file) {
     given_both_copies_out_of_reach();
     char kept[64];
