@@ -1,11 +1,13 @@
 """Heavy requests that end or change all the locks of a session."""
 
+import math
 import signal
 
 import rig
 from rows.heavy import heavy_row
 
 LEASE_MS = 2000
+OWNERS_MAX = 4 * rig.MILLION  # Just below what libenq allows one client.
 
 
 def holder(scene, per_owner, mode="E", lease_ms=60_000):
@@ -35,7 +37,7 @@ def expiry(scene):
 
 @heavy_row(None)
 def expiry_of_owners(scene):
-    expire(scene, "an owner for each lock", 1)
+    expire(scene, "many owners", math.ceil(scene.size / OWNERS_MAX))
 
 
 @heavy_row(None)
