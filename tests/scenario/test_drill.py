@@ -93,8 +93,9 @@ def test_an_awaited_fault_is_reported_at_its_own_time_and_not_the_prompts(cluste
     drill = start_drill(cluster, "--await-fault", "--report", report)
     prompted_ms = time.time() * 1000
     wait_for_more_load(cluster)
-    primary.kill()
+    primary.freeze()  # A kill may hold a request up for less time than a busy machine does.
     verdict = verdict_of(drill, 0)
+    primary.thaw()
     [noticed] = verdict["faults"]
     assert noticed["start_unix_ms"] > prompted_ms
     assert "caused by hand" in report.read_text() and "pull the cable" not in report.read_text()
